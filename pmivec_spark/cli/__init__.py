@@ -1,0 +1,51 @@
+"""The `pmivec` command: arguments in, words out."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from ..errors import PmivecError
+from ..version import __version__
+from . import queries, training
+from .parsing import Parser
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="pmivec",
+        description="Word vectors whose inner product is pointwise mutual information.",
+        epilog="example:\n  pmivec train corpus/ --out model && pmivec neighbors model physics",
+    )
+    parser.add_argument("--version", action="version", version=f"pmivec {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (training, queries):
+        module.register(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = None
+    try:
+        options = build_parser().parse(arguments)
+        options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return _fail("Interrupted. Run the same command again to resume.", 130)
+    except Exception as error:
+        if getattr(options, "verbose", False):
+            import traceback
+
+            traceback.print_exc()
+        if isinstance(error, PmivecError):
+            return _fail(str(error), error.exit_code)
+        if isinstance(error, OSError):
+            return _fail(f"{error}. Nothing stored was lost; put that right and run again.", 1)
+        return _fail(f"Unexpected {type(error).__name__}: {error}. Run with --verbose and report it.", 1)
+    return 0
+
+
+def _fail(message: str, code: int) -> int:
+    print("pmivec: error:", " ".join(message.splitlines()), file=sys.stderr)
+    return code

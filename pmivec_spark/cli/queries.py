@@ -1,0 +1,184 @@
+"""The commands that read a model. None of them starts a JVM."""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from .parsing import Options, Parser, add_json, command, printable, show
+
+if TYPE_CHECKING:
+    from ..model.queries import Model, Scored
+
+
+def register(commands: Any) -> None:
+    def ranking(
+        name: str, ask: Callable[["Model", Options], "list[Scored]"], summary: str, example: str
+    ) -> Parser:
+        parser = query(
+            commands, name, lambda options: _rank(options, ask(model_of(options), options)), summary, example
+        )
+        parser.add_argument("--top", type=int, default=10, metavar="N", help="how many words (default: 10)")
+        return parser
+
+    parser = ranking(
+        "neighbors", lambda m, o: m.neighbors(o.word, o.top), "the nearest words by cosine", "physics"
+    )
+    parser.add_argument("word", metavar="WORD")
+
+    summary = "the words that occur with a word: the highest predicted PMI"
+    parser = ranking(
+        "related", lambda m, o: m.related(o.word, o.top, o.min_count), summary, "coffee --min-count 50"
+    )
+    parser.add_argument("word", metavar="WORD")
+    parser.add_argument(
+        "--min-count", type=int, default=1, metavar="N", help="leave out words seen fewer times"
+    )
+
+    summary = "the words that occur in the same contexts as a word"
+    ranking("similar", lambda m, o: m.similar(o.word, o.top), summary, "coffee").add_argument(
+        "word", metavar="WORD"
+    )
+
+    summary = "A is to B as C is to what: the nearest words to B − A + C"
+    parser = ranking("analogy", lambda m, o: m.analogy(o.a, o.b, o.c, o.top), summary, "man king woman")
+    for name in "abc":
+        parser.add_argument(name, metavar=name.upper())
+
+    summary = "the nearest words to a sum of words"
+    parser = ranking(
+        "combine", lambda m, o: m.combine(o.plus, o.minus, o.top), summary, "airport train --minus airplane"
+    )
+    parser.add_argument("plus", nargs="+", metavar="WORD")
+    parser.add_argument(
+        "--minus", nargs="+", action="extend", default=[], metavar="WORD", help="words to subtract"
+    )
+
+    summary = "the words of a text that its vector predicts best"
+    parser = ranking(
+        "keywords", lambda m, o: m.keywords(_text(o.text), o.top), summary, '"The moon orbits the earth"'
+    )
+    parser.add_argument("text", metavar="TEXT", help="the text, or - for standard input")
+
+    parser = query(
+        commands, "pmi", _pmi, "a pair's predicted PMI, beside its counted PMI and count", "ice cold"
+    )
+    parser.add_argument("a", metavar="A")
+    parser.add_argument("b", metavar="B")
+
+    parser = query(
+        commands, "importance", _importance, "how much words say: their squared lengths", "the of quark"
+    )
+    parser.add_argument("words", nargs="+", metavar="WORD")
+
+    parser = query(
+        commands, "embed", _embed, "a text's vector: the sum of its words'", '"the moon orbits the earth"'
+    )
+    parser.add_argument("text", metavar="TEXT", help="the text, or - for standard input")
+
+    parser = query(
+        commands, "compare", _compare, "the cosine of two texts' vectors", '"a fast car" "a quick vehicle"'
+    )
+    parser.add_argument("texts", nargs=2, metavar="TEXT")
+
+    query(commands, "info", _info, "a model's settings and figures, and where its tables are", "--json")
+
+    parser = query(
+        commands, "export", _export, "write the vectors for other programs", "vectors.txt", json=False
+    )
+    parser.add_argument("file", metavar="FILE", help="the file to write; for the projector, a folder")
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument(
+        "--binary",
+        dest="format",
+        action="store_const",
+        const="word2vec-binary",
+        help="word2vec's binary format",
+    )
+    formats.add_argument(
+        "--format",
+        metavar="word2vec|word2vec-binary|glove|parquet|projector",
+        help="default: parquet for a .parquet file, else word2vec",
+    )
+    parser.add_argument("--escape", action="store_true", help="write white space and %% in keys as in a URL")
+
+
+def query(
+    commands: Any, name: str, run: Callable[[Options], Any], summary: str, example: str, json: bool = True
+) -> Parser:
+    parser = command(commands, name, run, summary, f"model {example}")
+    parser.add_argument("model", metavar="MODEL", help="a model's folder, or a lake")
+    parser.add_argument("--version", type=int, metavar="N", help="an earlier version of a lake's model")
+    if json:
+        add_json(parser)
+    return parser
+
+
+def model_of(options: Options) -> "Model":
+    from ..model.loading import load
+
+    return load(options.model, options.version)
+
+
+def _text(argument: str) -> str:
+    return sys.stdin.read() if argument == "-" else argument
+
+
+def _rank(options: Options, found: "list[Scored]") -> None:
+    show(
+        options,
+        [each._asdict() for each in found],
+        [f"{printable(word)}\t{score:.4f}" for word, score in found],
+    )
+
+
+def _pmi(options: Options) -> None:
+    pair = model_of(options).pair(options.a, options.b)
+    missing = (
+        "none: the pair was never seen"
+        if pair.count == 0
+        else "unknown: the model has no table for this pair"
+    )
+    lines = [
+        f"predicted\t{pair.predicted:.4f}",
+        f"counted\t{missing if pair.counted is None else f'{pair.counted:.4f}'}",
+    ]
+    show(options, pair._asdict(), lines + ([] if pair.count is None else [f"count\t{pair.count:.15g}"]))
+
+
+def _importance(options: Options) -> None:
+    from ..model.queries import Scored
+
+    model = model_of(options)
+    _rank(options, [Scored(word, model.importance(word)) for word in options.words])
+
+
+def _embed(options: Options) -> None:
+    _, vector = model_of(options)._known(_text(options.text))
+    show(options, vector.tolist(), [" ".join(map(str, vector))])
+
+
+def _compare(options: Options) -> None:
+    similarity = model_of(options).text_similarity(*options.texts)
+    show(options, {"similarity": similarity}, [f"{similarity:.4f}"])
+
+
+def _info(options: Options) -> None:
+    info = model_of(options).info()
+    flat = {
+        name: value
+        for key, group in info.items()
+        for name, value in (group.items() if isinstance(group, dict) and key != "seconds" else [(key, group)])
+    }
+    show(options, info, [f"{name}\t{value}" for name, value in flat.items() if value is not None])
+
+
+def _export(options: Options) -> None:
+    model = model_of(options)
+    format = options.format or ("parquet" if options.file.lower().endswith(".parquet") else "word2vec")
+    model.export(options.file, format, options.escape)
+    if format != "parquet" and (model.signs < 0).any():
+        negative = int((model.signs < 0).sum())
+        print(
+            f"note: this format has no place for signs. For PMI, subtract the last {negative} dimensions.",
+            file=sys.stderr,
+        )

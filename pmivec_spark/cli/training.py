@@ -1,0 +1,70 @@
+"""The commands that run on Spark and make a model."""
+
+from typing import Any
+
+from .parsing import Options, Parser, add_settings, command, job_of
+
+
+def register(commands: Any) -> None:
+    parser = command(
+        commands, "train", _train, "train a model on text or item ids", "corpus/ --out model --dim 200"
+    )
+    add_input(parser)
+    _add_out(parser, "MODEL")
+    add_settings(parser, "input", "counts", "vocabulary", "fit")
+
+    parser = command(commands, "count", _count, "count a corpus once, for many fits", "corpus/ --out counts")
+    add_input(parser)
+    _add_out(parser, "COUNTS")
+    add_settings(parser, "input", "counts", "vocabulary")
+    parser.add_argument("--preset", metavar="reference", help="count as Su Jianlin's own recipe does")
+
+    parser = command(commands, "fit", _fit, "fit a model to stored counts", "counts --out model --dim 300")
+    parser.add_argument("counts", metavar="COUNTS", help="a folder that count or train wrote")
+    _add_out(parser, "MODEL")
+    add_settings(parser, "fit")
+
+    summary = "give a model vectors for the new words of a text"
+    parser = command(commands, "fold-in", _fold_in, summary, "model news.txt --out model2")
+    parser.add_argument("model", metavar="MODEL")
+    add_input(parser)
+    _add_out(parser, "MODEL")
+    add_settings(parser, "input", "vocabulary")
+
+    parser = command(
+        commands, "demo", _demo, "train on a sample of Wikipedia and show some answers", "--out demo-model"
+    )
+    parser.add_argument(
+        "--out", default="demo-model", metavar="MODEL", help="the folder to write (default: demo-model)"
+    )
+    add_settings(parser, "vocabulary", "fit")
+
+
+def add_input(parser: Parser) -> None:
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders, globs or Delta tables")
+
+
+def _add_out(parser: Parser, what: str) -> None:
+    parser.add_argument("--out", required=True, metavar=what, help="the folder to write")
+
+
+def _train(options: Options) -> None:
+    job_of(options).train(options.inputs, options.out)
+
+
+def _count(options: Options) -> None:
+    job_of(options).train(options.inputs, options.out, then_fit=False)
+
+
+def _fit(options: Options) -> None:
+    job_of(options).fit(options.counts, options.out)
+
+
+def _fold_in(options: Options) -> None:
+    job_of(options).fold_in(options.model, options.inputs, options.out)
+
+
+def _demo(options: Options) -> None:
+    from ..demo import run_demo
+
+    print("\n".join(run_demo(job_of(options), options.out)))

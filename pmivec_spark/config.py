@@ -1,0 +1,173 @@
+"""Every setting once: its type, default, range and help, and the stage whose result it changes."""
+
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, field, fields
+from numbers import Integral, Real
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from .errors import InputError, did_you_mean
+
+MAX_WORDS = 2**26
+# Row weights and ready pair counts are stored as whole thousandths, so that they add exactly.
+WEIGHT_RESOLUTION = 1000
+
+
+def _setting(stage: str, default: Any, kind: type, help: str, allowed: tuple[Any, ...] = ()) -> Any:
+    """`allowed` is the choices of a string, or the lowest and highest value of a number."""
+    return field(default=default, metadata={"stage": stage, "kind": kind, "help": help, "allowed": allowed})
+
+
+@dataclass(frozen=True)
+class Settings:
+    input_format: str | None = _setting(
+        "input",
+        None,
+        str,
+        "how to read the input (default: by file name)",
+        ("text", "parquet", "jsonl", "csv", "delta"),
+    )
+    column: str | None = _setting("input", None, str, "the column of text, or of token or item arrays")
+    weight_column: str | None = _setting("input", None, str, "a column of numbers: how often each row counts")
+    pairs: bool = _setting("input", False, bool, "the input is ready pair counts, in columns a, b and count")
+    max_basket: int = _setting("input", 5000, int, "most distinct items in one basket", (2, 100_000))
+    source_version: int | None = _setting(
+        "input", None, int, "the version of a Delta table to read (default: its latest)", (0, 2**62)
+    )
+
+    tokenizer: str = _setting(
+        "counts", "unicode", str, "how text is split into words", ("unicode", "whitespace", "chinese")
+    )
+    user_dictionary: str | None = _setting(
+        "counts", None, str, "a file of words, one a line, that the chinese tokenizer keeps whole"
+    )
+    simplify: bool = _setting("counts", True, bool, "the chinese tokenizer folds Traditional into Simplified")
+    window: int = _setting("counts", 5, int, "the greatest distance between the words of a pair", (1, 100))
+    flat_window: bool = _setting("counts", False, bool, "far pairs in the window count as much as near ones")
+    baskets: bool = _setting("counts", False, bool, "rows are unordered: each pair of items counts once")
+
+    min_count: int = _setting("vocabulary", 5, int, "leave out words seen fewer times", (1, 2**62))
+    max_vocab: int | None = _setting(
+        "vocabulary", None, int, "keep only this many of the most frequent words", (2, MAX_WORDS)
+    )
+
+    dim: int = _setting("fit", 100, int, "the length of a vector", (1, 2048))
+    passes: int | None = _setting(
+        "fit", None, int, "passes of the fit (default: to convergence)", (1, 10_000)
+    )
+    seed: int = _setting("fit", 0, int, "the seed of the starting vectors", (0, 2**64 - 1))
+    form: str = _setting("fit", "plain", str, "signed gives each dimension a sign", ("plain", "signed"))
+    preset: str | None = _setting("fit", None, str, "reference is Su Jianlin's own recipe", ("reference",))
+    weight_power: float = _setting("fit", 0.75, float, "α: a pair weighs its count to this power", (0, 1))
+    smoothing: float = _setting("fit", 0.003, float, "s: added to counted and expected counts", (0, 100))
+    unseen_pmi: float = _setting("fit", -0.5, float, "t₀: the target of a pair never seen", (-10, 10))
+    ridge: float = _setting("fit", 0.3, float, "λ: the penalty on a vector's squared length", (0, 1e6))
+    spelling: float = _setting(
+        "fit",
+        1.0,
+        float,
+        "how strongly words with a shared stem or ending inform each other; 0 is off",
+        (0, 100),
+    )
+    core_words: int = _setting(
+        "fit", 150_000, int, "words fitted together; rarer ones are folded in against these", (2, MAX_WORDS)
+    )
+
+    partitions: int | None = _setting(
+        "run", None, int, "partitions of the pairs (default: by their number)", (1, 65_535)
+    )
+    master: str | None = _setting("run", None, str, "Spark's master (default: spark-submit's, else local[*])")
+    kernel: str | None = _setting(
+        "run", None, str, "the solver's inner loop (default: compiled, if installed)", ("numpy", "compiled")
+    )
+
+    def of_stage(self, *stages: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names_of(*stages)}
+
+    @property
+    def resolution(self) -> int:
+        return WEIGHT_RESOLUTION if self.pairs or self.weight_column else 1
+
+    @property
+    def weight_unit(self) -> int:
+        """The stored integer weight of a pair whose count is 1."""
+        sloped = not (self.pairs or self.baskets or self.flat_window)
+        return self.resolution * (self.window if sloped else 1)
+
+
+FIELDS: dict[str, Field[Any]] = {f.name: f for f in fields(Settings)}
+STAGES = ("input", "counts", "vocabulary", "fit", "run")
+REFERENCE = {
+    "window": 10, "flat_window": True, "min_count": 25, "dim": 128,
+    "weight_power": 0.75, "smoothing": 0.0, "ridge": 0.001, "spelling": 0.0,
+}  # fmt: skip
+
+
+def names_of(*stages: str) -> list[str]:
+    return [name for name, f in FIELDS.items() if f.metadata["stage"] in stages]
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def given(config: str | PathLike[str] | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that the user chose, checked: arguments over the config file over the preset."""
+    chosen = _checked(_read(Path(config))) if config else {}
+    chosen |= _checked(overrides)
+    return (REFERENCE if chosen.get("preset") else {}) | chosen
+
+
+def resolve(chosen: Mapping[str, Any]) -> Settings:
+    settings = Settings(**chosen)
+    if settings.user_dictionary and settings.tokenizer != "chinese":
+        raise InputError("--user-dictionary is for Chinese text. Add --tokenizer chinese.")
+    for name in ("column", "weight_column", "baskets"):
+        if settings.pairs and getattr(settings, name):
+            raise InputError(f"--pairs reads the columns a, b and count. Leave out {flag(name)}.")
+    return settings
+
+
+def _read(path: Path) -> dict[str, Any]:
+    import tomli
+
+    try:
+        table = tomli.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the config file {path}: {error.strerror}. Check --config.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not UTF-8 TOML: {error}. Write lines like: dim = 100") from error
+    for name, value in table.items():
+        if isinstance(value, dict):
+            raise InputError(f"{path} has a section [{name}]. Put every setting at the top level.")
+    return {name.lower().replace("-", "_"): value for name, value in table.items()}
+
+
+def _checked(values: Mapping[str, Any]) -> dict[str, Any]:
+    for name in values:
+        if name not in FIELDS:
+            hint = did_you_mean(name, FIELDS) or " `pmivec train --help` lists them."
+            raise InputError(f"There is no setting {name!r}.{hint}")
+    return {name: _checked_value(name, value) for name, value in values.items() if value is not None}
+
+
+def _checked_value(name: str, value: Any) -> Any:
+    kind, allowed = FIELDS[name].metadata["kind"], FIELDS[name].metadata["allowed"]
+    if isinstance(value, PathLike):
+        value = fspath(value)
+    if kind is bool:
+        valid, wanted = isinstance(value, bool), "true or false"
+    elif kind is str and allowed:
+        value = value.lower() if isinstance(value, str) else value
+        valid, wanted = value in allowed, "one of " + ", ".join(allowed)
+    elif kind is str:
+        valid, wanted = isinstance(value, str) and value != "", "a name"
+    else:
+        low, high = allowed
+        number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
+        valid = number and low <= value <= high
+        wanted = f"a {'whole ' if kind is int else ''}number from {low:,} to {high:,}"
+    if not valid:
+        raise InputError(f"{flag(name)} ({name}) must be {wanted}, not {value!r}.")
+    return kind(value)

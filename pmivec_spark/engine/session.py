@@ -1,0 +1,130 @@
+"""Getting a Spark session: the user's, spark-submit's, or one started here."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkRuntimeError
+from pyspark.java_gateway import launch_gateway
+from pyspark.sql import SparkSession
+
+from ..errors import InputError, PmivecError
+from . import jars
+from .failures import translated
+from .flows import Engine
+
+LEAST_JAVA = 17
+LOCAL_SETTINGS = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.memory": "2g",
+    # The JVM only schedules here. Its optimising compiler would take a core from the real work.
+    "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m -XX:-UsePerfData "
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote",
+    "spark.python.daemon.module": "pmivec_worker",
+    "spark.executorEnv.PYTHONPATH": str(Path(__file__).with_name("worker")),
+    "spark.ui.enabled": "false",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "50000",
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What a session must be, if one has to be started."""
+
+    master: str | None = None
+    conf: Mapping[str, str] = field(default_factory=dict)
+    verbose: bool = False
+    delta: bool = False
+    s3: bool = False
+
+
+def active() -> SparkSession | None:
+    with suppress(PySparkRuntimeError):
+        return SparkSession.active()
+    return None
+
+
+@contextmanager
+def running(launch: Launch, spark: SparkSession | None = None) -> Iterator[Engine]:
+    """An engine whose failures are one-line errors. A session started here is stopped here."""
+    with translated():
+        spark = spark or active()
+        borrowed = spark is not None or SparkContext._active_spark_context is not None
+        spark = spark or (SparkSession.builder.getOrCreate() if borrowed else start(launch))
+        try:
+            with Engine(spark) as engine:
+                if engine.local and "PYSPARK_PYTHON" not in os.environ:
+                    spark.sparkContext.pythonExec = sys.executable  # not the first python3 on the PATH
+                yield engine
+        finally:
+            if not borrowed:
+                with suppress(Exception):
+                    spark.stop()
+
+
+def start(launch: Launch) -> SparkSession:
+    remote = launch.master or os.environ.get("SPARK_REMOTE", "")
+    if remote.startswith("sc://"):
+        return SparkSession.builder.remote(remote).config(map=dict(launch.conf)).getOrCreate()
+    settings = {"spark.ui.showConsoleProgress": "false"}
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    if launch.master or not submitted:
+        settings["spark.master"] = launch.master or "local[*]"
+    if not submitted:
+        _check_java()
+        settings["spark.app.name"] = "pmivec"
+        if settings["spark.master"].partition("[")[0] == "local":
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+            settings |= LOCAL_SETTINGS
+        settings |= jars.packages(launch.delta, launch.s3)
+    settings |= jars.DELTA_SETTINGS if launch.delta else {}
+    settings |= jars.s3_settings() if launch.s3 else {}
+    # A failed task's trace would bury our one line. Without spark-submit the JVM's log is hidden anyway.
+    settings |= {"spark.log.level": "INFO" if launch.verbose else "OFF"} if submitted else {}
+    conf = SparkConf(loadDefaults=False).setAll(list((settings | dict(launch.conf)).items()))
+    if not submitted and SparkContext._gateway is None:
+        _start_jvm(conf, launch.verbose)
+    return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def _start_jvm(conf: SparkConf, verbose: bool) -> None:
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        output = {"stdout": 2} if verbose else {"stdout": log, "stderr": log}
+        try:
+            SparkContext._ensure_initialized(gateway=launch_gateway(conf, output))
+        except PySparkRuntimeError as error:
+            log.seek(0)
+            lines = [line.strip() for line in log if line.strip() and not line.startswith("\t")]
+            reason = lines[-1][:300] if lines else "the JVM exited"
+            cure = (
+                jars.MIRROR_ADVICE if "unresolved dependency" in reason else "Run with --verbose for its log."
+            )
+            raise PmivecError(f"Spark did not start: {reason}. {cure}") from error
+
+
+def _check_java() -> None:
+    cure = (
+        f"Install Java {LEAST_JAVA} or 21 (such as `apt install openjdk-17-jre-headless`), or set JAVA_HOME."
+    )
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which("java", path=os.path.join(home, "bin") if home else None)
+    if java is None:
+        raise InputError(
+            f"Training needs Java, and there is none {f'in JAVA_HOME ({home})' if home else 'on the PATH'}. {cure}"
+        )
+    said = subprocess.run([java, "-version"], capture_output=True, text=True, errors="replace")
+    version = re.search(r'version "(?:1\.)?(\d+)', said.stderr + said.stdout)
+    if version is None:
+        raise InputError(f"Training needs Java, and {java} does not run. {cure}")
+    if int(version[1]) < LEAST_JAVA:
+        raise InputError(f"Java {version[1]} is too old for Spark. {cure}")

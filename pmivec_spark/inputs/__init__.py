@@ -1,0 +1,1 @@
+"""Users' input, without Spark: finding files, choosing columns and parsing rows."""

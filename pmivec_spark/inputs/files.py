@@ -1,0 +1,135 @@
+"""From paths, folders and globs to the list of files to read."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from ..config import Settings
+from ..errors import InputError
+from ..storage.locations import Entry, Location
+
+_FORMATS = {
+    "parquet": "parquet",
+    "pq": "parquet",
+    "jsonl": "jsonl",
+    "ndjson": "jsonl",
+    "json": "jsonl",
+    "csv": "csv",
+    "tsv": "csv",
+}
+_COMPRESSED = re.compile(r"\.(gz|bz2)$", re.IGNORECASE)
+_GLOB = re.compile(r"[*?\[{]")
+# Bookkeeping that tools leave beside data. Any other hidden file is skipped too, but counted.
+_MARKER = re.compile(r"_SUCCESS|_(started|committed)_.*|_(common_|spark_)?metadata|\..*\.crc|\.DS_Store")
+
+
+@dataclass
+class Inputs:
+    """Files by format. A Delta table is listed as its folder."""
+
+    by_format: dict[str, list[Entry]] = field(default_factory=dict)
+    hidden: list[str] = field(default_factory=list)
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for entries in self.by_format.values() for entry in entries]
+
+    def fingerprint(self) -> list[tuple[str, int, str]]:
+        return sorted(
+            (entry.location.uri, entry.size, entry.stamp) for entry in self.entries if not entry.is_folder
+        )
+
+
+def find(
+    paths: list[str], settings: Settings, locate: Callable[[str], Location], out: Location | None = None
+) -> Inputs:
+    """A file that is named twice is read once. Nothing under `out` is input."""
+    inputs, found = Inputs(), {}
+    for path in paths:
+        matches = _matches(path, locate, inputs.hidden)
+        if not matches:
+            raise InputError(f"There is no file or folder at {path}. Check the path.")
+        for entry in (entry for match in matches for entry in _walk(match, inputs.hidden, out)):
+            found[entry.location.uri] = entry
+    for _, entry in sorted(found.items()):
+        inputs.by_format.setdefault(_format_of(entry, settings), []).append(entry)
+    if not found:
+        skipped = " but some whose names start with _ or ., which are skipped" if inputs.hidden else ""
+        raise InputError(
+            f"The input is empty: {', '.join(paths)} holds no files{skipped}. Name the files to read."
+        )
+    return inputs
+
+
+def compression_of(name: str) -> str | None:
+    found = _COMPRESSED.search(name)
+    return found[1].lower() if found else None
+
+
+def _format_of(entry: Entry, settings: Settings) -> str:
+    if entry.is_folder:
+        return "delta"
+    if settings.input_format == "delta":
+        raise InputError(
+            f"{entry.location} is not in a Delta table. Name the table's folder, which holds _delta_log."
+        )
+    suffix = _COMPRESSED.sub("", entry.location.name).rpartition(".")[2].lower()
+    kind = settings.input_format or _FORMATS.get(suffix, "text")
+    if kind == "text" and (settings.column or settings.weight_column or settings.pairs):
+        raise InputError(
+            f"{entry.location} is taken for plain text, which has no columns. Leave it out, or give --input-format."
+        )
+    return kind
+
+
+def _visible(entries: list[Entry], hidden: list[str]) -> Iterator[Entry]:
+    for entry in entries:
+        if entry.location.name[0] not in "._":
+            yield entry
+        elif not _MARKER.fullmatch(entry.location.name) and entry.location.uri not in hidden:
+            hidden.append(entry.location.uri)
+
+
+def _walk(entry: Entry, hidden: list[str], out: Location | None) -> Iterator[Entry]:
+    if out and entry.location.uri == out.uri:
+        return
+    children = entry.location.children() if entry.is_folder else []
+    if not entry.is_folder or any(child.location.name == "_delta_log" for child in children):
+        yield entry
+        return
+    for child in _visible(children, hidden):
+        yield from _walk(child, hidden, out)
+
+
+def _matches(path: str, locate: Callable[[str], Location], hidden: list[str]) -> list[Entry]:
+    """A path that exists is itself, whatever characters it has. Otherwise it may be a glob."""
+    location = locate(path)
+    if entry := location.entry():
+        return [entry]
+    if not _GLOB.search(path):
+        return []
+    if choice := re.search(r"\{([^{}]*,[^{}]*)\}", path):
+        spelled = (path[: choice.start()] + option + path[choice.end() :] for option in choice[1].split(","))
+        return [entry for each in spelled for entry in _matches(each, locate, hidden)]
+    parts = location.uri.split("/")
+    last = max(index for index, part in enumerate(parts) if _GLOB.search(part))
+    for fixed in range(last, 0, -1):  # the longest start that exists is not a pattern
+        if root := location.at("/".join(parts[:fixed]) or "/").entry():
+            return list(_expand(root, parts[fixed:], hidden))
+    return []
+
+
+def _expand(entry: Entry, patterns: list[str], hidden: list[str]) -> Iterator[Entry]:
+    if not patterns:
+        yield entry
+        return
+    pattern, children = patterns[0], entry.location.children()
+    if pattern == "**":
+        yield from _expand(entry, patterns[1:], hidden)
+        for child in _visible([child for child in children if child.is_folder], hidden):
+            yield from _expand(child, patterns, hidden)
+        return
+    matching = [child for child in children if fnmatchcase(child.location.name, pattern)]
+    for child in matching if pattern[0] in "._" else _visible(matching, hidden):
+        yield from _expand(child, patterns[1:], hidden)

@@ -1,0 +1,1 @@
+"""The numerics: numpy, scipy and Arrow only. Nothing here imports Spark."""

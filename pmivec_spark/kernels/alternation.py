@@ -1,0 +1,170 @@
+"""The fit between passes: two factors that take turns, and the schedule that they follow.
+
+Solving every word against the very vectors that it replaces diverges, so there are two factors.
+They first run free. In the plain form a tie then draws them together, and the model is their mean.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from . import factors
+from .solver import Solved, Step
+from .spelling import Spelling
+
+START_SPREAD = 0.1
+MOMENTUM = 0.5
+STRIDE = 1.3
+TIE = 0.1
+CALM_PASSES = 2  # the last passes have no momentum and do not overshoot
+HINTS_FROM, HINTS_EVERY = 5, 3
+# A phase ends when a pass changes the loss by less than this share, within these many passes.
+FREE_TOLERANCE, FREE_PASSES = 0.01, (6, 20)
+TIED_TOLERANCE, TIED_PASSES = 0.004, (3, 20)
+
+
+@dataclass
+class Schedule:
+    """`tied_from` and `end` count passes, and are None until the loss has decided them."""
+
+    plain: bool
+    warm: bool
+    tied_from: int | None = None
+    end: int | None = None
+    losses: list[float] = field(default_factory=list)
+
+    @classmethod
+    def start(cls, plain: bool, warm: bool, passes: int | None) -> "Schedule":
+        tied_from = 0 if warm else None if passes is None else -(-passes * 4 // 7)
+        return cls(plain, warm, tied_from, passes)
+
+    @property
+    def done(self) -> int:
+        return len(self.losses)
+
+    @property
+    def finished(self) -> bool:
+        return self.end is not None and self.done >= self.end
+
+    @property
+    def late(self) -> bool:
+        return self.tied_from is not None and self.done >= self.tied_from
+
+    @property
+    def tied(self) -> bool:
+        return self.plain and self.late
+
+    @property
+    def hurried(self) -> bool:
+        return (self.warm or self.done >= 3) and (self.end is None or self.done < self.end - CALM_PASSES)
+
+    @property
+    def wants_hints(self) -> bool:
+        since = self.done - (0 if self.warm else HINTS_FROM)
+        return since >= 0 and since % HINTS_EVERY == 0
+
+    def record(self, loss: float) -> None:
+        self.losses.append(loss)
+        if self.tied_from is None:
+            if self._settled(self.done, FREE_TOLERANCE, FREE_PASSES):
+                self.tied_from = self.done
+        elif self.end is None and self._settled(self.done - self.tied_from, TIED_TOLERANCE, TIED_PASSES):
+            self.end = self.done + CALM_PASSES
+
+    def _settled(self, passes: int, tolerance: float, bounds: tuple[int, int]) -> bool:
+        if passes < bounds[0]:
+            return False
+        return passes >= bounds[1] or abs(self.losses[-2] - self.losses[-1]) <= tolerance * self.losses[-1]
+
+
+@dataclass
+class Factors:
+    """`fixed` was solved last and `moving` is solved next. Each has its latest change beside it.
+
+    Every pass rotates the factors into an eigenbasis, whose signs and order rounding can flip.
+    `frame` is all those rotations in one, and undoing it gives the same coordinates anywhere.
+    """
+
+    moving: np.ndarray
+    fixed: np.ndarray
+    moving_change: np.ndarray
+    fixed_change: np.ndarray
+    frame: np.ndarray
+    hints: np.ndarray  # no rows until there are any
+
+    @classmethod
+    def start(cls, moving: np.ndarray, fixed: np.ndarray) -> "Factors":
+        changes = np.zeros_like(moving), np.zeros_like(fixed)
+        return cls(moving, fixed, *changes, np.eye(moving.shape[1]), moving[:0].copy())
+
+
+def random_vectors(presence: np.ndarray, dim: int, seed: tuple[int, int]) -> np.ndarray:
+    """Drawn in the order of the vocabulary, so the same on any partitions."""
+    vectors = np.random.default_rng(seed).standard_normal((len(presence), dim), np.float32)
+    return vectors * np.where(presence > 0, np.float32(START_SPREAD), np.float32(0))[:, None]
+
+
+@dataclass
+class Alternation:
+    factors: Factors
+    schedule: Schedule
+    presence: np.ndarray
+    spelling: Spelling | None
+    spelling_strength: float
+
+    def next_step(self) -> Step:
+        state, schedule = self.factors, self.schedule
+        fixed_gram = factors.gram(state.fixed, self.presence)
+        if schedule.tied:
+            spectrum, for_fixed = np.linalg.eigh(fixed_gram)
+            for_moving = for_fixed
+        else:
+            for_moving, for_fixed, spectrum = factors.balance(
+                factors.gram(state.moving, self.presence), fixed_gram
+            )
+        state.frame = state.frame @ factors.nearest_rotation(for_fixed)
+        for_moving, for_fixed = for_moving.astype(np.float32), for_fixed.astype(np.float32)
+        state.moving = state.moving @ for_moving
+        state.fixed = state.fixed @ for_fixed
+        state.fixed_change = state.fixed_change @ for_fixed
+        start = state.moving
+        if schedule.hurried:
+            start = state.moving_change @ (MOMENTUM * for_moving)
+            start += state.moving
+        if self.spelling and schedule.wants_hints:
+            state.hints = self.spelling.hints(state.moving, self.spelling.blend(state.moving))
+        else:
+            state.hints = state.hints @ for_moving
+        return Step(
+            factors.fixed_factor(state.fixed, spectrum, self.presence),
+            start,
+            TIE if schedule.tied else 0.0,
+            state.hints if len(state.hints) else None,
+            self.spelling_strength,
+            STRIDE if schedule.hurried else 1.0,
+        )
+
+    def absorb(self, parts: Iterable[Solved]) -> None:
+        """Take a pass's results, and swap the factors' roles."""
+        state = self.factors
+        solved, losses, weights = state.moving_change, *np.zeros((2, len(self.presence)))
+        for part in parts:
+            solved[part.words], losses[part.words], weights[part.words] = part.vectors, part.loss, part.weight
+        change = np.subtract(solved, state.moving, out=state.moving)
+        state.moving, state.moving_change, state.fixed, state.fixed_change = (
+            state.fixed,
+            state.fixed_change,
+            solved,
+            change,
+        )
+        # Summed in the order of the words, so that the partitions cannot tip the schedule.
+        self.schedule.record(max(float(losses.sum()), 0.0) / max(float(weights.sum()), 1e-300))
+
+    def result(self) -> tuple[np.ndarray, np.ndarray]:
+        """One vector a word, and the sign of each dimension."""
+        state = self.factors
+        if not self.schedule.plain:
+            return factors.signed_vectors(state.moving, state.fixed, self.presence)
+        home = (state.frame.T / 2).astype(np.float32)
+        return (state.moving + state.fixed) @ home, np.ones(len(home), np.float32)

@@ -1,0 +1,62 @@
+"""Array steps that several kernels share."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+T = TypeVar("T")
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def sum_by(index: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    """Exact integer sums; `bincount` would add in floating point."""
+    totals = np.zeros(size, np.int64)
+    np.add.at(totals, index, values)
+    return totals
+
+
+def route(destination: np.ndarray, parts: int) -> Iterator[tuple[int, np.ndarray]]:
+    """For each part that gets any, the positions bound for it, in order. Negative ones go nowhere."""
+    if parts <= 4:
+        found = (np.flatnonzero(destination == part) for part in range(parts))
+    else:
+        shifted = (destination + 1).astype(np.min_scalar_type(parts))  # small integers get a radix sort
+        order = np.argsort(shifted, kind="stable")
+        bounds = offsets_of(np.bincount(shifted, minlength=parts + 1))
+        found = (order[bounds[part + 1] : bounds[part + 2]] for part in range(parts))
+    return ((part, positions) for part, positions in enumerate(found) if len(positions))
+
+
+def strings(values: pa.Array | pa.ChunkedArray | list[str]) -> pa.Array:
+    """One array of large strings, the type that words have everywhere."""
+    if isinstance(values, list):
+        return pa.array(values, pa.large_string())
+    values = values.cast(pa.large_string())
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def string_bytes(values: pa.Array) -> tuple[np.ndarray, memoryview]:
+    """The UTF-8 of large strings, end to end, and the offset at which each starts."""
+    _, offset_buffer, data = values.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64)[values.offset : values.offset + len(values) + 1]
+    return offsets - offsets[0], memoryview(data or b"")[offsets[0] : offsets[-1]]
+
+
+def in_groups(items: Iterable[T], size: Callable[[T], float], enough: float) -> Iterator[list[T]]:
+    """Consecutive items, in lists that end as soon as their sizes add up to `enough`."""
+    group: list[T] = []
+    total = 0.0
+    for item in items:
+        group.append(item)
+        if (total := total + size(item)) >= enough:
+            yield group
+            group, total = [], 0.0
+    if group:
+        yield group

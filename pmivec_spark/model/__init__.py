@@ -1,0 +1,1 @@
+"""A trained model, without Spark: queries, export, evaluation and the report."""

@@ -1,0 +1,112 @@
+"""Write a model's vectors in other programs' formats, most frequent word first."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ..errors import InputError
+from ..storage.locations import Location, locate
+
+if TYPE_CHECKING:
+    from .queries import Model
+
+FORMATS = ("word2vec", "word2vec-binary", "glove", "parquet", "projector")
+_NUMBERS_AT_ONCE = 2_000_000
+# What would end a key early, or be stripped from its ends by the format's usual reader.
+_SPACED = re.compile(r"[ \t\n\r\v\f]")
+_TABBED = re.compile(r"[\t\n\r]|^\s+$")
+
+
+def export(model: "Model", path: "str | os.PathLike[str]", format: str, escape: bool) -> None:
+    if format not in FORMATS:
+        raise InputError(f"There is no export format {format!r}. Choose one of {', '.join(FORMATS)}.")
+    target = locate(path)
+    entry = target.entry()
+    if entry and entry.is_folder != (format == "projector"):
+        raise InputError(
+            f"{target} is a {'folder. Name a file' if entry.is_folder else 'file. Name a folder'} to write."
+        )
+    if format == "parquet":
+        return _write(target, lambda file: _parquet(model, file))
+    keys = _keys(model.words, _TABBED if format == "projector" else _SPACED, format, escape)
+    if format == "projector":
+        _write(target / "vectors.tsv", lambda file: _lines(file, b"", model.vectors, None, "\t"))
+        labels = "".join(map("{}\t{}\n".format, keys, model.counts))
+        return _write(
+            target / "metadata.tsv", lambda file: file.write_bytes(f"word\tcount\n{labels}".encode())
+        )
+    header = b"" if format == "glove" else f"{len(model)} {model.dim}\n".encode()
+    if format == "word2vec-binary":
+        return _write(target, lambda file: _binary(file, header, model.vectors, keys))
+    return _write(target, lambda file: _lines(file, header, model.vectors, keys, " "))
+
+
+def _write(target: Location, write: Callable[[Path], object]) -> None:
+    try:
+        with target.writing() as file:
+            write(file)
+    except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}. Name another place.") from error
+
+
+def _keys(words: list[str], unfit: re.Pattern[str], format: str, escape: bool) -> list[str]:
+    if escape:  # the percent sign too, so that no two keys become one
+        pattern = re.compile(f"%|{unfit.pattern}")
+        return [
+            pattern.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), word)
+            for word in words
+        ]
+    if refused := list(filter(unfit.search, words)):
+        raise InputError(
+            f"The {format} format cannot hold the white space in {len(refused):,} keys, such as {refused[0]!r}. "
+            "Use --format parquet, or --escape to write it as in a URL (%20)."
+        )
+    return words
+
+
+def _spans(vectors: np.ndarray) -> Iterator[slice]:
+    height = max(1, _NUMBERS_AT_ONCE // vectors.shape[1])
+    return (slice(top, top + height) for top in range(0, len(vectors), height))
+
+
+def _as_lists(vectors: np.ndarray, values: pa.Array) -> pa.Array:
+    return pa.ListArray.from_arrays(np.arange(0, vectors.size + 1, vectors.shape[1], dtype=np.int32), values)
+
+
+def _lines(file: Path, header: bytes, vectors: np.ndarray, keys: list[str] | None, separator: str) -> None:
+    with open(file, "wb") as stream:
+        stream.write(header)
+        for span in _spans(vectors):
+            # Arrow prints the shortest digits that read back as the same float.
+            lines = pc.binary_join(
+                _as_lists(vectors[span], pa.array(vectors[span].ravel()).cast(pa.string())), separator
+            )
+            if keys is not None:
+                lines = pc.binary_join_element_wise(pa.array(keys[span]), lines, separator)
+            stream.write("\n".join([*lines.to_pylist(), ""]).encode())
+
+
+def _binary(file: Path, header: bytes, vectors: np.ndarray, keys: list[str]) -> None:
+    with open(file, "wb") as stream:
+        stream.write(header)
+        stream.writelines(
+            b"%s %s\n" % (key.encode(), row.tobytes())
+            for key, row in zip(keys, np.asarray(vectors), strict=True)
+        )
+
+
+def _parquet(model: "Model", file: Path) -> None:
+    columns = [("word", pa.string()), ("count", pa.int64()), ("vector", pa.list_(pa.float32()))]
+    schema = pa.schema(columns, {"signs": json.dumps(model.signs.astype(int).tolist())})
+    with pq.ParquetWriter(file, schema, use_dictionary=False) as writer:
+        for span in _spans(model.vectors):
+            vectors = _as_lists(model.vectors[span], pa.array(model.vectors[span].ravel()))
+            writer.write_table(pa.table([model.words[span], model.counts[span], vectors], schema=schema))

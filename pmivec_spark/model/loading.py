@@ -1,0 +1,55 @@
+"""Open a stored model, from its own folder or from a lake."""
+
+import os
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import InputError
+from ..storage import ledger, records
+from ..storage.folders import read_manifest
+from ..storage.locations import Location, locate
+from ..storage.records import ModelRecord
+from .queries import Model
+
+
+def load(path: "str | os.PathLike[str]", version: int | None = None) -> Model:
+    """The model in a folder, or a lake's current one or earlier `version`. No JVM is started."""
+    return open_model(locate(path), version)
+
+
+def open_model(home: Location, version: int | None = None) -> Model:
+    while True:
+        record, files_home = _published(home, version)
+        try:
+            return open_record(record, files_home)
+        except (OSError, ValueError, EOFError, pa.ArrowException) as error:
+            if _published(home, version)[0] == record:  # else a run replaced it as we read; read that
+                raise InputError(
+                    f"The model in {home} has missing or damaged files. Copy or train it again."
+                ) from error
+
+
+def _published(home: Location, version: int | None) -> tuple[ModelRecord, Location]:
+    manifest = read_manifest(home)
+    if manifest is None:
+        if state := ledger.latest(home):
+            return state.model(home, version), home / ledger.MODELS
+        problem = "is not a pmivec model or lake" if home.entry() else "does not exist"
+        raise InputError(f"{home} {problem}. Name the folder that `pmivec train` wrote with --out.")
+    if manifest.model is None:
+        raise InputError(
+            f"{home} holds no finished model. Run `pmivec train` or `pmivec fit` with it as --out."
+        )
+    if version is not None:
+        raise InputError(f"{home} is a single model, and only a lake has versions. Leave out --version.")
+    return manifest.model, home
+
+
+def open_record(record: ModelRecord, home: Location) -> Model:
+    vocabulary = records.read_table(home / record.folder / records.WORDS_FILE)
+    with (home / record.folder / records.VECTORS_FILE).reading() as path:
+        vectors = np.load(path, mmap_mode="r", allow_pickle=False)
+    if vectors.shape != (len(vocabulary), len(record.signs)):
+        raise ValueError("the vectors do not match the words")
+    return Model(vocabulary, vectors, record, home)

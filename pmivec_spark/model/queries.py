@@ -1,0 +1,316 @@
+"""The questions that a model answers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import InputError, UnknownWordError, did_you_mean
+from ..kernels.tokenizers import Tokenizer
+from ..storage import records
+from ..storage.locations import Location
+from ..storage.records import ModelRecord
+from . import search, texts
+
+Word = str | int
+Text = str | Sequence[Word]
+FREQUENT_WORDS = 10_000  # the contexts over which `similar` compares words
+_SUGGESTED_FROM = 200_000  # of the most frequent words
+
+
+class Scored(NamedTuple):
+    word: str
+    score: float
+
+
+class Pair(NamedTuple):
+    """`counted` is None for a pair never seen. Without the model's tables, `count` is None too."""
+
+    predicted: float
+    counted: float | None
+    count: float | None  # type: ignore[assignment]
+
+
+class Model:
+    """Word vectors with PMI(a, b) = Σ_k signs[k] · v_a[k] · v_b[k]. Get one from `load` or `train`.
+
+    A query word is looked up as it is, and then as the model's tokenizer would spell it.
+    """
+
+    def __init__(
+        self, vocabulary: pa.Table, vectors: np.ndarray, record: ModelRecord, home: Location | None
+    ) -> None:
+        self._vocabulary, self._record, self._home = vocabulary, record, home
+        self._tokenizer = Tokenizer.from_json(record.counts.tokenizer)
+        self.vectors = vectors
+        self.signs = np.array(record.signs, np.float32)
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Most frequent first, in the order of `vectors`."""
+        return self._vocabulary["word"].to_pylist()
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How often each word was seen."""
+        return np.from_dlpack(self._vocabulary["count"].combine_chunks())
+
+    @property
+    def dim(self) -> int:
+        return len(self.signs)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self._record.counts.settings | self._record.settings
+
+    @property
+    def losses(self) -> list[float]:
+        """The weighted mean squared error after each pass of the fit."""
+        return list(self._record.losses)
+
+    def info(self) -> dict[str, Any]:
+        """Settings, corpus figures, stage times, and the addresses of the tables (None if absent)."""
+        record, tables = self._record, self._tables()
+        return {
+            "settings": self.settings,
+            "figures": record.counts.figures | record.figures | {"passes": len(record.losses)},
+            "seconds": record.counts.seconds | record.seconds,
+            "tables": {
+                "vocabulary_table": tables and str(tables / "vocabulary"),
+                "pmi_table": tables and str(tables / records.PMI_FOLDER),
+                "weight_unit": record.counts.weight_unit,
+            },
+        }
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str | Integral) and self._find(str(word)) >= 0
+
+    def __getitem__(self, word: Word) -> np.ndarray:
+        return np.array(self.vectors[self._row(word)])
+
+    def __repr__(self) -> str:
+        return f"<pmivec model: {len(self):,} words, {self.dim} dimensions, {self._record.settings['form']}>"
+
+    def pmi(self, a: Word, b: Word) -> float:
+        """The predicted PMI, in nats."""
+        return float(self[a] * self.signs @ self[b])
+
+    def pmi_matrix(self, rows: Sequence[Word], columns: Sequence[Word]) -> np.ndarray:
+        return self.vectors[self._rows(rows)] * self.signs @ self.vectors[self._rows(columns)].T
+
+    def pair(self, a: Word, b: Word) -> Pair:
+        """The predicted PMI, with the counted PMI and the count beside it."""
+        low, high = sorted(self._rows([a, b]))
+        table = self._pmi_table()
+        if table is None or max(low, high) >= self._record.counts.figures["words"]:
+            return Pair(self.pmi(a, b), None, None)
+        from pyarrow.dataset import field
+
+        found = table.to_table(["pmi", "weight"], (field("b") == high) & (field("a") == low)).to_pylist()
+        counted, weight = (found[0]["pmi"], found[0]["weight"]) if found else (None, 0)
+        return Pair(self.pmi(a, b), counted, weight / self._record.counts.weight_unit)
+
+    def importance(self, word: Word) -> float:
+        """The squared length of the vector: near 0 for a word that says nothing of its context."""
+        return float(self[word] @ self[word])
+
+    def neighbors(self, word: Word, top: int = 10) -> list[Scored]:
+        """The nearest words by cosine."""
+        return self.neighbors_batch([word], top)[0]
+
+    def neighbors_batch(self, words: Sequence[Word], top: int = 10) -> list[list[Scored]]:
+        rows = self._directed(words)
+        return self._nearest(self.vectors[rows], top, [[row] for row in rows])
+
+    def related(self, word: Word, top: int = 10, min_count: int = 1) -> list[Scored]:
+        """The words that occur *with* this one: those of the highest predicted PMI."""
+        return self.related_batch([word], top, min_count)[0]
+
+    def related_batch(self, words: Sequence[Word], top: int = 10, min_count: int = 1) -> list[list[Scored]]:
+        rows, rare = self._directed(words), self.counts < min_count
+        candidates = int(np.flatnonzero(~rare).max(initial=0)) + 1  # all but folded-in words are in order
+        among = np.flatnonzero(rare[:candidates]).tolist()
+        excluded = [[row, *among] for row in rows]
+        return self._best(self.vectors[rows] * self.signs, top, excluded, None, candidates)
+
+    def similar(self, word: Word, top: int = 10) -> list[Scored]:
+        """The words that occur *in the same places*: their PMI with frequent words correlates best."""
+        return self.similar_batch([word], top)[0]
+
+    def similar_batch(self, words: Sequence[Word], top: int = 10) -> list[list[Scored]]:
+        rows, (root, scale) = self._directed(words), self._context_geometry
+        return self._best(
+            search.unit(self.vectors[rows] @ root) @ root.T, top, [[row] for row in rows], scale
+        )
+
+    def analogy(self, a: Word, b: Word, c: Word, top: int = 10) -> list[Scored]:
+        """a is to b as c is to what? The nearest words to b − a + c."""
+        return self.analogy_batch([(a, b, c)], top)[0]
+
+    def analogy_batch(self, questions: Sequence[Sequence[Word]], top: int = 10) -> list[list[Scored]]:
+        rows = [self._directed([a, b, c]) for a, b, c in questions]
+        a, b, c = search.unit(self.vectors[np.array(rows, np.int64).reshape(-1, 3).T])
+        return self._nearest(b - a + c, top, rows)
+
+    def combine(self, plus: Sequence[Word], minus: Sequence[Word] = (), top: int = 10) -> list[Scored]:
+        """The nearest words to a sum of words. As in `analogy`, each word is taken at length 1."""
+        added, taken = self._directed(plus), self._directed(minus)
+        if not added + taken:
+            raise InputError("A sum needs at least one word.")
+        total = search.unit(self.vectors[added]).sum(axis=0) - search.unit(self.vectors[taken]).sum(axis=0)
+        return self._nearest(total[None], top, [added + taken])[0]
+
+    def nearest(self, vector: Any, top: int = 10) -> list[Scored]:
+        """The nearest words to any vector, by cosine."""
+        query = np.asarray(vector, np.float32)
+        if query.shape != (self.dim,) or not np.isfinite(query).all():
+            raise InputError(f"The vector must be {self.dim} finite numbers.")
+        return self._nearest(query[None], top, [[]])[0]
+
+    def tokenize(self, text: str) -> list[str]:
+        """The text's tokens, as training saw them. A model of ready tokens splits at spaces."""
+        split = texts.split_texts([text], self._tokenizer)
+        return split.words.take(split.codes).to_pylist()
+
+    def embed(self, text: Text) -> np.ndarray:
+        """The sum of the vectors of a text's words, or of a list of tokens. Unknown ones add nothing."""
+        return self.embed_batch([text])[0]
+
+    def embed_batch(self, batch: Sequence[Text]) -> np.ndarray:
+        return texts.sums(self._bag(_many(batch)), self.vectors)
+
+    def text_similarity(self, a: Text, b: Text) -> float:
+        """The cosine of two texts' vectors."""
+        first, second = (search.unit(self._known(text)[1]) for text in (a, b))
+        return float(first @ second)
+
+    def keywords(self, text: Text, top: int = 10) -> list[Scored]:
+        """The text's words that its vector predicts best."""
+        rows, vector = self._known(text)
+        found, scores = search.best((vector * self.signs)[None], self.vectors[rows], _checked(top), [[]])
+        return [
+            Scored(self.words[rows[k]], float(score)) for k, score in zip(found[0], scores[0], strict=True)
+        ]
+
+    def export(self, path: Any, format: str = "word2vec", escape: bool = False) -> None:
+        """Write the vectors as word2vec, word2vec-binary, glove, parquet or projector files."""
+        from .export import export
+
+        export(self, path, format, escape)
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return dict(zip(self.words, range(len(self)), strict=True))
+
+    @cached_property
+    def _inverse_lengths(self) -> np.ndarray:
+        return search.inverse_lengths(self.vectors)
+
+    @cached_property
+    def _context_geometry(self) -> tuple[np.ndarray, np.ndarray]:
+        """A root of the frequent words' covariance, and each word's inverse length under it."""
+        contexts = self.vectors[:FREQUENT_WORDS] * self.signs
+        values, basis = np.linalg.eigh(np.atleast_2d(np.cov(contexts, rowvar=False, bias=True)))
+        root = (basis * np.sqrt(np.maximum(values, 0))).astype(np.float32)
+        parts = (self.vectors[top : top + 50_000] for top in range(0, len(self), 50_000))
+        return root, np.concatenate([search.inverse_lengths(part @ root) for part in parts])
+
+    @property
+    def _marginals(self) -> np.ndarray:
+        return self._vocabulary["marginal"].to_numpy()
+
+    def _tables(self) -> Location | None:
+        """None if the model has been parted from its tables."""
+        counted = self._record.counts
+        if self._home and counted.folder:
+            with suppress(InputError, OSError):
+                tables = counted.tables(self._home.without_spark())
+                return tables if records.tables_intact(tables, counted) else None
+        return None
+
+    def _pmi_table(self) -> Any:
+        """The table as a pyarrow dataset, or None."""
+        if (tables := self._tables()) is None:
+            return None
+        from pyarrow.dataset import dataset
+
+        system, path = (tables / records.PMI_FOLDER).arrow()
+        return dataset(path, filesystem=system, format="parquet")
+
+    def _find(self, word: str) -> int:
+        return (
+            self._index[word] if word in self._index else self._index.get(self._tokenizer.normalize(word), -1)
+        )
+
+    def _row(self, word: Word) -> int:
+        if (row := self._find(str(word))) >= 0:
+            return row
+        spelled = self._tokenizer.normalize(str(word))
+        hint = did_you_mean(spelled[:100], self.words[:_SUGGESTED_FROM], 3)
+        raise UnknownWordError(
+            f"{word!r} is not in the vocabulary.{hint or ' Try another word, or a lower --min-count.'}"
+        )
+
+    def _rows(self, words: Iterable[Word]) -> list[int]:
+        return [self._row(word) for word in _many(words)]
+
+    def _directed(self, words: Iterable[Word]) -> list[int]:
+        rows = self._rows(words)
+        for index in np.flatnonzero(~self.vectors[rows].any(axis=1)):
+            word = self.words[rows[index]]
+            raise InputError(f"{word!r} has a vector of zeros, since no pair tells of it. Try another word.")
+        return rows
+
+    def _bag(self, batch: Sequence[Text]) -> Any:
+        split = texts.split_texts(batch, self._tokenizer)
+        rows = np.array([self._find(word) for word in split.words.to_pylist()], np.int64)
+        return texts.bag(split, rows, len(self))
+
+    def _known(self, text: Text) -> tuple[np.ndarray, np.ndarray]:
+        bag = self._bag([text])
+        if not bag.nnz:
+            raise InputError(
+                f"No word of {str(text)[:40]!r} is in the vocabulary. Give a text like the training text."
+            )
+        return np.unique(bag.indices), texts.sums(bag, self.vectors)[0]
+
+    def _nearest(
+        self, queries: np.ndarray, top: int, excluded: Sequence[Iterable[int]]
+    ) -> list[list[Scored]]:
+        return self._best(search.unit(queries), top, excluded, self._inverse_lengths)
+
+    def _best(
+        self, queries: np.ndarray, top: int, excluded: Sequence[Iterable[int]], scale: np.ndarray | None,
+        candidates: int | None = None,
+    ) -> list[list[Scored]]:  # fmt: skip
+        rows, scores = search.best(queries, self.vectors[:candidates], _checked(top), excluded, scale)
+        return [
+            [
+                Scored(self.words[row], score)
+                for row, score in zip(own, values, strict=True)
+                if score > -np.inf
+            ]
+            for own, values in zip(rows.tolist(), scores.tolist(), strict=True)
+        ]
+
+
+def _checked(top: int) -> int:
+    if not isinstance(top, Integral) or top < 1:
+        raise InputError(f"--top must be a whole number from 1 up, not {top!r}.")
+    return top
+
+
+def _many(values: Any) -> Any:
+    if isinstance(values, str):
+        raise InputError(f"A list is needed here, not one string. Write [{values[:40]!r}].")
+    return values

@@ -1,0 +1,1 @@
+"""The Spark stages: corpus → vocabulary → pairs and PMI → fit."""

@@ -1,0 +1,1 @@
+"""What is stored, and where: file systems, table schemas, and the folder that holds a model."""

@@ -1,0 +1,138 @@
+"""A model's folder. Results go into new subfolders, and replacing the manifest publishes them."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from ..errors import InputError, PmivecError
+from .locations import DRAFT, LocalLocation, Location
+from .records import CountsRecord, ModelRecord, check_format
+
+FORMAT, FORMAT_VERSION = "pmivec-model", 1
+MANIFEST = "manifest.json"
+CHECKPOINT = "checkpoint.npz"
+LOCK = ".pmivec.lock"
+_RESULT = re.compile(r"(tables|vectors)-[0-9a-f]{12}")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`counts` is the latest count, which may be newer than the one that `model` was fitted to."""
+
+    counts: CountsRecord | None = None
+    model: ModelRecord | None = None
+    writer: str = ""
+
+
+def read_manifest(home: Location) -> Manifest | None:
+    """None if the folder has no manifest of ours."""
+    try:
+        stored = (home / MANIFEST).read_json()
+        check_format(stored, FORMAT, FORMAT_VERSION, home)
+        counts, model = stored["counts"], stored["model"]
+        return Manifest(
+            counts and CountsRecord(**counts), model and ModelRecord.from_json(model), stored["writer"]
+        )
+    except InputError:
+        raise
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, KeyError, TypeError):
+        return None
+
+
+def check_unused(home: Location, what: str) -> None:
+    """Refuse a place that holds anything but our own leftovers."""
+    entry, names = home.entry(), [child.location.name for child in home.children()]
+    if (entry and not entry.is_folder) or any(name != LOCK and not DRAFT.fullmatch(name) for name in names):
+        raise InputError(
+            f"{home} exists and is not a pmivec {what}, so it was left alone. Name a new or empty folder."
+        )
+
+
+def check_writable(home: Location) -> None:
+    if read_manifest(home) is None:
+        check_unused(home, "model")
+
+
+class BusyError(PmivecError):
+    """Another run is writing to the same place. Trying again later is safe."""
+
+
+@contextmanager
+def locked(home: Location) -> Iterator[None]:
+    """On a local disk, keep other writers out. The lock goes with its process, however that ends."""
+    if not isinstance(home, LocalLocation):
+        yield
+        return
+    from filelock import FileLock, Timeout
+
+    created = home.entry() is None
+    try:
+        os.makedirs(home.uri, exist_ok=True)
+        lock = FileLock((home / LOCK).uri).acquire(timeout=0)
+    except Timeout as error:
+        raise BusyError(f"Another run is writing to {home}. Try again when it has ended.") from error
+    except OSError as error:
+        raise InputError(f"Cannot write to {home}: {error.strerror}. Name another folder.") from error
+    with lock:
+        try:
+            yield
+        finally:
+            if set(os.listdir(home.uri)) <= {LOCK}:
+                (home if created else home / LOCK).delete()
+
+
+class ModelFolder:
+    """The right to write to a model's folder."""
+
+    def __init__(self, home: Location) -> None:
+        self.home = home
+        self.manifest = replace(read_manifest(home) or Manifest(), writer=uuid.uuid4().hex)
+        self._write(self.manifest)
+
+    def commit(self, **changes: Any) -> None:
+        if not self._still_ours():
+            raise BusyError(f"Another run took over {self.home}, so this one published nothing.")
+        self._write(replace(self.manifest, **changes))
+
+    def tidy(self) -> None:
+        """Remove results that the manifest does not name. Files that users put here stay."""
+        if not self._still_ours():
+            return
+        counts, model = self.manifest.counts, self.manifest.model
+        named = {record.folder for record in (counts, model, model and model.counts) if record}
+        for child in self.home.children():
+            name = child.location.name
+            if DRAFT.fullmatch(name) or (_RESULT.fullmatch(name) and name not in named):
+                child.location.delete()
+        if not named and (self.home / CHECKPOINT).entry() is None:
+            (self.home / MANIFEST).delete()
+
+    def _still_ours(self) -> bool:
+        """Remote file systems have no lock, so there the later run takes over and the earlier one stops."""
+        stored = read_manifest(self.home)
+        if stored is None or stored.writer != self.manifest.writer:
+            return False
+        self.manifest = stored  # a write that seemed to fail may have gone through
+        return True
+
+    def _write(self, manifest: Manifest) -> None:
+        (self.home / MANIFEST).write_json(
+            {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(manifest)}
+        )
+        self.manifest = manifest
+
+
+@contextmanager
+def claimed(home: Location) -> Iterator[ModelFolder]:
+    check_writable(home)
+    with locked(home):
+        folder = ModelFolder(home)
+        try:
+            yield folder
+        finally:
+            with suppress(Exception):  # the next run tidies up, and the first failure is the one to show
+                folder.tidy()

@@ -1,0 +1,115 @@
+"""A lake's ledger: numbered files, each the lake's whole state. Adding one is the only commit point.
+
+Delta has no transaction across tables, so whatever a command writes counts only once an entry
+names it. An entry is created only if its number is free, so of two writers at once one wins.
+"""
+
+import re
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime, timezone
+from typing import Any
+
+from ..errors import InputError
+from .folders import BusyError
+from .locations import Location
+from .records import ModelRecord, check_format
+
+FORMAT, FORMAT_VERSION = "pmivec-lake", 1
+LEDGER, MODELS, COUNTS, VECTORS = "ledger", "models", "counts", "vectors"
+MODEL_FILE = "model.json"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A named part of the corpus. Its counts are the rows of the counts table with these `writes`."""
+
+    writes: list[str]
+    digest: str  # of its counts, so the same for the same content under any file names
+    input_key: str | None  # of its files' names and dates, which spares reading them again
+    figures: dict[str, int]
+    text: bool  # False for ready tokens
+    source: dict[str, Any] | None = None  # the Delta table that it follows, and the version reached
+
+
+@dataclass(frozen=True)
+class Version:
+    """A published model. Its record is in its folder, which is None once vacuumed."""
+
+    number: int
+    folder: str | None
+    key: str
+    published: str
+    batches: int
+    words: int
+    loss: float
+    drift: float | None
+
+
+@dataclass(frozen=True)
+class State:
+    settings: dict[str, Any]  # those that change the counts, fixed when the lake is made
+    tokenizer: dict[str, Any]
+    weighted: bool
+    number: int = 0
+    time: str = ""
+    action: str = ""
+    batches: dict[str, Batch] = field(default_factory=dict)
+    versions: list[Version] = field(default_factory=list)
+    current: int | None = None
+    fit_settings: dict[str, Any] = field(default_factory=dict)  # as the last refresh was given them
+
+    def version(self, home: Location, number: int | None = None) -> Version:
+        if self.current is None:
+            raise InputError(f"The lake {home} has no model yet. Run `pmivec refresh` on it.")
+        number = self.current if number is None else number
+        if not 1 <= number <= len(self.versions):
+            raise InputError(f"{home} has no version {number}. `pmivec history` lists those it has.")
+        if self.versions[number - 1].folder is None:
+            raise InputError(
+                f"Version {number} of {home} was vacuumed. `pmivec history` lists those that remain."
+            )
+        return self.versions[number - 1]
+
+    def model(self, home: Location, number: int | None = None) -> ModelRecord:
+        file = home / MODELS / f"{self.version(home, number).folder}/{MODEL_FILE}"
+        try:
+            return ModelRecord.from_json(file.read_json())
+        except (FileNotFoundError, ValueError) as error:
+            raise InputError(f"{file} is missing or damaged. Restore it, or roll the lake back.") from error
+
+
+def now() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")
+
+
+def latest(home: Location) -> State | None:
+    """None if the folder is not a lake."""
+    names = [child.location.name for child in (home / LEDGER).children()]
+    newest = max((name for name in names if re.fullmatch(r"\d{10}\.json", name)), default=None)
+    if newest is None:
+        return None
+    try:
+        stored = (home / LEDGER / newest).read_json()
+        check_format(stored, FORMAT, FORMAT_VERSION, home)
+        state = State(**stored["state"])
+        batches = {name: Batch(**batch) for name, batch in stored["state"]["batches"].items()}
+        return replace(
+            state, batches=batches, versions=[Version(**each) for each in stored["state"]["versions"]]
+        )
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{home / LEDGER / newest} is damaged. Restore it from a copy.") from error
+
+
+def commit(home: Location, state: State, action: str) -> State:
+    """Add the entry that follows `state.number`."""
+    state = replace(state, number=state.number + 1, time=now(), action=action)
+    entry = {"format": FORMAT, "format_version": FORMAT_VERSION, "state": asdict(state)}
+    try:
+        (home / LEDGER / f"{state.number:010d}.json").write_json(entry, replace=False)
+    except FileExistsError as error:
+        raise BusyError(
+            f"Another run changed {home} first, so this one changed nothing. Run it again."
+        ) from error
+    return state

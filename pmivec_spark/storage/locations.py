@@ -1,0 +1,260 @@
+"""Files and folders on any file system, through the few operations that all of them have.
+
+A file is put whole or not at all. Nothing renames a folder, which object stores cannot do.
+"""
+
+import json
+import os
+import re
+import shutil
+import stat
+import tempfile
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from ..errors import InputError
+
+
+class Entry(NamedTuple):
+    location: "Location"
+    is_folder: bool
+    size: int
+    modified: float
+    stamp: str  # changes whenever the content does
+
+
+class Location(ABC):
+    def __init__(self, uri: str) -> None:
+        self.uri = uri.rstrip("/") or "/"
+
+    def __str__(self) -> str:
+        return self.uri
+
+    def __truediv__(self, name: str) -> "Location":
+        return self.at(f"{self.uri.rstrip('/')}/{name}")
+
+    def at(self, uri: str) -> "Location":
+        """Another place on the same file system."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), uri=uri)
+        return other
+
+    @property
+    def name(self) -> str:
+        return self.uri.rpartition("/")[2]
+
+    @property
+    def hadoop_uri(self) -> str:
+        return self.uri
+
+    @property
+    def spark_pattern(self) -> str:
+        """For Spark's readers, which take every path for a glob."""
+        return re.sub(r"([\\*?\[\]{}])", r"\\\1", self.hadoop_uri)
+
+    @abstractmethod
+    def entry(self) -> Entry | None: ...
+
+    @abstractmethod
+    def children(self) -> list[Entry]:
+        """What a folder holds, in any order; nothing if there is no such folder."""
+
+    @abstractmethod
+    def delete(self) -> None:
+        """Remove a file or a whole folder, if it is there."""
+
+    @abstractmethod
+    def _download(self, path: Path) -> None: ...
+
+    @abstractmethod
+    def _upload(self, path: Path, replace: bool) -> None: ...
+
+    @contextmanager
+    def reading(self) -> Iterator[Path]:
+        """A local file with this file's content. Raises FileNotFoundError."""
+        with tempfile.TemporaryDirectory(prefix="pmivec-") as folder:
+            self._download(Path(folder, self.name))
+            yield Path(folder, self.name)
+
+    @contextmanager
+    def writing(self, replace: bool = True, durable: bool = True) -> Iterator[Path]:
+        """A local path to write, which then becomes this file. Raises FileExistsError.
+
+        A `durable` file is on the disk before it appears, and so survives a power cut.
+        """
+        with tempfile.TemporaryDirectory(prefix="pmivec-") as folder:
+            yield Path(folder, self.name)
+            self._upload(Path(folder, self.name), replace)
+
+    def read_json(self) -> Any:
+        with self.reading() as path:
+            return json.loads(path.read_bytes())
+
+    def write_json(self, value: Any, replace: bool = True) -> None:
+        with self.writing(replace) as path:
+            path.write_text(json.dumps(value, indent=1, allow_nan=False), encoding="utf-8")
+
+    def arrow(self) -> tuple[Any, str]:
+        """The pyarrow file system and the path in it."""
+        return self.without_spark().arrow()
+
+    def without_spark(self) -> "Location":
+        return locate(self.uri)
+
+
+class LocalLocation(Location):
+    @property
+    def hadoop_uri(self) -> str:
+        return "file://" + self.uri
+
+    def entry(self) -> Entry | None:
+        try:
+            status = os.stat(self.uri)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        stamp = f"{status.st_mtime_ns}:{status.st_ctime_ns}"  # tools that restore mtime cannot restore ctime
+        return Entry(self, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime, stamp)
+
+    def children(self) -> list[Entry]:
+        names = os.listdir(self.uri) if os.path.isdir(self.uri) else []
+        return [(self / name).entry() or Entry(self / name, False, 0, 0.0, "") for name in names]
+
+    def delete(self) -> None:
+        if os.path.isdir(self.uri):
+            shutil.rmtree(self.uri, ignore_errors=True)
+        else:
+            Path(self.uri).unlink(missing_ok=True)
+
+    def _download(self, path: Path) -> None:
+        shutil.copyfile(self.uri, path)
+
+    def _upload(self, path: Path, replace: bool) -> None:
+        (os.replace if replace else os.link)(path, self.uri)
+
+    @contextmanager
+    def reading(self) -> Iterator[Path]:
+        yield Path(self.uri)
+
+    @contextmanager
+    def writing(self, replace: bool = True, durable: bool = True) -> Iterator[Path]:
+        draft = Path(self.uri).with_name(draft_name())
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            if durable:
+                with open(draft, "rb+") as file:
+                    os.fsync(file.fileno())
+            self._upload(draft, replace)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def arrow(self) -> tuple[Any, str]:
+        from pyarrow.fs import LocalFileSystem
+
+        return LocalFileSystem(), self.uri
+
+
+class ArrowLocation(Location):
+    """A remote path without a JVM: S3, and whatever else pyarrow opens."""
+
+    def __init__(self, uri: str) -> None:
+        from pyarrow import ArrowException, fs
+
+        super().__init__(uri)
+        if scheme_of(uri) in S3_SCHEMES:
+            region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+            self.system = fs.S3FileSystem(region=region, endpoint_override=os.environ.get("AWS_ENDPOINT_URL"))
+            self.prefix = len(scheme_of(uri) + "://")
+            return
+        try:
+            self.system, path = fs.FileSystem.from_uri(self.uri)
+        except (ArrowException, OSError) as error:
+            raise InputError(
+                f"Cannot open {uri} without Spark. Copy it to a local folder or to S3."
+            ) from error
+        self.prefix = len(self.uri) - len(path)
+
+    def arrow(self) -> tuple[Any, str]:
+        return self.system, self.uri[self.prefix :]
+
+    def _entry(self, info: Any) -> Entry:
+        modified = (info.mtime_ns or 0) / 1e9
+        return Entry(
+            self.at(self.uri[: self.prefix] + info.path),
+            not info.is_file,
+            info.size or 0,
+            modified,
+            str(modified),
+        )
+
+    def entry(self) -> Entry | None:
+        info = self.system.get_file_info(self.arrow()[1])
+        return None if info.type.name == "NotFound" else self._entry(info)
+
+    def children(self) -> list[Entry]:
+        from pyarrow.fs import FileSelector
+
+        return list(
+            map(self._entry, self.system.get_file_info(FileSelector(self.arrow()[1], allow_not_found=True)))
+        )
+
+    def delete(self) -> None:
+        if entry := self.entry():
+            (self.system.delete_dir if entry.is_folder else self.system.delete_file)(self.arrow()[1])
+
+    def _download(self, path: Path) -> None:
+        with self.system.open_input_file(self.arrow()[1]) as source, open(path, "wb") as target:
+            shutil.copyfileobj(source, target, 16 << 20)
+
+    def _upload(self, path: Path, replace: bool) -> None:
+        if not replace and self.entry():
+            raise FileExistsError(self.uri)
+        with (
+            open(path, "rb") as source,
+            self.system.open_output_stream(self.arrow()[1], compression=None) as target,
+        ):
+            shutil.copyfileobj(source, target, 16 << 20)
+
+
+S3_SCHEMES = ("s3", "s3a", "s3n")
+DRAFT = re.compile(r"\.?\.pmivec-[0-9a-f]{32}\.tmp(\.crc)?")
+
+
+def draft_name() -> str:
+    return f".pmivec-{uuid.uuid4().hex}.tmp"
+
+
+def scheme_of(path: str) -> str:
+    found = re.match(r"([a-zA-Z][\w+.-]+):/", path)
+    return found[1].lower() if found else ""
+
+
+def check_path(text: str) -> None:
+    if not text:
+        raise InputError("A path is empty. Name a file or a folder.")
+    if scheme_of(text) and re.search(
+        r"://[^/]*:[^@]*@|[?&]\w*(key|secret|token|sig)\w*=", text, re.IGNORECASE
+    ):
+        raise InputError(
+            "A path holds credentials, which would reach logs. Set them in the environment instead."
+        )
+
+
+def locate(path: "str | os.PathLike[str]", spark: Any = None) -> Location:
+    """With a classic Spark session, paths mean what they mean to Spark, and use its credentials."""
+    text = os.fspath(path)
+    scheme = scheme_of(text)
+    check_path(text)
+    if scheme == "file":
+        return LocalLocation("/" + unquote(text.partition(":")[2]).lstrip("/"))
+    if "_jvm" in getattr(spark, "__dict__", {}):
+        from .hadoop import HadoopLocation, default_is_local
+
+        if scheme or not default_is_local(spark):
+            return HadoopLocation(text, spark)
+    return ArrowLocation(text) if scheme else LocalLocation(os.path.abspath(os.path.expanduser(text)))

@@ -1,0 +1,17 @@
+"""Every table's schema, once. docs/formats.md describes them."""
+
+import pyarrow as pa
+
+VOCABULARY = pa.schema(
+    [("id", pa.int32()), ("word", pa.string()), ("count", pa.int64()), ("marginal", pa.int64())]
+)
+PMI = pa.schema([("a", pa.int32()), ("b", pa.int32()), ("weight", pa.int64()), ("pmi", pa.float32())])
+
+# Rows are sorted by (b, a), so differences pack well, and small groups let a look-up skip the rest.
+PMI_WRITING = {
+    "use_dictionary": False,
+    "column_encoding": dict.fromkeys(("a", "b", "weight"), "DELTA_BINARY_PACKED"),
+    "compression": "none",
+    "write_statistics": ["b"],
+    "row_group_size": 1 << 18,
+}
