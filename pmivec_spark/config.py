@@ -43,7 +43,7 @@ class Settings:
         "counts", None, str, "a file of words, one a line, that the chinese tokenizer keeps whole"
     )
     simplify: bool = _setting("counts", True, bool, "the chinese tokenizer folds Traditional into Simplified")
-    window: int = _setting("counts", 5, int, "the greatest distance between the words of a pair", (1, 100))
+    window: int = _setting("counts", 4, int, "the greatest distance between the words of a pair", (1, 100))
     flat_window: bool = _setting("counts", False, bool, "far pairs in the window count as much as near ones")
     baskets: bool = _setting("counts", False, bool, "rows are unordered: each pair of items counts once")
 
@@ -60,14 +60,14 @@ class Settings:
     form: str = _setting("fit", "plain", str, "signed gives each dimension a sign", ("plain", "signed"))
     preset: str | None = _setting("fit", None, str, "reference is Su Jianlin's own recipe", ("reference",))
     weight_power: float = _setting("fit", 0.75, float, "α: a pair weighs its count to this power", (0, 1))
-    smoothing: float = _setting("fit", 0.003, float, "s: added to counted and expected counts", (0, 100))
+    smoothing: float = _setting("fit", 0.007, float, "s: added to counted and expected counts", (0, 100))
     unseen_pmi: float = _setting("fit", -0.5, float, "t₀: the target of a pair never seen", (-10, 10))
-    ridge: float = _setting("fit", 0.3, float, "λ: the penalty on a vector's squared length", (0, 1e6))
+    ridge: float = _setting("fit", 0.007, float, "λ: the penalty on a vector's length, per weight", (0, 10))
     spelling: float = _setting(
         "fit",
         1.0,
         float,
-        "how strongly words with a shared stem or ending inform each other; 0 is off",
+        "how strongly the forms of a word inform each other; 0 is off",
         (0, 100),
     )
     core_words: int = _setting(
@@ -100,7 +100,7 @@ FIELDS: dict[str, Field[Any]] = {f.name: f for f in fields(Settings)}
 STAGES = ("input", "counts", "vocabulary", "fit", "run")
 REFERENCE = {
     "window": 10, "flat_window": True, "min_count": 25, "dim": 128,
-    "weight_power": 0.75, "smoothing": 0.0, "ridge": 0.001, "spelling": 0.0,
+    "weight_power": 0.75, "smoothing": 0.0, "ridge": 0.0001, "spelling": 0.0,
 }  # fmt: skip
 
 
@@ -171,3 +171,33 @@ def _checked_value(name: str, value: Any) -> Any:
     if not valid:
         raise InputError(f"{flag(name)} ({name}) must be {wanted}, not {value!r}.")
     return kind(value)
+
+
+@dataclass(frozen=True)
+class Gate:
+    """How far a lake's new model may differ from its current one and still be published."""
+
+    max_drift: float = 0.25
+    max_loss_rise: float = 0.5
+    force: bool = False
+
+    def __post_init__(self) -> None:
+        if not (self.max_drift >= 0 and self.max_loss_rise >= 0):
+            raise InputError("--max-drift and --max-loss-rise must be numbers from 0 up.")
+
+
+@dataclass(frozen=True)
+class Retention:
+    """What vacuuming a lake leaves: the last models, and Delta files dropped in the last hours."""
+
+    versions: int = 7
+    hours: int = 168
+
+    def __post_init__(self) -> None:
+        if not (
+            isinstance(self.versions, int)
+            and isinstance(self.hours, int)
+            and self.versions >= 1
+            and self.hours >= 0
+        ):
+            raise InputError("--keep-versions must be a whole number from 1 up, and --hours one from 0 up.")

@@ -25,6 +25,18 @@ class UnknownWordError(InputError, KeyError):
         return str(self.args[0])
 
 
+class DivergedError(PmivecError):
+    """A fit whose numbers stopped being finite."""
+
+
+class BusyError(PmivecError):
+    """Another run is writing to the same place. Trying again later is safe."""
+
+
+class GateError(PmivecError):
+    """A lake's new model was not published, because it looked wrong."""
+
+
 def did_you_mean(name: str, known: Iterable[str], most: int = 1) -> str:
     near = get_close_matches(name, list(known), n=most)
     return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""

@@ -128,7 +128,7 @@ class Job:
             }
             check_same(self.chosen, fixed, f"The model {model} was trained", "Leave it out.")
             run.settings = config.resolve(self.chosen | fixed)
-            _, figures = pipeline.fold_in(run, source, corpus_of(run, data, folder.home), folder)
+            figures = pipeline.fold_in(run, source, corpus_of(run, data, folder.home), folder)
             result = self._result(folder)
         self.progress.summarize(f"The model, with {figures['new_words']:,} new words, is in {out}.", figures)
         return result

@@ -4,9 +4,9 @@ read and tokenize → vocabulary → pair counts → PMI table → blocks → fi
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from .kernels.chunks import Chunk
 from .kernels.tokenizers import Tokenizer
 from .kernels.vocabulary import ids_in
 from .model.queries import Model
+from .model.texts import text_tokenizer
 from .progress import Progress
 from .stages import fit as fitting
 from .stages.corpus import Corpus, chunks_of
@@ -33,7 +34,7 @@ from .storage.records import CountsRecord, ModelRecord
 
 COUNT_STAGES = ("tokens", "vocabulary", "pairs", "pmi")
 FIT_STAGES = ("blocks", "fit", "fold-in")
-_BOOKKEEPING = ("weight_bound", "han_clauses", "text_rows", "token_rows")
+_BOOKKEEPING = ("weight_bound", "han_clauses", "text_rows", "token_rows", "pair_events")
 
 
 @dataclass
@@ -83,10 +84,12 @@ def count_corpus(
     return counts, tally
 
 
-def count_chunks(run: Run, chunks: Flow[Chunk], then_fit: bool) -> tuple[Counts, Counter[str]]:
-    """The chunks are released with the counts' pairs."""
+def count_chunks(
+    run: Run, chunks: Flow[Chunk], then_fit: bool, read: Counter[str] | None = None
+) -> tuple[Counts, Counter[str]]:
+    """The chunks are released with the counts' pairs. `read` is the tally of chunks that were stored."""
     with run.progress.stage("vocabulary"):
-        vocabulary, tally = count_words(chunks, run.settings, run.progress)
+        vocabulary, tally = count_words(chunks, run.settings, run.progress, read or Counter())
     if then_fit:
         check_fits(run.engine, len(vocabulary.words), run.settings)
     with run.progress.stage("pairs"):
@@ -96,11 +99,15 @@ def count_chunks(run: Run, chunks: Flow[Chunk], then_fit: bool) -> tuple[Counts,
     return counts, tally
 
 
+def shown_figures(tally: Mapping[str, int]) -> dict[str, int]:
+    return {name: number for name, number in sorted(tally.items()) if name not in _BOOKKEEPING}
+
+
 def describe_counts(run: Run, tally: Counter[str], tokenizer: Tokenizer) -> CountsRecord:
     """The record of counts that have no tables yet."""
     settings = run.settings.of_stage("input", "counts", "vocabulary")
     stored_tokenizer = tokenizer if tally["text_rows"] else Tokenizer("none")
-    figures = {name: number for name, number in sorted(tally.items()) if name not in _BOOKKEEPING}
+    figures = shown_figures(tally)
     seconds = run.seconds(COUNT_STAGES)
     return CountsRecord(
         None, "", settings, stored_tokenizer.to_json(), run.settings.weight_unit, 0, figures, seconds
@@ -176,11 +183,9 @@ def _write_model(files: Location, vocabulary: pa.Table, dim: int, parts: Iterabl
     return zeros
 
 
-def fold_in(
-    run: Run, model: Model, corpus: Corpus, folder: ModelFolder
-) -> tuple[ModelRecord, dict[str, Any]]:
-    """A copy of the model with the corpus's new words after its own; and the corpus's figures."""
-    tokenizer = model._tokenizer if model._tokenizer.name != "none" else Tokenizer("whitespace")
+def fold_in(run: Run, model: Model, corpus: Corpus, folder: ModelFolder) -> dict[str, int]:
+    """Publish the model with the corpus's new words after its own. Returns the corpus's figures."""
+    tokenizer = text_tokenizer(model._tokenizer)
     counts, tally = count_corpus(run, corpus, tokenizer, then_fit=True)
     row_of = ids_in(strings(counts.vocabulary["word"]), strings(model._vocabulary["word"]))
     known, new = np.flatnonzero(row_of >= 0)[: run.settings.core_words], np.flatnonzero(row_of < 0)
@@ -192,16 +197,31 @@ def fold_in(
     vocabulary = vocabulary.set_column(0, "id", pa.array(np.arange(len(vocabulary), dtype=np.int32)))
     # The new words are in no PMI table, and a marginal of 0 says so.
     vocabulary = vocabulary.set_column(3, "marginal", pa.array(np.pad(model._marginals, (0, len(new)))))
-    name, source = records.new_folder("vectors"), model._record
-    old = (model.vectors[top : top + 100_000] for top in range(0, len(model), 100_000))
-    zeros = _write_model(
-        folder.home / name, vocabulary, model.dim, (part for parts in (old, added.stream()) for part in parts)
-    )
-    counted = source.counts
-    if model._home and model._home.uri != folder.home.uri and counted.folder:
-        counted = replace(counted, folder=counted.tables(model._home).uri)
-    figures = source.figures | {"words": len(vocabulary), "zero_vectors": zeros}
-    record = replace(source, key="", folder=name, counts=counted, figures=figures)
     corpus.check_unchanged()
-    folder.commit(model=record)
-    return record, dict(tally) | {"new_words": len(new)}
+    store_copy(model, folder, vocabulary, added.stream())
+    return dict(tally) | {"new_words": len(new)}
+
+
+def store_copy(
+    model: Model, folder: ModelFolder, vocabulary: pa.Table | None = None, more: Iterable[np.ndarray] = ()
+) -> None:
+    """Publish a model's vectors, and perhaps `more`, in a folder. Its tables stay where they are."""
+    vocabulary = model._vocabulary if vocabulary is None else vocabulary
+    name, counted = records.new_folder("vectors"), model._record.counts
+    own = (model.vectors[top : top + 100_000] for top in range(0, len(model), 100_000))
+    zeros = _write_model(folder.home / name, vocabulary, model.dim, chain(own, more))
+    if model._home and model._home.uri != folder.home.uri and counted.folder and "/" not in counted.folder:
+        counted = replace(counted, folder=(model._home / counted.folder).uri)
+    figures = model._record.figures | {"words": len(vocabulary), "zero_vectors": zeros}
+    folder.commit(model=replace(model._record, key="", folder=name, counts=counted, figures=figures))
+
+
+def train_in_memory(run: Run, corpus: Corpus) -> Model:
+    """With no folder to write to, the fit takes the pairs straight from the count."""
+    tokenizer = tokenizer_of(run.settings)
+    counts, tally = count_corpus(run, corpus, tokenizer, then_fit=True)
+    fitted = fitting.fit_vectors(counts, run.settings, run.progress)
+    vectors = np.vstack(list(fitted.parts()))
+    records.check_finite(vectors)
+    record = describe_model(run, fitted, describe_counts(run, tally, tokenizer), len(vectors))
+    return Model(counts.vocabulary, vectors, record, None)

@@ -1,7 +1,6 @@
 """The few things that we ask of Spark, on RDDs for classic sessions and DataFrames for Connect.
 
-RDDs come first because Spark SQL takes seconds to warm up, and because they place shard s on
-partition s exactly, where hashing leaves some partitions with twice the work of others.
+RDDs come first because Spark SQL takes seconds to warm up, and plans each job anew.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -60,10 +59,8 @@ class FrameBackend:
         return reduce(lambda left, right: left.union(right), datasets)
 
     def place(self, dataset: Dataset, shards: int) -> Dataset:
-        """Bring each shard's cells together, one after another."""
-        if hasattr(type(dataset), "repartitionById"):  # from Spark 4.1
-            return dataset.repartitionById(shards, "shard")
-        return dataset.repartition(shards, "shard").sortWithinPartitions("shard")
+        """Put shard s on partition s."""
+        return dataset.repartitionById(shards, "shard")
 
     def cache(self, dataset: Dataset) -> Dataset:
         # On disk, where the page cache serves it without counting against the executor's heap.

@@ -6,7 +6,7 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import IO, Any
@@ -178,3 +178,11 @@ def _csv_header(
         except InputError as error:
             complaints.append(error)
     raise InputError(f"{complaints[0]} A file with no header needs one, or --input-format text.")
+
+
+# Each gives the rows of a local file.
+READERS: dict[str, Callable[[str, Settings], Iterable[pa.RecordBatch]]] = {
+    "text": lambda path, _: (text_rows(lines, path) for lines in lines_of(path)),
+    "jsonl": lambda path, settings: (json_rows(lines, path, settings) for lines in lines_of(path)),
+    "csv": lambda path, settings: csv_rows(path, None, settings),
+}

@@ -16,12 +16,12 @@ from .spelling import Spelling
 START_SPREAD = 0.1
 MOMENTUM = 0.5
 STRIDE = 1.3
-TIE = 0.1
+TIE = 0.07
 CALM_PASSES = 2  # the last passes have no momentum and do not overshoot
 HINTS_FROM, HINTS_EVERY = 5, 3
 # A phase ends when a pass changes the loss by less than this share, within these many passes.
-FREE_TOLERANCE, FREE_PASSES = 0.01, (6, 20)
-TIED_TOLERANCE, TIED_PASSES = 0.004, (3, 20)
+FREE_TOLERANCE, FREE_PASSES = 0.01, (8, 20)
+TIED_TOLERANCE, TIED_PASSES = 0.005, (4, 12)
 
 
 @dataclass
@@ -133,7 +133,7 @@ class Alternation:
             start = state.moving_change @ (MOMENTUM * for_moving)
             start += state.moving
         if self.spelling and schedule.wants_hints:
-            state.hints = self.spelling.hints(state.moving, self.spelling.blend(state.moving))
+            state.hints = self.spelling.hints(state.moving)
         else:
             state.hints = state.hints @ for_moving
         return Step(

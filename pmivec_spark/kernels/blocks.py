@@ -23,8 +23,8 @@ from ..config import Settings
 from .arrays import offsets_of, route
 from .pairs import Pairs
 
-SATURATION = 100.0  # k
-LEAST_EXPECTED = 0.01  # e
+SATURATION = 120.0  # k
+LEAST_EXPECTED = 0.02  # e
 REFERENCE_COUNT = 100.0
 _STRIDE = 1 << 16  # entries worked on at once, so that the temporaries stay in cache
 

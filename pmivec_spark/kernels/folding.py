@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from . import factors
+from .arrays import strings
 from .blocks import Block, Objective
 from .solver import Fixed, Step, half_sweep
 from .spelling import Spelling
 from .sweeps import Sweep
 
 STEPS = 8
-STEPS_WITHOUT_HINTS = 2  # a hint turns a vector, so the vector needs a direction first
+STEPS_WITHOUT_HINTS = 3  # a hint turns a vector, so the vector needs a direction first
 
 
 class Core(NamedTuple):
@@ -23,17 +24,19 @@ class Core(NamedTuple):
     signs: np.ndarray
     words: pa.Array
     counts: np.ndarray
-    blend: np.ndarray | None
     spelling: float
 
     @classmethod
     def of(
-        cls, vectors: np.ndarray, signs: np.ndarray, presence: np.ndarray, words: pa.Array, counts: np.ndarray,
+        cls,
+        vectors: np.ndarray,
+        signs: np.ndarray,
+        presence: np.ndarray,
+        vocabulary: pa.Table,
         spelling: float,
-    ) -> "Core":  # fmt: skip
+    ) -> "Core":
         fixed, basis = factors.diagonalized(vectors * signs, presence)
-        blend = Spelling(words, counts).blend(vectors) if spelling else None
-        return cls(fixed, basis, signs, words, counts, blend, spelling)
+        return cls(fixed, basis, signs, strings(vocabulary["word"]), vocabulary["count"].to_numpy(), spelling)
 
 
 def fold_in(block: Block, words: pa.Array, core: Core, objective: Objective, sweep: Sweep) -> np.ndarray:
@@ -41,16 +44,17 @@ def fold_in(block: Block, words: pa.Array, core: Core, objective: Objective, swe
     block = block._replace(words=np.argsort(np.argsort(block.words)))
     vectors, hints = np.zeros((len(words), len(core.signs)), np.float32), None
     for number in range(STEPS):
-        if number == STEPS_WITHOUT_HINTS:
-            hints = _hints(words, core)
+        if number == STEPS_WITHOUT_HINTS and core.spelling:
+            hints = _hints(words, vectors, core)
         solved = half_sweep(block, Step(core.fixed, vectors, 0.0, hints, core.spelling), objective, sweep)
         vectors[solved.words] = solved.vectors
     return vectors @ core.basis.T
 
 
-def _hints(words: pa.Array, core: Core) -> np.ndarray | None:
-    if core.blend is None:
-        return None
+def _hints(words: pa.Array, vectors: np.ndarray, core: Core) -> np.ndarray | None:
+    # With counts of 0 the block's words tell each other nothing, so its bounds make no difference.
     spelling = Spelling(pa.concat_arrays([core.words, words]), np.pad(core.counts, (0, len(words))))
-    unsigned = core.basis.T @ (core.signs[:, None] * core.basis)
-    return spelling.hints_for_rest(core.fixed.vectors, core.blend) @ unsigned
+    if not (spelling.derived >= len(core.words)).any():
+        return None
+    unsigned = core.fixed.vectors @ (core.basis.T @ (core.signs[:, None] * core.basis))
+    return spelling.hints(np.vstack([unsigned, vectors]))[len(core.words) :]

@@ -44,14 +44,14 @@ class _Buffer:
         self.id_bits = max(words - 1, 1).bit_length()
         self.weight_bits = 63 - 2 * self.id_bits
         self.packed: list[np.ndarray] = [np.empty(0, np.int64)]
-        self.heavy: list[tuple[np.ndarray, np.ndarray]] = []  # weights too large for the spare bits
+        self.heavy: list[tuple[np.ndarray, np.ndarray]] = []  # weights that the spare bits cannot hold
         self.size = 0
 
     def add(self, pairs: Pairs) -> None:
         keys = pairs.b.astype(np.int64)
         keys <<= self.id_bits
         keys |= pairs.a
-        if int(pairs.weight.max(initial=0)) >> self.weight_bits:
+        if pairs.weight.min(initial=0) < 0 or int(pairs.weight.max(initial=0)) >> self.weight_bits:
             self.heavy.append((keys, np.broadcast_to(pairs.weight, keys.shape)))
         else:
             keys <<= self.weight_bits
@@ -71,6 +71,8 @@ class _Buffer:
             keys, weights = keys[order], weights[order]
         run_ends = np.flatnonzero(np.append(keys[1:] != keys[:-1], True)[: len(keys)])
         keys, weights = keys[run_ends], np.diff(np.cumsum(weights, out=weights)[run_ends], prepend=0)
+        if heavy:  # a lake takes deleted rows back with negative weights
+            keys, weights = keys[weights != 0], weights[weights != 0]
         a, b = keys & ((1 << self.id_bits) - 1), keys >> self.id_bits
         return Pairs(a.astype(np.int32), b.astype(np.int32), weights)
 

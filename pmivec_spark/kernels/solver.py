@@ -2,9 +2,9 @@
 
 Word i minimises its share of the loss in `blocks.py`, plus
 
-    λ ‖u‖²                     the ridge,
+    λ W_i ‖u‖²                 the ridge,
     τ W_i ‖u − v_i‖²           the tie between the two factors,
-    κ W_i^0.4 ‖u − p_i‖²       a turn towards what its spelling suggests (see `spelling.py`).
+    κ √W_i ‖u − p_i‖²          a turn towards what its spelling suggests (see `spelling.py`).
 
 That is a linear system A u = b. The fixed factor comes in the eigenbasis of its weighted Gram
 matrix, so all of A but the seen pairs is diagonal, and no row's d × d matrix is ever formed.
@@ -17,8 +17,7 @@ import numpy as np
 from .blocks import Block, Objective
 from .sweeps import Sweep
 
-SPELLING_STIFFNESS = 5.7  # κ
-SPELLING_POWER = 0.4
+SPELLING_STIFFNESS = 1.25  # κ
 _STRIDE_NUMBERS = 60_000  # of the rows worked on at once, so that they stay in cache
 _TINY = 1e-12
 
@@ -67,14 +66,14 @@ def _descend(
     fixed, words = step.fixed, block.words[rows]
     start, presence, weight = step.start[words], block.presence[rows, None], block.total_weight[rows, None]
 
-    stiffness = np.full_like(weight, objective.ridge)
-    penalty_force = start * -objective.ridge
+    stiffness = objective.ridge * weight
+    penalty_force = start * -stiffness
     if step.tie:
         stiffness += step.tie * weight
         penalty_force += step.tie * weight * (fixed.vectors[words] - start)
     if step.hints is not None:
         # Only the part of the hint across the vector pulls: the counts alone set its length.
-        hint, turn = step.hints[words], step.spelling * SPELLING_STIFFNESS * weight**SPELLING_POWER
+        hint, turn = step.hints[words], step.spelling * SPELLING_STIFFNESS * np.sqrt(weight)
         hint -= start * (np.vecdot(hint, start) / (np.vecdot(start, start) + _TINY))[:, None]
         stiffness += turn
         penalty_force += turn * hint

@@ -19,7 +19,7 @@ from ..errors import require
 from .arrays import offsets_of, string_bytes, strings
 
 _BOM = "\ufeff".encode()
-_NOT_A_WORD = r"[^\pL\pM\p{Nd}]+"
+_NOT_A_WORD = r"[^\pL\pM\pN]+"
 # Lowers ASCII letters, blanks the other ASCII that no word holds, and leaves the rest alone.
 _ASCII_FOLD = bytes(ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(128)) + bytes(
     range(128, 256)

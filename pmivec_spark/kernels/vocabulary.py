@@ -43,7 +43,7 @@ def joined(parts: Iterable[WordCounts]) -> WordCounts:
     return WordCounts(pa.concat_arrays(words), np.concatenate(counts))
 
 
-def _summed(parts: list[WordCounts]) -> WordCounts:
+def summed(parts: list[WordCounts]) -> WordCounts:
     words, counts = joined(parts)
     encoded = words.dictionary_encode()
     return WordCounts(encoded.dictionary, sum_by(encoded.indices.to_numpy(), counts, len(encoded.dictionary)))
@@ -51,7 +51,7 @@ def _summed(parts: list[WordCounts]) -> WordCounts:
 
 def combine_words(parts: Iterable[WordCounts]) -> Iterator[WordCounts]:
     """Sum equal words a bufferful at a time. Results may share words."""
-    return map(_summed, in_groups(parts, lambda part: len(part.words), BUFFERED_WORDS))
+    return map(summed, in_groups(parts, lambda part: len(part.words), BUFFERED_WORDS))
 
 
 def merge_words(parts: Iterable[WordCounts]) -> WordCounts:
@@ -60,8 +60,8 @@ def merge_words(parts: Iterable[WordCounts]) -> WordCounts:
     for part in parts:  # summing only once the waiting parts match the total keeps the time linear
         waiting.append(part)
         if sum(len(each.words) for each in waiting) >= max(len(total.words), BUFFERED_WORDS):
-            total, waiting = _summed([total, *waiting]), []
-    return _summed([total, *waiting])
+            total, waiting = summed([total, *waiting]), []
+    return summed([total, *waiting])
 
 
 def ids_in(words: pa.Array, vocabulary: pa.Array) -> np.ndarray:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..errors import InputError
+from ..storage import schemas
 from ..storage.locations import Location, locate
 
 if TYPE_CHECKING:
@@ -35,21 +36,21 @@ def export(model: "Model", path: "str | os.PathLike[str]", format: str, escape: 
             f"{target} is a {'folder. Name a file' if entry.is_folder else 'file. Name a folder'} to write."
         )
     if format == "parquet":
-        return _write(target, lambda file: _parquet(model, file))
+        return write_whole(target, lambda file: export_parquet(model, file))
     keys = _keys(model.words, _TABBED if format == "projector" else _SPACED, format, escape)
     if format == "projector":
-        _write(target / "vectors.tsv", lambda file: _lines(file, b"", model.vectors, None, "\t"))
+        write_whole(target / "vectors.tsv", lambda file: _lines(file, b"", model.vectors, None, "\t"))
         labels = "".join(map("{}\t{}\n".format, keys, model.counts))
-        return _write(
+        return write_whole(
             target / "metadata.tsv", lambda file: file.write_bytes(f"word\tcount\n{labels}".encode())
         )
     header = b"" if format == "glove" else f"{len(model)} {model.dim}\n".encode()
     if format == "word2vec-binary":
-        return _write(target, lambda file: _binary(file, header, model.vectors, keys))
-    return _write(target, lambda file: _lines(file, header, model.vectors, keys, " "))
+        return write_whole(target, lambda file: _binary(file, header, model.vectors, keys))
+    return write_whole(target, lambda file: _lines(file, header, model.vectors, keys, " "))
 
 
-def _write(target: Location, write: Callable[[Path], object]) -> None:
+def write_whole(target: Location, write: Callable[[Path], object]) -> None:
     try:
         with target.writing() as file:
             write(file)
@@ -77,8 +78,10 @@ def _spans(vectors: np.ndarray) -> Iterator[slice]:
     return (slice(top, top + height) for top in range(0, len(vectors), height))
 
 
-def _as_lists(vectors: np.ndarray, values: pa.Array) -> pa.Array:
-    return pa.ListArray.from_arrays(np.arange(0, vectors.size + 1, vectors.shape[1], dtype=np.int32), values)
+def as_lists(vectors: np.ndarray, kind: pa.DataType | None = None) -> pa.Array:
+    values = pa.array(np.asarray(vectors).ravel())
+    offsets = np.arange(0, vectors.size + 1, vectors.shape[1], dtype=np.int32)
+    return pa.ListArray.from_arrays(offsets, values.cast(kind) if kind else values)
 
 
 def _lines(file: Path, header: bytes, vectors: np.ndarray, keys: list[str] | None, separator: str) -> None:
@@ -86,9 +89,7 @@ def _lines(file: Path, header: bytes, vectors: np.ndarray, keys: list[str] | Non
         stream.write(header)
         for span in _spans(vectors):
             # Arrow prints the shortest digits that read back as the same float.
-            lines = pc.binary_join(
-                _as_lists(vectors[span], pa.array(vectors[span].ravel()).cast(pa.string())), separator
-            )
+            lines = pc.binary_join(as_lists(vectors[span], pa.string()), separator)
             if keys is not None:
                 lines = pc.binary_join_element_wise(pa.array(keys[span]), lines, separator)
             stream.write("\n".join([*lines.to_pylist(), ""]).encode())
@@ -103,10 +104,11 @@ def _binary(file: Path, header: bytes, vectors: np.ndarray, keys: list[str]) -> 
         )
 
 
-def _parquet(model: "Model", file: Path) -> None:
-    columns = [("word", pa.string()), ("count", pa.int64()), ("vector", pa.list_(pa.float32()))]
-    schema = pa.schema(columns, {"signs": json.dumps(model.signs.astype(int).tolist())})
+def export_parquet(model: "Model", file: Path) -> None:
+    schema = schemas.EXPORT.with_metadata({"signs": json.dumps(model.signs.astype(int).tolist())})
     with pq.ParquetWriter(file, schema, use_dictionary=False) as writer:
         for span in _spans(model.vectors):
-            vectors = _as_lists(model.vectors[span], pa.array(model.vectors[span].ravel()))
-            writer.write_table(pa.table([model.words[span], model.counts[span], vectors], schema=schema))
+            vectors = as_lists(model.vectors[span])
+            writer.write_table(
+                pa.table([model._vocabulary["word"][span], model.counts[span], vectors], schema=schema)
+            )

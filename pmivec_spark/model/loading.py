@@ -34,7 +34,7 @@ def _published(home: Location, version: int | None) -> tuple[ModelRecord, Locati
     manifest = read_manifest(home)
     if manifest is None:
         if state := ledger.latest(home):
-            return state.model(home, version), home / ledger.MODELS
+            return state.model(home, version)
         problem = "is not a pmivec model or lake" if home.entry() else "does not exist"
         raise InputError(f"{home} {problem}. Name the folder that `pmivec train` wrote with --out.")
     if manifest.model is None:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError, UnknownWordError, did_you_mean
-from ..kernels.tokenizers import Tokenizer
+from ..kernels.tokenizers import Split, Tokenizer
 from ..storage import records
 from ..storage.locations import Location
 from ..storage.records import ModelRecord
@@ -187,7 +187,7 @@ class Model:
         return self.embed_batch([text])[0]
 
     def embed_batch(self, batch: Sequence[Text]) -> np.ndarray:
-        return texts.sums(self._bag(_many(batch)), self.vectors)
+        return texts.sums(self._bag(texts.split_texts(_many(batch), self._tokenizer)), self.vectors)
 
     def text_similarity(self, a: Text, b: Text) -> float:
         """The cosine of two texts' vectors."""
@@ -197,7 +197,7 @@ class Model:
     def keywords(self, text: Text, top: int = 10) -> list[Scored]:
         """The text's words that its vector predicts best."""
         rows, vector = self._known(text)
-        found, scores = search.best((vector * self.signs)[None], self.vectors[rows], _checked(top), [[]])
+        found, scores = search.best((vector * self.signs)[None], self.vectors[rows], checked_top(top), [[]])
         return [
             Scored(self.words[rows[k]], float(score)) for k, score in zip(found[0], scores[0], strict=True)
         ]
@@ -271,13 +271,12 @@ class Model:
             raise InputError(f"{word!r} has a vector of zeros, since no pair tells of it. Try another word.")
         return rows
 
-    def _bag(self, batch: Sequence[Text]) -> Any:
-        split = texts.split_texts(batch, self._tokenizer)
+    def _bag(self, split: Split) -> Any:
         rows = np.array([self._find(word) for word in split.words.to_pylist()], np.int64)
         return texts.bag(split, rows, len(self))
 
     def _known(self, text: Text) -> tuple[np.ndarray, np.ndarray]:
-        bag = self._bag([text])
+        bag = self._bag(texts.split_texts([text], self._tokenizer))
         if not bag.nnz:
             raise InputError(
                 f"No word of {str(text)[:40]!r} is in the vocabulary. Give a text like the training text."
@@ -293,7 +292,7 @@ class Model:
         self, queries: np.ndarray, top: int, excluded: Sequence[Iterable[int]], scale: np.ndarray | None,
         candidates: int | None = None,
     ) -> list[list[Scored]]:  # fmt: skip
-        rows, scores = search.best(queries, self.vectors[:candidates], _checked(top), excluded, scale)
+        rows, scores = search.best(queries, self.vectors[:candidates], checked_top(top), excluded, scale)
         return [
             [
                 Scored(self.words[row], score)
@@ -304,7 +303,7 @@ class Model:
         ]
 
 
-def _checked(top: int) -> int:
+def checked_top(top: int) -> int:
     if not isinstance(top, Integral) or top < 1:
         raise InputError(f"--top must be a whole number from 1 up, not {top!r}.")
     return top

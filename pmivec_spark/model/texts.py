@@ -11,13 +11,16 @@ from ..kernels.arrays import offsets_of, strings
 from ..kernels.tokenizers import Split, Tokenizer, drop_blanks, encode
 
 
+def text_tokenizer(tokenizer: Tokenizer) -> Tokenizer:
+    """A model that was trained on ready tokens splits text at spaces."""
+    return Tokenizer("whitespace") if tokenizer.name == "none" else tokenizer
+
+
 def split_column(values: pa.Array, tokenizer: Tokenizer) -> Split:
     """Tokenize a column of text, or take a column of token arrays as it is."""
     if pa.types.is_list(values.type) or pa.types.is_large_list(values.type):
         return drop_blanks(encode(values))
-    return (Tokenizer("whitespace") if tokenizer.name == "none" else tokenizer).split(
-        strings(values).fill_null("")
-    )
+    return text_tokenizer(tokenizer).split(strings(values).fill_null(""))
 
 
 def split_texts(batch: Sequence[Any], tokenizer: Tokenizer) -> Split:

@@ -15,11 +15,12 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import to_arrow_type
 
 from ..config import Settings
+from ..engine.delta import DeltaSource
 from ..engine.flows import Engine, Flow
 from ..errors import InputError
 from ..inputs import columns, parsing
@@ -59,8 +60,6 @@ def open_corpus(engine: Engine, files: Inputs, settings: Settings) -> Corpus:
     if settings.source_version is not None and len(tables) != 1:
         raise InputError("--source-version needs exactly one Delta table as input. Leave it out.")
     for table in tables:
-        from ..engine.delta import DeltaSource
-
         source = DeltaSource.open(engine.spark, table.location, settings.source_version)
         corpus.frames[f"{table.location} (version {source.version})"] = source.snapshot()
         corpus.identity.append([source.table_id, source.version])
@@ -103,9 +102,7 @@ def _read_files(
         ), source
 
     def read_local(path: str) -> Iterable[Rows]:
-        if kind == "csv":
-            return ((batch, path) for batch in parsing.csv_rows(path, None, settings))
-        return (parse(lines, path) for lines in parsing.lines_of(path))
+        return ((rows, path) for rows in parsing.READERS[kind](path, settings))
 
     def read_lines(batches: Iterator[pa.RecordBatch]) -> Iterable[pieces.Piece]:
         return cut(parse(rows["value"], source) for rows, source in _by_source(batches, None))
@@ -119,12 +116,7 @@ def _read_files(
     if kind != "parquet" and engine.shared_disk and all(isinstance(f.location, LocalLocation) for f in files):
         # The tasks open these themselves, which spares the seconds that Spark SQL takes to warm up.
         return engine.spread(_even_groups(files, engine.cores)).flat_map(read_local).pipe(cut)
-    for file in files:
-        if file.location.name[0] in "._":
-            raise InputError(
-                f"Spark does not read files whose names start with _ or a dot. Rename {file.location}."
-            )
-    paths, reader = [file.location.spark_pattern for file in files], engine.spark.read
+    paths, reader = spark_paths(files), engine.spark.read
     if kind == "parquet":
         name = str(files[0].location) + (f" and {len(files) - 1} more" if files[1:] else "")
         return _read_frame(engine, reader.parquet(*paths), name, settings, cut, from_files=True)
@@ -133,6 +125,20 @@ def _read_files(
     return engine.read(
         reader.text(paths).select("value", sql.col("_metadata.file_path").alias("source")), read_lines
     )
+
+
+def spark_paths(files: list[Entry]) -> list[str]:
+    for file in files:
+        if file.location.name[0] in "._":
+            raise InputError(
+                f"Spark does not read files whose names start with _ or a dot. Rename {file.location}."
+            )
+    return [file.location.spark_pattern for file in files]
+
+
+def column_of(frame: DataFrame, name: str) -> Column:
+    """By its exact name, even one with a dot."""
+    return frame["`" + name.replace("`", "``") + "`"]
 
 
 def _even_groups(files: list[Entry], cores: int) -> list[list[str]]:
@@ -153,7 +159,7 @@ def _read_frame(
     for role, column in chosen.items():
         kind = frame.schema[column].dataType
         columns.check_type(role, column, to_arrow_type(kind), name)
-    selected = [frame["`" + column.replace("`", "``") + "`"].alias(role) for role, column in chosen.items()]
+    selected = [column_of(frame, column).alias(role) for role, column in chosen.items()]
     selected += [sql.col("_metadata.file_path").alias("source")] if from_files else []
     return engine.read(
         frame.select(selected), lambda batches: cut(_by_source(batches, None if from_files else name))

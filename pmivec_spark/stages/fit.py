@@ -39,6 +39,7 @@ class Earlier(NamedTuple):
     vectors: np.ndarray
     signs: np.ndarray
     row_of: np.ndarray
+    warm: bool = True  # if not, it gives only the coordinates, and not the start
 
 
 @dataclass
@@ -123,14 +124,13 @@ def _blocks(counts: Counts, layout: Layout, count: int, objective: Objective) ->
 
 def _start(presence: np.ndarray, settings: Settings, earlier: Earlier | None) -> tuple[Factors, Schedule]:
     moving, fixed = (random_vectors(presence, settings.dim, (settings.seed, side)) for side in (0, 1))
-    if earlier:
+    warm = earlier is not None and earlier.warm
+    if earlier and warm:
         known = np.flatnonzero((earlier.row_of[: len(presence)] >= 0) & (presence > 0))
         moving *= 0.1  # new words start near nothing, and disturb no one
         moving[known] = earlier.vectors[earlier.row_of[known]]
         fixed = moving * earlier.signs
-    return Factors.start(moving, fixed), Schedule.start(
-        settings.form == "plain", bool(earlier), settings.passes
-    )
+    return Factors.start(moving, fixed), Schedule.start(settings.form == "plain", warm, settings.passes)
 
 
 def _one_pass(fit: Alternation, packed: Flow[Block], objective: Objective, kernel: str | None) -> float:
@@ -157,7 +157,7 @@ def fold_in(
 ) -> Flow[np.ndarray]:
     """Vectors for the word ids `wanted`, in order, against the `vectors` of the ids `known`."""
     engine, objective, chance = counts.pairs.engine, Objective.of(settings), _chance(counts)
-    words, occurrences = strings(counts.vocabulary["word"]), counts.vocabulary["count"].to_numpy()
+    words = strings(counts.vocabulary["word"])
     if not chance[known].any():
         raise InputError(
             "No word with a vector has a pair here. Raise --core-words, or give text with known words."
@@ -167,7 +167,7 @@ def fold_in(
     reach = np.minimum(counts.marginals[wanted] / counts.unit, len(known))
     block_of[wanted] = sizing.tail_blocks(reach, settings.dim, settings.partitions or engine.cores)
     presence = objective.presence(chance[known])
-    core = folding.Core.of(vectors, signs, presence, words.take(known), occurrences[known], settings.spelling)
+    core = folding.Core.of(vectors, signs, presence, counts.vocabulary.take(known), settings.spelling)
     packed = _blocks(counts, Layout(block_of, column_of, chance), int(block_of.max()) + 1, objective)
     shared = packed.held.enter_context(engine.share((core, words)))
 

@@ -22,9 +22,9 @@ _MAX_SHARDS = 1024
 
 
 def count_words(
-    chunks: Flow[Chunk], settings: Settings, progress: Progress
+    chunks: Flow[Chunk], settings: Settings, progress: Progress, tally: Counter[str]
 ) -> tuple[WordCounts, Counter[str]]:
-    """The vocabulary, most frequent word first."""
+    """The vocabulary, most frequent word first; and `tally`, with the chunks' tallies added."""
     shards, least = min(chunks.partitions, _MAX_SHARDS), settings.min_count * settings.resolution
 
     def send(own: Iterator[Chunk]) -> Iterator[tuple[int, Any]]:
@@ -59,7 +59,6 @@ def count_words(
     counted = chunks.pipe(send).shuffle(shards, receive)
     parts, tallies, highest = zip(*counted.collect(), strict=True)
     counted.release()
-    tally: Counter[str] = Counter()
     for each in tallies:
         tally.update(each)
     check_tally(tally, progress)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ..errors import InputError, PmivecError
+from ..errors import BusyError, InputError
 from .locations import DRAFT, LocalLocation, Location
 from .records import CountsRecord, ModelRecord, check_format
 
@@ -43,10 +43,12 @@ def read_manifest(home: Location) -> Manifest | None:
         return None
 
 
-def check_unused(home: Location, what: str) -> None:
+def check_unused(home: Location, what: str, allowed: tuple[str, ...] = ()) -> None:
     """Refuse a place that holds anything but our own leftovers."""
     entry, names = home.entry(), [child.location.name for child in home.children()]
-    if (entry and not entry.is_folder) or any(name != LOCK and not DRAFT.fullmatch(name) for name in names):
+    if (entry and not entry.is_folder) or any(
+        name not in (LOCK, *allowed) and not DRAFT.fullmatch(name) for name in names
+    ):
         raise InputError(
             f"{home} exists and is not a pmivec {what}, so it was left alone. Name a new or empty folder."
         )
@@ -55,10 +57,6 @@ def check_unused(home: Location, what: str) -> None:
 def check_writable(home: Location) -> None:
     if read_manifest(home) is None:
         check_unused(home, "model")
-
-
-class BusyError(PmivecError):
-    """Another run is writing to the same place. Trying again later is safe."""
 
 
 @contextmanager

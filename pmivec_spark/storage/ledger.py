@@ -1,22 +1,26 @@
-"""A lake's ledger: numbered files, each the lake's whole state. Adding one is the only commit point.
+"""A lake's ledger: numbered files, each the lake's whole state.
 
-Delta has no transaction across tables, so whatever a command writes counts only once an entry
-names it. An entry is created only if its number is free, so of two writers at once one wins.
+Delta has no transaction across tables, so what a command writes counts only once an entry names
+it. An entry is created only if its number is free, so of two writers at once one wins.
+
+A model must appear to SQL users and to our own readers at the same instant. So its entry first
+names it as *pending*, and the Delta commit that rewrites the vectors table is what publishes it.
 """
 
 import re
+import uuid
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timezone
 from typing import Any
 
-from ..errors import InputError
-from .folders import BusyError
-from .locations import Location
+from ..errors import BusyError, InputError
+from .locations import Entry, Location
 from .records import ModelRecord, check_format
 
 FORMAT, FORMAT_VERSION = "pmivec-lake", 1
 LEDGER, MODELS, COUNTS, VECTORS = "ledger", "models", "counts", "vectors"
 MODEL_FILE = "model.json"
+NAME = re.compile(r"\d{10}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
@@ -24,10 +28,10 @@ class Batch:
     """A named part of the corpus. Its counts are the rows of the counts table with these `writes`."""
 
     writes: list[str]
-    digest: str  # of its counts, so the same for the same content under any file names
+    digest: int  # of its counts, so the same for the same content under any file names
     input_key: str | None  # of its files' names and dates, which spares reading them again
     figures: dict[str, int]
-    text: bool  # False for ready tokens
+    weight_column: str | None
     source: dict[str, Any] | None = None  # the Delta table that it follows, and the version reached
 
 
@@ -49,14 +53,14 @@ class Version:
 class State:
     settings: dict[str, Any]  # those that change the counts, fixed when the lake is made
     tokenizer: dict[str, Any]
-    weighted: bool
     number: int = 0
     time: str = ""
     action: str = ""
     batches: dict[str, Batch] = field(default_factory=dict)
     versions: list[Version] = field(default_factory=list)
     current: int | None = None
-    fit_settings: dict[str, Any] = field(default_factory=dict)  # as the last refresh was given them
+    expired: list[str] = field(default_factory=list)
+    pending: dict[str, Any] | None = None  # a version, a token for its Delta commit, and the commit before
 
     def version(self, home: Location, number: int | None = None) -> Version:
         if self.current is None:
@@ -70,12 +74,37 @@ class State:
             )
         return self.versions[number - 1]
 
-    def model(self, home: Location, number: int | None = None) -> ModelRecord:
-        file = home / MODELS / f"{self.version(home, number).folder}/{MODEL_FILE}"
+    def model(self, home: Location, number: int | None = None) -> tuple[ModelRecord, Location]:
+        """A version's record, and the folder that holds its files."""
+        folder = home / f"{MODELS}/{self.version(home, number).folder}"
         try:
-            return ModelRecord.from_json(file.read_json())
+            return ModelRecord.from_json((folder / MODEL_FILE).read_json()), folder
         except (FileNotFoundError, ValueError) as error:
-            raise InputError(f"{file} is missing or damaged. Restore it, or roll the lake back.") from error
+            raise InputError(f"{folder} is missing or damaged. Restore it, or roll the lake back.") from error
+
+    def published(self, version: Version) -> "State":
+        versions = self.versions if version.number <= len(self.versions) else [*self.versions, version]
+        return replace(self, versions=versions, current=version.number, pending=None)
+
+    def new_name(self) -> str:
+        """For a write or a model. Only the next entry can name it, so vacuum can tell if none will."""
+        return f"{self.number:010d}-{uuid.uuid4().hex[:12]}"
+
+
+def delta_commits(table: Location) -> dict[int, Entry]:
+    """The files of a Delta table's log, by version."""
+    log = (table / "_delta_log").children()
+    return {int(e.location.name[:20]): e for e in log if re.fullmatch(r"\d{20}\.json", e.location.name)}
+
+
+def _settled(home: Location, state: State) -> State:
+    if state.pending:
+        for number, commit in delta_commits(home / VECTORS).items():
+            if number > state.pending["after"]:
+                with commit.location.reading() as path:
+                    if state.pending["token"].encode() in path.read_bytes():
+                        return state.published(Version(**state.pending["version"]))
+    return state
 
 
 def now() -> str:
@@ -93,9 +122,8 @@ def latest(home: Location) -> State | None:
         check_format(stored, FORMAT, FORMAT_VERSION, home)
         state = State(**stored["state"])
         batches = {name: Batch(**batch) for name, batch in stored["state"]["batches"].items()}
-        return replace(
-            state, batches=batches, versions=[Version(**each) for each in stored["state"]["versions"]]
-        )
+        versions = [Version(**each) for each in stored["state"]["versions"]]
+        return _settled(home, replace(state, batches=batches, versions=versions))
     except InputError:
         raise
     except (ValueError, KeyError, TypeError) as error:

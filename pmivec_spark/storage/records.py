@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..errors import InputError, PmivecError
+from ..errors import DivergedError, InputError, PmivecError
 from ..version import __version__
 from .locations import Entry, Location, locate
 
@@ -108,10 +108,6 @@ def write_vectors(file: Location, shape: tuple[int, int], parts: Iterable[np.nda
             rows += len(part)
         if rows != shape[0]:
             raise PmivecError(f"The fit gave {rows:,} vectors for {shape[0]:,} words. Nothing was published.")
-
-
-class DivergedError(PmivecError):
-    pass
 
 
 def check_finite(values: np.ndarray | float) -> None:

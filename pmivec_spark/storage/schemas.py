@@ -15,3 +15,21 @@ PMI_WRITING = {
     "write_statistics": ["b"],
     "row_group_size": 1 << 18,
 }
+
+EXPORT = pa.schema([("word", pa.string()), ("count", pa.int64()), ("vector", pa.list_(pa.float32()))])
+NEIGHBORS = pa.schema(
+    [("word", pa.string()), ("rank", pa.int32()), ("neighbor", pa.string()), ("score", pa.float32())]
+)
+
+# A lake's counts. `pairs` is a whole Parquet file of (a, b, weight), where a and b index `words`.
+LAKE_COUNTS = pa.schema(
+    [
+        ("write", pa.string()),
+        ("batch", pa.string()),
+        ("words", pa.list_(pa.string())),
+        ("occurrences", pa.list_(pa.int64())),
+        ("pairs", pa.binary()),
+        ("resolution", pa.int64()),
+        ("weight_unit", pa.int64()),
+    ]
+)

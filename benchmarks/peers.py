@@ -1,0 +1,65 @@
+"""Train one peer on ready tokens: peers.py NAME TOKENS OUT.bin [KEY=VALUE...]. Prints its seconds."""
+
+import os
+import sys
+import time
+
+import numpy as np
+from gensim.models import FastText, KeyedVectors, Word2Vec
+
+DIM, MIN_COUNT = 100, 5
+
+
+def gensim_peer(kind, tokens, out, skip_gram, window=5, epochs=5):
+    started = time.perf_counter()
+    model = kind(
+        corpus_file=tokens, sg=skip_gram, vector_size=DIM, min_count=MIN_COUNT,
+        window=window, negative=5, epochs=epochs, workers=os.cpu_count(),
+    )  # fmt: skip
+    seconds = time.perf_counter() - started
+    if kind is Word2Vec:
+        np.save(f"{out}.contexts.npy", model.syn1neg)
+    return model.wv, seconds
+
+
+def spark_peer(tokens, partitions):
+    started = time.perf_counter()
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    from pyspark.ml.feature import Word2Vec as SparkWord2Vec
+    from pyspark.sql import SparkSession
+    from pyspark.sql import functions as sql
+
+    settings = {"spark.driver.memory": "8g", "spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
+    spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+    rows = spark.read.text(tokens).select(sql.split("value", " ").alias("words"))
+    model = SparkWord2Vec(
+        inputCol="words", vectorSize=DIM, minCount=MIN_COUNT, numPartitions=partitions, seed=0
+    ).fit(rows)
+    seconds = time.perf_counter() - started
+    counts = rows.select(sql.explode("words").alias("word")).groupBy("word").count()
+    found = (
+        model.getVectors()
+        .join(counts, "word")
+        .filter("word != ''")
+        .orderBy(sql.desc("count"), "word")
+        .collect()
+    )
+    vectors = KeyedVectors(DIM)
+    vectors.add_vectors([row.word for row in found], np.array([row.vector for row in found]))
+    spark.stop()
+    return vectors, seconds
+
+
+def main(name, tokens, out, *pairs):
+    settings = {key: int(value) for key, value in (pair.split("=") for pair in pairs)}
+    if name == "spark":
+        vectors, seconds = spark_peer(tokens, **settings)
+    else:
+        kind = FastText if name == "fasttext" else Word2Vec
+        vectors, seconds = gensim_peer(kind, tokens, out, int(name != "cbow"), **settings)
+    vectors.save_word2vec_format(out, binary=True)
+    print(seconds)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,78 @@
+"""A lake: exact counts in Delta, added and expired by the batch, and a history of models.
+
+Settings are those of `pmivec_spark.train`. Every method is safe to run again after any failure,
+starts Spark only if it has work for it, and returns a summary that can be written as JSON.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from .. import config as configuration
+from ..config import Gate, Retention
+from ..engine.session import active
+from ..errors import BusyError, GateError
+from ..jobs import Data, Job, Path
+from ..progress import Progress
+from ..storage.history import history
+from ..storage.locations import locate
+from . import batches, refreshing, upkeep
+from .access import LakeAccess, accessed
+
+__all__ = ["BusyError", "GateError", "Lake"]
+
+Summary = dict[str, Any]
+
+
+class Lake:
+    """The lake at `path`, which the first `ingest` makes. `pmivec_spark.load(path)` gives its model."""
+
+    def __init__(self, path: Path, *, config: Path | None = None, quiet: bool = False) -> None:
+        self._path, self._config, self._quiet = path, config, quiet
+
+    def ingest(
+        self,
+        data: Data,
+        batch: str | None = None,
+        *,
+        replace: bool = False,
+        follow: bool = False,
+        **settings: Any,
+    ) -> Summary:
+        """Add a named batch. With `follow`, `data` is a Delta table, and each call takes its changes."""
+        return self._do(lambda lake: batches.ingest(lake, data, batch, replace, follow), settings, data)
+
+    def expire(self, batch: str | None = None, *, keep: int | None = None) -> Summary:
+        """Forget one batch, or all but the last `keep`."""
+        return self._do(lambda lake: batches.expire(lake, batch, keep))
+
+    def refresh(
+        self, *, cold: bool = False, force: bool = False, max_drift: float = Gate.max_drift,
+        max_loss_rise: float = Gate.max_loss_rise, **settings: Any,
+    ) -> Summary:  # fmt: skip
+        """Fit the counts from the current vectors and publish the result, unless the gate stops it."""
+        return self._do(
+            lambda lake: refreshing.refresh(lake, Gate(max_drift, max_loss_rise, force), cold), settings
+        )
+
+    def history(self) -> Summary:
+        """The lake's settings, batches and versions."""
+        return history(locate(self._path, active()))
+
+    def rollback(self, version: int) -> Summary:
+        """Make an earlier version the current one. The counts stay as they are."""
+        return self._do(lambda lake: upkeep.rollback(lake, version))
+
+    def compact(self) -> Summary:
+        """Merge each followed table's changes, and remove expired rows from the counts table."""
+        return self._do(upkeep.compact)
+
+    def vacuum(self, *, keep_versions: int = Retention.versions, hours: int = Retention.hours) -> Summary:
+        """Delete older models, and the files that the Delta tables dropped over `hours` ago."""
+        return self._do(lambda lake: upkeep.vacuum(lake, Retention(keep_versions, hours)))
+
+    def _do(
+        self, work: Callable[[LakeAccess], Summary], settings: Summary | None = None, data: Data | None = None
+    ) -> Summary:
+        job = Job(configuration.given(self._config, settings or {}), Progress(self._quiet))
+        with accessed(job, self._path, data) as lake:
+            return work(lake)

@@ -1,0 +1,57 @@
+"""One writer's hold on a lake: its lock, its state, and a Spark session that starts on first need."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+
+from .. import config
+from ..config import Settings
+from ..engine.flows import Engine
+from ..jobs import Data, Job, Path, paths_of
+from ..pipeline import Run
+from ..storage import ledger
+from ..storage.folders import check_unused, locked
+from ..storage.history import not_a_lake
+from ..storage.ledger import State
+from ..storage.locations import DRAFT, Location, locate
+
+
+class LakeAccess:
+    def __init__(self, job: Job, path: Path, data: Data | None, held: ExitStack) -> None:
+        self.job, self.progress, self._path, self._data, self._held = job, job.progress, path, data, held
+        self.home = self.locate(path)
+        if ledger.latest(self.home) is None:
+            if data is None:
+                raise not_a_lake(self.home)
+            # A first ingest that was killed may have left the ledger's folder with only a draft in it.
+            only_drafts = all(
+                DRAFT.fullmatch(e.location.name) for e in (self.home / ledger.LEDGER).children()
+            )
+            check_unused(self.home, "lake", allowed=(ledger.LEDGER,) if only_drafts else ())
+        held.enter_context(locked(self.home))
+        self.state = ledger.latest(self.home) or State({}, {})
+
+    def locate(self, path: Path) -> Location:
+        return locate(path) if self.job.is_plain(path) else locate(path, self.engine.spark)
+
+    @cached_property
+    def engine(self) -> Engine:
+        settings = Settings(**{name: self.job.chosen.get(name) for name in config.names_of("run")})
+        data = None if paths_of(self._data) else self._data  # a DataFrame brings its own session
+        return self._held.enter_context(
+            self.job.running(settings, data, self._path, *paths_of(self._data), delta=True)
+        ).engine
+
+    def run(self, settings: Settings) -> Run:
+        return Run(self.engine, settings, self.progress)
+
+    def commit(self, action: str, **changes: object) -> None:
+        self.state = ledger.commit(self.home, replace(self.state, **changes), action)  # type: ignore[arg-type]
+
+
+@contextmanager
+def accessed(job: Job, path: Path, data: Data | None = None) -> Iterator[LakeAccess]:
+    """Only with `data` to ingest may the lake be a new one."""
+    with ExitStack() as held:
+        yield LakeAccess(job, path, data, held)

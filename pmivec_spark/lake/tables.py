@@ -1,0 +1,115 @@
+"""The lake's two Delta tables. Only a ledger entry makes what is written here count."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from ..config import Settings
+from ..engine.delta import sql_name
+from ..engine.flows import Engine, Flow
+from ..kernels.arrays import strings
+from ..kernels.chunks import Counted
+from ..kernels.condensing import scaled
+from ..kernels.pairs import Pairs
+from ..model.export import export_parquet
+from ..model.queries import Model
+from ..storage import schemas
+from ..storage.ledger import COUNTS, VECTORS, delta_commits
+from ..storage.locations import Location
+
+
+def append_counts(chunks: Flow[Counted], home: Location, write: str, batch: str, settings: Settings) -> None:
+    resolution, unit = settings.resolution, settings.weight_unit
+
+    def row(chunk: Counted) -> pa.RecordBatch:
+        pairs = pa.BufferOutputStream()
+        pq.write_table(pa.table(chunk.counts._asdict()), pairs, **schemas.PMI_WRITING)
+        words, occurrences = (
+            pa.ListArray.from_arrays([0, len(chunk.words)], each)
+            for each in (chunk.words.cast(pa.string()), chunk.occurrences)
+        )
+        return pa.record_batch(
+            [[write], [batch], words, occurrences, [pairs.getvalue().to_pybytes()], [resolution], [unit]],
+            schema=schemas.LAKE_COUNTS,
+        )
+
+    frame = chunks.to_frame(row, from_arrow_schema(schemas.LAKE_COUNTS))
+    frame.write.format("delta").mode("append").partitionBy("write").save((home / COUNTS).hadoop_uri)
+
+
+def read_counts(engine: Engine, home: Location, writes: list[str], settings: Settings) -> Flow[Counted]:
+    """The chunks of these writes, with weights in the unit of `settings`."""
+    resolution, unit = settings.resolution, settings.weight_unit
+
+    def chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[Counted]:
+        for row in (batch[index : index + 1] for batch in batches for index in range(len(batch))):
+            pairs = pq.ParquetFile(pa.BufferReader(row["pairs"][0].as_buffer())).read(use_threads=False)
+            chunk = Counted(
+                strings(row["words"].flatten()),
+                np.array(row["occurrences"].flatten()),
+                Pairs(*(column.to_numpy() for column in pairs.columns)),
+            )
+            yield scaled(
+                chunk, resolution // row["resolution"][0].as_py(), unit // row["weight_unit"][0].as_py()
+            )
+
+    return engine.read(
+        _counts(engine.spark, home).filter(sql.col("write").isin(writes)).drop("write", "batch"), chunks
+    )
+
+
+def _counts(spark: SparkSession, home: Location) -> DataFrame:
+    return spark.read.format("delta").load((home / COUNTS).hadoop_uri)
+
+
+def purge_counts(spark: SparkSession, home: Location, live: set[str], before: str) -> int:
+    """Delete the writes that no entry names, of those begun before the name `before`. Returns how many."""
+    if not delta_commits(home / COUNTS):
+        return 0
+    stored = {row.write for row in _counts(spark, home).select("write").distinct().collect()}
+    if dead := sorted(write for write in stored - live if write < before):
+        spark.sql(f"DELETE FROM {sql_name(home / COUNTS)} WHERE array_contains(:dead, write)", {"dead": dead})
+    return len(dead)
+
+
+def write_vectors(
+    spark: SparkSession, home: Location, model: Model, version: int, token: str, staging: Location
+) -> None:
+    """One Delta commit, which carries `token`, replaces the vectors table. `staging` is a file to pass through."""
+    with staging.writing(durable=False) as path:
+        export_parquet(model, path)
+    try:
+        columns = [sql.lit(version).alias("version"), "word", "count", "vector"]
+        frame = (
+            spark.read.schema(from_arrow_schema(schemas.EXPORT))
+            .parquet(staging.spark_pattern)
+            .select(columns)
+        )
+        frame.write.format("delta").mode("overwrite").option("userMetadata", token).save(
+            (home / VECTORS).hadoop_uri
+        )
+    finally:
+        staging.delete()
+
+
+def vacuum(spark: SparkSession, table: Location, hours: int) -> None:
+    if delta_commits(table):
+        with _setting(spark, "spark.databricks.delta.retentionDurationCheck.enabled", "false"):
+            spark.sql(f"VACUUM {sql_name(table)} RETAIN {hours:d} HOURS").collect()
+
+
+@contextmanager
+def _setting(spark: SparkSession, name: str, value: str) -> Iterator[None]:
+    before: Any = spark.conf.get(name, None)
+    spark.conf.set(name, value)
+    try:
+        yield
+    finally:
+        spark.conf.unset(name) if before is None else spark.conf.set(name, before)

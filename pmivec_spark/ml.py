@@ -1,0 +1,173 @@
+"""Stand-ins for `pyspark.ml.feature.Word2Vec` and `Word2VecModel`."""
+
+from typing import Any
+
+import pyarrow as pa
+from pyspark.ml import Estimator
+from pyspark.ml import Model as SparkModel
+from pyspark.ml.functions import array_to_vector
+from pyspark.ml.linalg import Vector
+from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param.shared import HasInputCol, HasMaxIter, HasOutputCol, HasSeed, HasStepSize
+from pyspark.ml.util import (
+    DefaultParamsReadable,
+    DefaultParamsReader,
+    DefaultParamsWritable,
+    DefaultParamsWriter,
+    MLReadable,
+    MLWritable,
+)
+from pyspark.sql import DataFrame, SparkSession
+
+from . import config, pipeline
+from .errors import InputError, did_you_mean
+from .jobs import Job, corpus_of
+from .model.export import as_lists
+from .model.loading import open_model
+from .model.queries import Model
+from .progress import Progress
+from .stages import applying
+from .storage.folders import claimed
+from .storage.locations import locate
+
+__all__ = ["Word2Vec", "Word2VecModel"]
+
+_MODEL_FOLDER = "model"
+
+
+def _param(name: str, doc: str, converter: Any = TypeConverters.toInt) -> Param[Any]:
+    return Param(Params._dummy(), name, doc, converter)
+
+
+def _getter(name: str) -> Any:
+    return lambda self: self.getOrDefault(name)
+
+
+def _setter(name: str) -> Any:
+    return lambda self, value: self._set(**{name: value})
+
+
+class _Word2VecParams(HasInputCol, HasOutputCol, HasSeed, HasMaxIter, HasStepSize):
+    """`maxIter`, `stepSize` and `maxSentenceLength` are accepted and have no effect."""
+
+    vectorSize = _param("vectorSize", "the length of a vector")
+    minCount = _param("minCount", "leave out words seen fewer times")
+    windowSize = _param("windowSize", "the greatest distance between the words of a pair")
+    numPartitions = _param(
+        "numPartitions", "partitions of the pairs, if set; the vectors are the same for any"
+    )
+    maxSentenceLength = _param("maxSentenceLength", "no effect: a row is never cut")
+    settings = _param("settings", "other pmivec settings, such as {'form': 'signed'}", dict)
+
+    getVectorSize, getMinCount, getWindowSize = map(_getter, ("vectorSize", "minCount", "windowSize"))
+    getNumPartitions, getMaxSentenceLength, getSettings = map(
+        _getter, ("numPartitions", "maxSentenceLength", "settings")
+    )
+    setInputCol, setOutputCol = map(_setter, ("inputCol", "outputCol"))
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._setDefault(
+            vectorSize=100, minCount=5, windowSize=5, numPartitions=1, maxSentenceLength=1000,
+            maxIter=1, stepSize=0.025, seed=0, settings={},
+        )  # fmt: skip
+
+
+class Word2Vec(
+    Estimator["Word2VecModel"], _Word2VecParams, DefaultParamsReadable["Word2Vec"], DefaultParamsWritable
+):
+    """Fits PMI vectors to a column of token arrays, or of text. Parameters are given by keyword."""
+
+    setVectorSize, setMinCount, setWindowSize = map(_setter, ("vectorSize", "minCount", "windowSize"))
+    setNumPartitions, setMaxSentenceLength, setSettings = map(
+        _setter, ("numPartitions", "maxSentenceLength", "settings")
+    )
+    setSeed, setMaxIter, setStepSize = map(_setter, ("seed", "maxIter", "stepSize"))
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__()
+        self.setParams(**params)
+
+    def setParams(self, **params: Any) -> "Word2Vec":
+        for name in params.keys() - {param.name for param in self.params}:
+            hint = did_you_mean(name, [param.name for param in self.params])
+            raise TypeError(f"Word2Vec has no parameter {name!r}.{hint}")
+        return self._set(**{name: value for name, value in params.items() if value is not None})
+
+    def _fit(self, dataset: DataFrame) -> "Word2VecModel":
+        chosen = {
+            "column": self.getInputCol(),
+            "dim": self.getVectorSize(),
+            "min_count": self.getMinCount() or 1,
+            "window": self.getWindowSize(),
+            "seed": self.getSeed() % 2**64,
+            "partitions": self.getNumPartitions() if self.isSet("numPartitions") else None,
+        }
+        job = Job(config.given(None, chosen | self.getSettings()), Progress(quiet=True))
+        with job.running(config.resolve(job.chosen), dataset) as run:
+            model = pipeline.train_in_memory(run, corpus_of(run, dataset, None))
+        return self._copyValues(Word2VecModel(model)._resetUid(self.uid))  # type: ignore[return-value]
+
+
+class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], MLWritable):
+    """`model` is the `pmivec_spark.Model` inside. Wrap any loaded one: `Word2VecModel(pmivec.load(path))`."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+        self._setDefault(vectorSize=model.dim)
+
+    def getVectors(self) -> DataFrame:
+        """Columns `word` and `vector`."""
+        table = pa.table({"word": self.model._vocabulary["word"], "vector": as_lists(self.model.vectors)})
+        return SparkSession.active().createDataFrame(table).withColumn("vector", array_to_vector("vector"))  # type: ignore[arg-type]
+
+    def findSynonymsArray(self, word: str | Vector, num: int) -> list[tuple[str, float]]:
+        if isinstance(word, str | int):
+            return [tuple(found) for found in self.model.neighbors(word, num)]  # type: ignore[misc]
+        return [
+            tuple(found)
+            for found in self.model.nearest(word.toArray() if isinstance(word, Vector) else word, num)
+        ]  # type: ignore[misc]
+
+    def findSynonyms(self, word: str | Vector, num: int) -> DataFrame:
+        """Columns `word` and `similarity`, the cosine."""
+        return SparkSession.active().createDataFrame(
+            self.findSynonymsArray(word, num), "word string, similarity double"
+        )
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        """As Spark's does: the sum of the known words' vectors, over the number of all the words."""
+        if self.getOutputCol() in dataset.columns:
+            raise InputError(f"The column {self.getOutputCol()!r} already exists. Set another outputCol.")
+        model = applying.portable(self.model)  # Spark broadcasts a large closure, and frees it with the plan
+        vectors = applying.text_vectors(
+            dataset, self.getInputCol(), "the DataFrame", lambda: model, mean=True
+        )
+        return dataset.withColumn(self.getOutputCol(), array_to_vector(vectors))
+
+    def write(self) -> DefaultParamsWriter:
+        return _Writer(self)
+
+    @classmethod
+    def read(cls) -> DefaultParamsReader["Word2VecModel"]:
+        return _Reader(cls)  # type: ignore[arg-type]
+
+
+class _Writer(DefaultParamsWriter):
+    instance: Word2VecModel
+
+    def saveImpl(self, path: str) -> None:
+        super().saveImpl(path)
+        with claimed(locate(path, self.sparkSession) / _MODEL_FOLDER) as folder:
+            pipeline.store_copy(self.instance.model, folder)
+
+
+class _Reader(DefaultParamsReader[Word2VecModel]):
+    def load(self, path: str) -> Word2VecModel:
+        metadata = self.loadMetadata(path, self.sparkSession)
+        model = Word2VecModel(open_model(locate(path, self.sparkSession) / _MODEL_FOLDER))._resetUid(
+            metadata["uid"]
+        )
+        self.getAndSetParams(model, metadata)
+        return model

@@ -1,0 +1,146 @@
+"""One self-contained HTML page that shows whether a model is good."""
+
+import base64
+import html
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, require
+from ..progress import DROPPED
+from ..storage.locations import locate
+from . import claims, search
+from .evaluation import correlation, rank_correlation
+from .export import write_whole
+from .queries import Model
+
+SEARCH_NUMBERS = 3_000_000  # of the vectors that the page carries: 30,000 words at 100 dimensions
+MAP_WORDS = 1200
+_POINTS = 4000
+_BLUE, _RED = "#2b6cb0", "#c53030"
+
+
+def write_report(model: Model, name: str, out: str) -> None:
+    jinja, offline = require("jinja2", "report"), require("plotly.offline", "report")
+    target = locate(out)
+    if (entry := target.entry()) and entry.is_folder:
+        raise InputError(f"{target} is a folder. Name a file to write, such as report.html.")
+    info, pairs, (_, z) = model.info(), claims.well_counted_pairs(model), claims.normalizers(model)
+    importance = np.vecdot(model.vectors, model.vectors)
+    plots = {
+        "loss": _loss(model), "times": _times(info["seconds"]), "z": _normalizers(z),
+        "norms": _norms(model, importance), "map": _map(model),
+    }  # fmt: skip
+    if pairs and len(pairs[0]):
+        plots["pmi"] = _agreement(*pairs)
+    template = jinja.Environment(autoescape=True).from_string(
+        files(__package__).joinpath("report.html").read_text("utf-8")
+    )
+    page = template.render(
+        name=name,
+        model=model,
+        info=info,
+        dropped=DROPPED,
+        has_tables=pairs is not None,
+        pmi_correlation=pairs and correlation(*pairs),
+        median_z=float(np.median(z)),
+        rarity=rank_correlation(importance, -model.counts),
+        plots={key: plot.to_plotly_json() for key, plot in plots.items()},
+        index=_search_index(model),
+        plotly=offline.get_plotlyjs(),
+    )
+    write_whole(target, lambda file: file.write_text(page, encoding="utf-8"))
+
+
+def _figure(x: str, y: str, *traces: dict[str, Any], **layout: Any) -> Any:
+    figure = require("plotly.graph_objects", "report").Figure(list(traces))
+    margin = {"l": 55, "r": 15, "t": 10, "b": 45}
+    figure.update_layout(
+        template="simple_white", margin=margin, showlegend=False, xaxis_title=x, yaxis_title=y
+    )
+    return figure.update_layout(**layout)
+
+
+def _points(x: np.ndarray, y: np.ndarray, **more: Any) -> dict[str, Any]:
+    marker = {"color": _BLUE, "size": 4, "opacity": 0.35}
+    rounded = {"x": x.astype(float).round(3).tolist(), "y": y.astype(float).round(3).tolist()}
+    return {"type": "scatter", "mode": "markers", "marker": marker, **rounded, **more}
+
+
+def _labels(model: Model, rows: np.ndarray) -> list[str]:
+    return [html.escape(model.words[row], quote=False) for row in rows]  # plotly reads tags in a label
+
+
+def _loss(model: Model) -> Any:
+    passes = list(range(1, len(model.losses) + 1))
+    line = {
+        "type": "scatter",
+        "x": passes,
+        "y": model.losses,
+        "mode": "lines+markers",
+        "line": {"color": _BLUE},
+    }
+    return _figure("pass", "weighted mean squared error", line)
+
+
+def _times(seconds: dict[str, float]) -> Any:
+    bars = {"type": "bar", "x": list(seconds), "y": list(seconds.values()), "marker": {"color": _BLUE}}
+    return _figure("", "seconds", bars)
+
+
+def _agreement(predicted: np.ndarray, counted: np.ndarray) -> Any:
+    some = np.random.default_rng(0).permutation(len(counted))[:_POINTS]
+    ends = [float(counted.min()), float(counted.max())]
+    diagonal = {"type": "scatter", "x": ends, "y": ends, "mode": "lines", "line": {"color": _RED, "width": 1}}
+    return _figure("counted PMI", "predicted PMI", _points(counted[some], predicted[some]), diagonal)
+
+
+def _normalizers(z: np.ndarray) -> Any:
+    bins = {"start": 0, "end": 4.05, "size": 0.05}
+    bars = {
+        "type": "histogram",
+        "x": np.minimum(z, 4).round(3).tolist(),
+        "xbins": bins,
+        "marker": {"color": _BLUE},
+    }
+    figure = _figure("Z (4 stands for 4 or more)", "words sampled", bars, xaxis_range=[0, 4.1])
+    return figure.add_vline(1, line={"color": _RED, "width": 1}, opacity=1)
+
+
+def _norms(model: Model, importance: np.ndarray) -> Any:
+    rows = np.unique(np.geomspace(1, len(model), _POINTS).astype(np.int64) - 1)
+    points = _points(
+        np.maximum(model.counts[rows], 1), importance[rows], text=_labels(model, rows), hoverinfo="text"
+    )
+    return _figure("times seen", "importance (squared length)", points, xaxis_type="log")
+
+
+def _map(model: Model) -> Any:
+    first = min(100, len(model) // 20)  # the very commonest words have no topic
+    rows = np.arange(first, min(first + MAP_WORDS, len(model)))
+    unit = search.unit(model.vectors[rows])
+    if len(rows) > 30 and model.dim > 2 and np.ptp(unit, axis=0).any():
+        places = require("sklearn.manifold", "report").TSNE(perplexity=20, random_state=0).fit_transform(unit)
+    else:
+        places = np.pad(unit @ np.linalg.svd(unit, full_matrices=False)[2][:2].T, ((0, 0), (0, 1)))[:, :2]
+    # One label in each cell of a grid, so that few of them overlap.
+    cells = ((places - places.min(axis=0)) / (np.ptp(places, axis=0) + 1e-9) * [13, 30]).astype(int)
+    named = np.unique(cells, axis=0, return_index=True)[1]
+    dots = _points(*places.T, text=_labels(model, rows), hoverinfo="text")
+    words = _points(*places[named].T, text=_labels(model, rows[named]), mode="text", hoverinfo="skip")
+    return _figure("", "", dots, words, xaxis_visible=False, yaxis_visible=False, margin={"l": 5, "b": 5})
+
+
+def _search_index(model: Model) -> dict[str, Any]:
+    size = min(len(model), SEARCH_NUMBERS // model.dim)
+    unit = np.rint(search.unit(np.asarray(model.vectors[:size])) * 32767).astype("<i2")
+    han = [chr(code) for code in range(0x4E00, 0xA000)] if model._tokenizer.simplify else []
+    folded = zip(han, model._tokenizer.normalize("\n".join(han)).split("\n"), strict=False)
+    return {
+        "words": model.words[:size],
+        "dim": model.dim,
+        "vectors": base64.b64encode(unit.tobytes()).decode(),
+        "lower": model._tokenizer.name in ("unicode", "chinese"),
+        "simplified": {traditional: simple for traditional, simple in folded if traditional != simple},
+    }

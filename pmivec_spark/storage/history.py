@@ -1,0 +1,32 @@
+"""What a lake holds, read without Spark."""
+
+from dataclasses import asdict
+from typing import Any
+
+from ..errors import InputError
+from . import ledger
+from .locations import Location
+
+
+def not_a_lake(home: Location) -> InputError:
+    problem = "is not a pmivec lake" if home.entry() else "does not exist"
+    return InputError(f"{home} {problem}. `pmivec ingest` makes a lake.")
+
+
+def history(home: Location) -> dict[str, Any]:
+    if (state := ledger.latest(home)) is None:
+        raise not_a_lake(home)
+    batches = [
+        {
+            "batch": name,
+            **{what: batch.figures.get(what, 0) for what in ("rows", "tokens")},
+            "follows": batch.source,
+        }
+        for name, batch in state.batches.items()
+    ]
+    facts = ("published", "batches", "words", "loss", "drift")
+    versions = [
+        {"version": v.number, **{name: asdict(v)[name] for name in facts}, "vacuumed": v.folder is None}
+        for v in state.versions
+    ]
+    return {"settings": state.settings, "batches": batches, "versions": versions, "current": state.current}
