@@ -25,7 +25,8 @@ PEERS = {
     "CBOW": ("cbow",),
     "Spark Word2Vec, 2 partitions": ("spark", "partitions=2"),
 }
-GENSIM_QUERY = "import sys; from gensim.models import KeyedVectors as K; print(K.load(sys.argv[1], mmap='r').most_similar('physics'))"
+GENSIM_QUERY = """import sys, gensim.models
+print(gensim.models.KeyedVectors.load(sys.argv[1], mmap="r").most_similar("physics"))"""
 
 
 def main():

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -118,7 +119,8 @@ class Results:
     def __init__(self):
         memory = psutil.virtual_memory().total / 2**30
         print(
-            f"{os.cpu_count()} cores, {memory:.0f} GiB, {platform.machine()}, Python {platform.python_version()}\n"
+            f"{os.cpu_count()} cores, {memory:.0f} GiB, {platform.machine()}, "
+            f"Python {platform.python_version()}\n"
         )
         print("| Figure | Measured | Target | Met |\n|---|---|---|---|", flush=True)
 
@@ -135,10 +137,16 @@ class Results:
 
 
 def smallest_cosine(one, other):
-    import numpy as np
-
     if one.words != other.words:
         raise SystemExit("The two models have different words.")
     products = np.vecdot(one.vectors, other.vectors, dtype=float)
     lengths = np.linalg.norm(one.vectors, axis=1) * np.linalg.norm(other.vectors, axis=1).astype(float)
     return float(np.min(np.divide(products, lengths, out=np.ones_like(products), where=lengths > 0)))
+
+
+def same_counts(one, other):
+    tables = (
+        model._pmi_table().to_table(["b", "a", "weight"]).sort_by([("b", "ascending"), ("a", "ascending")])
+        for model in (one, other)
+    )
+    return one.words == other.words and next(tables).equals(next(tables))

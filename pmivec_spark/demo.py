@@ -8,6 +8,7 @@ from pathlib import Path
 from .errors import require
 from .jobs import Job
 from .model.loading import load
+from .storage.locations import locate, scheme_of
 
 SAMPLE = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
 WORDS = ("lincoln", "moon", "acid", "philosophy", "river")
@@ -23,9 +24,12 @@ def write_sample(path: Path) -> None:
 
 
 def run_demo(job: Job, out: str) -> Iterator[str]:
+    # Beside a remote model, since a cluster's executors cannot see this machine's files.
     with tempfile.TemporaryDirectory(prefix="pmivec-") as folder:
-        write_sample(Path(folder, "wikipedia.txt"))
-        job.train(Path(folder, "wikipedia.txt"), out)
+        text = locate(f"{out.rstrip('/')}-text" if scheme_of(out) else folder) / "wikipedia.txt"
+        with text.writing() as path:
+            write_sample(path)
+        job.train(text.uri, out)
     model = load(out)
     for word in filter(model.__contains__, WORDS):
         yield f"{word}: {', '.join(near for near, _ in model.neighbors(word, 6))}"

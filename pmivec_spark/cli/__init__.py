@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..errors import PmivecError
 from ..version import __version__
-from . import judging, lakes, queries, tables, training
+from . import clusters, judging, lakes, queries, tables, training
 from .parsing import Parser
 
 
@@ -18,7 +18,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"pmivec {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (training, queries, judging, tables, lakes):
+    for module in (training, queries, judging, tables, lakes, clusters):
         module.register(commands)
     return parser
 

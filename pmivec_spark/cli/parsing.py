@@ -72,10 +72,18 @@ def add_settings(parser: Parser, *stages: str) -> None:
                 group.add_argument(config.flag(name), type=kind, metavar=shown, help=help)
 
 
-def job_of(options: Options) -> "Job":
-    chosen = config.given(options.config, {k: v for k, v in vars(options).items() if k in config.FIELDS})
+def chosen_of(options: Options) -> dict[str, Any]:
+    return config.given(options.config, {k: v for k, v in vars(options).items() if k in config.FIELDS})
+
+
+def conf_of(options: Options) -> dict[str, str]:
     if any("=" not in setting for setting in options.conf):
         raise InputError("--conf takes KEY=VALUE, such as --conf spark.driver.memory=4g.")
+    return dict(setting.split("=", 1) for setting in options.conf)
+
+
+def job_of(options: Options) -> "Job":
+    chosen, conf = chosen_of(options), conf_of(options)
     import logging
 
     from ..jobs import Job
@@ -83,7 +91,6 @@ def job_of(options: Options) -> "Job":
 
     if not options.verbose:  # pyspark and py4j log the traces of errors that we report in one line
         logging.disable(logging.CRITICAL)
-    conf = dict(setting.split("=", 1) for setting in options.conf)
     return Job(chosen, Progress(options.quiet), conf, options.verbose)
 
 

@@ -1,12 +1,18 @@
 """The extra jars and settings that Delta tables and S3 need. Plain training needs neither."""
 
 import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
 import pyspark
+from filelock import FileLock
+from pyspark.find_spark_home import _find_spark_home
 
-from ..errors import require
+from ..errors import PmivecError, require
 
 DELTA_SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
@@ -14,25 +20,59 @@ DELTA_SETTINGS = {
     # Our tables have few files, and Delta's default spreads the reading of their log over 50 tasks.
     "spark.databricks.delta.snapshotPartitions": "1",
 }
-MIRROR_ADVICE = "The jars come from Maven Central; behind a mirror, pass --conf spark.jars.repositories=URL."
+_MIRROR_SETTINGS = ("spark.jars.repositories", "spark.jars.ivySettings")
 
 
-def delta_package() -> str:
-    require("delta", "delta")
-    spark_line = ".".join(pyspark.__version__.split(".")[:2])
-    return f"io.delta:delta-spark_{spark_line}_2.13:{version('delta-spark')}"
+def coordinates(delta: bool, s3: bool) -> list[str]:
+    """Each must match the installed Spark, or the Hadoop that it was built with."""
+    wanted = []
+    if delta:
+        require("delta", "delta")
+        spark_line = ".".join(pyspark.__version__.split(".")[:2])
+        wanted.append(f"io.delta:delta-spark_{spark_line}_2.13:{version('delta-spark')}")
+    if s3:
+        client = next(Path(_find_spark_home(), "jars").glob("hadoop-client-api-*.jar"))
+        wanted.append(f"org.apache.hadoop:hadoop-aws:{client.stem.removeprefix('hadoop-client-api-')}")
+    return wanted
 
 
-def s3_package() -> str:
-    """hadoop-aws must match the Hadoop that Spark was built with."""
-    home = Path(os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent)
-    client = next((home / "jars").glob("hadoop-client-api-*.jar"))
-    return f"org.apache.hadoop:hadoop-aws:{client.stem.removeprefix('hadoop-client-api-')}"
+def fetched(packages: list[str], conf: Mapping[str, str]) -> list[str]:
+    """The packages' jars. Spark's Ivy fetches each once, and later runs need neither it nor a network."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pmivec")
+    found: list[Path] = []
+    for package in packages:
+        folder = cache / package.replace(":", "_")
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "lock"):
+            if not (folder / "complete").exists():
+                _resolve(package, folder, conf)
+                (folder / "complete").touch()
+        found += sorted((folder / "jars").glob("*.jar"))
+    return list(map(str, found))
 
 
-def packages(delta: bool, s3: bool) -> dict[str, str]:
-    wanted = [package() for package, needed in ((delta_package, delta), (s3_package, s3)) if needed]
-    return {"spark.jars.packages": ",".join(wanted)} if wanted else {}
+def _resolve(package: str, folder: Path, conf: Mapping[str, str]) -> None:
+    (folder / "nothing.py").touch()
+    settings = {name: conf[name] for name in _MIRROR_SETTINGS if name in conf} | {
+        "spark.jars.ivy": str(folder)
+    }
+    command = [
+        str(Path(_find_spark_home(), "bin", "spark-submit")),
+        "--master",
+        "local",
+        "--packages",
+        package,
+    ]
+    command += [word for name, value in settings.items() for word in ("--conf", f"{name}={value}")]
+    environment = os.environ | {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    if subprocess.run(
+        [*command, str(folder / "nothing.py")], capture_output=True, env=environment
+    ).returncode:
+        raise PmivecError(
+            f"Could not fetch {package} from Maven Central. Check the network, "
+            "or name a mirror with --conf spark.jars.repositories=URL."
+        )
+    shutil.rmtree(folder / "cache", ignore_errors=True)  # a second copy of every jar
 
 
 def s3_settings() -> dict[str, str]:

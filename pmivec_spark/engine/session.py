@@ -80,13 +80,17 @@ def start(launch: Launch) -> SparkSession:
     if launch.master or not submitted:
         settings["spark.master"] = launch.master or "local[*]"
     if not submitted:
-        _check_java()
+        check_java()
         settings["spark.app.name"] = "pmivec"
+        extra = jars.fetched(jars.coordinates(launch.delta, launch.s3), launch.conf)
         if settings["spark.master"].partition("[")[0] == "local":
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
             os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-            settings |= LOCAL_SETTINGS
-        settings |= jars.packages(launch.delta, launch.s3)
+            settings |= LOCAL_SETTINGS | (
+                {"spark.driver.extraClassPath": os.pathsep.join(extra)} if extra else {}
+            )
+        elif extra:
+            settings["spark.jars"] = ",".join(extra)
     settings |= jars.DELTA_SETTINGS if launch.delta else {}
     settings |= jars.s3_settings() if launch.s3 else {}
     # A failed task's trace would bury our one line. Without spark-submit the JVM's log is hidden anyway.
@@ -106,13 +110,10 @@ def _start_jvm(conf: SparkConf, verbose: bool) -> None:
             log.seek(0)
             lines = [line.strip() for line in log if line.strip() and not line.startswith("\t")]
             reason = lines[-1][:300] if lines else "the JVM exited"
-            cure = (
-                jars.MIRROR_ADVICE if "unresolved dependency" in reason else "Run with --verbose for its log."
-            )
-            raise PmivecError(f"Spark did not start: {reason}. {cure}") from error
+            raise PmivecError(f"Spark did not start: {reason}. Run with --verbose for its log.") from error
 
 
-def _check_java() -> None:
+def check_java() -> None:
     cure = (
         f"Install Java {LEAST_JAVA} or 21 (such as `apt install openjdk-17-jre-headless`), or set JAVA_HOME."
     )
@@ -120,7 +121,8 @@ def _check_java() -> None:
     java = shutil.which("java", path=os.path.join(home, "bin") if home else None)
     if java is None:
         raise InputError(
-            f"Training needs Java, and there is none {f'in JAVA_HOME ({home})' if home else 'on the PATH'}. {cure}"
+            "Training needs Java, "
+            f"and there is none {f'in JAVA_HOME ({home})' if home else 'on the PATH'}. {cure}"
         )
     said = subprocess.run([java, "-version"], capture_output=True, text=True, errors="replace")
     version = re.search(r'version "(?:1\.)?(\d+)', said.stderr + said.stdout)

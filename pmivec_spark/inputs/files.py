@@ -62,6 +62,12 @@ def find(
     return inputs
 
 
+def data_files(table: Entry) -> list[Entry]:
+    """The Parquet files in a Delta table's folder."""
+    found = (entry for child in _visible(table.location.children(), []) for entry in _walk(child, [], None))
+    return [entry for entry in found if entry.location.name.endswith(".parquet")]
+
+
 def compression_of(name: str) -> str | None:
     found = _COMPRESSED.search(name)
     return found[1].lower() if found else None
@@ -78,7 +84,8 @@ def _format_of(entry: Entry, settings: Settings) -> str:
     kind = settings.input_format or _FORMATS.get(suffix, "text")
     if kind == "text" and (settings.column or settings.weight_column or settings.pairs):
         raise InputError(
-            f"{entry.location} is taken for plain text, which has no columns. Leave it out, or give --input-format."
+            f"{entry.location} is taken for plain text, which has no columns. Leave it out, "
+            "or give --input-format."
         )
     return kind
 

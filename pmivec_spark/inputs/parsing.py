@@ -1,4 +1,4 @@
-"""Files of lines, as batches of rows: plain text, JSON Lines and CSV."""
+"""Files as batches of rows, without Spark: plain text, JSON Lines, CSV and Parquet."""
 
 import bz2
 import csv
@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
+import pyarrow.parquet as pq
 
 from ..config import Settings
 from ..errors import InputError
@@ -36,11 +37,15 @@ def opened(source: str, content: bytes | None = None) -> Iterator[IO[str]]:
     except UnicodeDecodeError as error:
         raise columns.not_utf8(source) from error
     except (EOFError, zlib.error) as error:
-        raise InputError(f"{source} is truncated or damaged. Copy it again, or leave it out.") from error
+        raise damaged(source) from error
     except OSError as error:
         raise InputError(
             f"Cannot read {source}: {error.strerror or error}. Repair it, or leave it out."
         ) from error
+
+
+def damaged(source: str) -> InputError:
+    return InputError(f"{source} is truncated or damaged. Copy it again, or leave it out.")
 
 
 def lines_of(path: str) -> Iterator[pa.Array]:
@@ -81,7 +86,8 @@ def json_rows(lines: pa.Array, source: str, settings: Settings) -> pa.RecordBatc
             error, "msg", str(error).removeprefix("JSON parse error: ").rpartition(" in row")[0] or error
         )
         raise InputError(
-            f"{source} is not JSON Lines of one shape ({reason}). Each line must be one object, with the same types."
+            f"{source} is not JSON Lines of one shape ({reason}). Each line must be one object, "
+            "with the same types."
         ) from error
     return columns.conform({role: table[f.name].combine_chunks() for role, f in chosen.items()}, source)
 
@@ -180,9 +186,22 @@ def _csv_header(
     raise InputError(f"{complaints[0]} A file with no header needs one, or --input-format text.")
 
 
+def parquet_rows(file: Any, source: str, settings: Settings, rows: int = 50_000) -> Iterator[pa.RecordBatch]:
+    try:
+        parquet = pq.ParquetFile(file)
+        chosen = columns.choose(parquet.schema_arrow.names, settings, source)
+        for role, name in chosen.items():
+            columns.check_type(role, name, parquet.schema_arrow.field(name).type, source)
+        for batch in parquet.iter_batches(rows, columns=list(chosen.values())):
+            yield columns.conform({role: batch[name] for role, name in chosen.items()}, source)
+    except pa.ArrowException as error:
+        raise damaged(source) from error
+
+
 # Each gives the rows of a local file.
 READERS: dict[str, Callable[[str, Settings], Iterable[pa.RecordBatch]]] = {
     "text": lambda path, _: (text_rows(lines, path) for lines in lines_of(path)),
     "jsonl": lambda path, settings: (json_rows(lines, path, settings) for lines in lines_of(path)),
+    "parquet": lambda path, settings: parquet_rows(path, path, settings),
     "csv": lambda path, settings: csv_rows(path, None, settings),
 }

@@ -63,7 +63,8 @@ def ingest(lake: LakeAccess, data: Data, name: str | None, replace: bool, follow
     earlier = lake.state.batches.get(name)
     if earlier and bool(earlier.source) != follow and not replace:
         raise InputError(
-            f"The batch {name!r} {'follows a' if earlier.source else 'does not follow a'} table. Match it with --follow, or use --replace."
+            f"The batch {name!r} {'follows a' if earlier.source else 'does not follow a'} table. "
+            "Match it with --follow, or use --replace."
         )
     key = found and _input_key(found, settings)
     if earlier and key and earlier.input_key == key:
@@ -102,7 +103,8 @@ def ingest(lake: LakeAccess, data: Data, name: str | None, replace: bool, follow
         return _summary(lake, name, "unchanged", earlier.figures)
     if earlier and not base and not replace:
         raise InputError(
-            f"The batch {name!r} is already in {lake.home} with other content. Use --replace, or another name."
+            f"The batch {name!r} is already in {lake.home} with other content. Use --replace, "
+            "or another name."
         )
     for other, batch in lake.state.batches.items():
         if other != name and not base and counts.digest and batch.digest == counts.digest:
@@ -182,7 +184,8 @@ def _followed(
             raise following.must_rebuild(
                 source,
                 name,
-                f"was followed with --column {base.source['column']} and --weight-column {base.source['weight_column']}",
+                f"was followed with --column {base.source['column']} and --weight-column "
+                f"{base.source['weight_column']}",
             )
         return following.changes(source, name, base)
     if warning := following.warning_for(source):

@@ -18,7 +18,8 @@ _GONE = "was vacuumed, or its log cleaned, since the last run"
 
 def must_rebuild(source: DeltaSource, name: str, why: str) -> InputError:
     return InputError(
-        f"The table {source.location} {why}. To rebuild the batch {name!r} from it, run this again with --replace."
+        f"The table {source.location} {why}. To rebuild the batch {name!r} from it, "
+        "run this again with --replace."
     )
 
 

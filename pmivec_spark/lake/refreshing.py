@@ -92,7 +92,8 @@ def refresh(lake: LakeAccess, gate: Gate, cold: bool) -> dict[str, Any]:
     lake.progress.summarize(f"Version {number} is published.", figures)
     if movement["drift"] is not None:
         lake.progress.say(
-            f"  change:  {movement['new_words']:,} new words, {movement['departed_words']:,} departed; drift {movement['drift']:.4f}"
+            f"  change:  {movement['new_words']:,} new words, {movement['departed_words']:,} departed; "
+            f"drift {movement['drift']:.4f}"
         )
         lake.progress.say(
             f"  moved:   {', '.join('{word} {drift:.2f}'.format(**each) for each in movement['moved_most'])}"
@@ -111,7 +112,8 @@ def _settings(lake: LakeAccess, earlier: Model | None, cold: bool) -> Settings:
     for name in ("dim", "form"):
         if kept and not cold and lake.job.chosen.get(name, kept[name]) != kept[name]:
             raise InputError(
-                f"The lake's vectors have {config.flag(name)} {kept[name]}, and another cannot keep their coordinates. Add --cold to start anew."
+                f"The lake's vectors have {config.flag(name)} {kept[name]}, "
+                "and another cannot keep their coordinates. Add --cold to start anew."
             )
     settings = replace(
         lake_settings(lake)[0], **{name: value for name, value in kept.items() if name not in lake.job.chosen}

@@ -82,7 +82,7 @@ def purge_counts(spark: SparkSession, home: Location, live: set[str], before: st
 def write_vectors(
     spark: SparkSession, home: Location, model: Model, version: int, token: str, staging: Location
 ) -> None:
-    """One Delta commit, which carries `token`, replaces the vectors table. `staging` is a file to pass through."""
+    """One Delta commit, which carries `token`, replaces the vectors table."""
     with staging.writing(durable=False) as path:
         export_parquet(model, path)
     try:

@@ -67,7 +67,8 @@ def _keys(words: list[str], unfit: re.Pattern[str], format: str, escape: bool) -
         ]
     if refused := list(filter(unfit.search, words)):
         raise InputError(
-            f"The {format} format cannot hold the white space in {len(refused):,} keys, such as {refused[0]!r}. "
+            f"The {format} format cannot hold the white space in {len(refused):,} keys, "
+            f"such as {refused[0]!r}. "
             "Use --format parquet, or --escape to write it as in a URL (%20)."
         )
     return words

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from .. import config
 from ..config import Settings
 from ..errors import InputError
-from ..inputs import columns, files, parsing
+from ..inputs import files, parsing
 from ..kernels import pieces
 from ..kernels.arrays import strings
 from ..kernels.pairs import Pairs, merge
@@ -43,17 +42,5 @@ def _rows(inputs: files.Inputs, settings: Settings) -> Iterator[tuple[pa.RecordB
     for kind, entries in inputs.by_format.items():
         for entry in entries:
             with entry.location.reading() as path:
-                read = _parquet_rows if kind == "parquet" else parsing.READERS[kind]
+                read = parsing.READERS[kind]
                 yield from ((rows, str(entry.location)) for rows in read(str(path), settings))
-
-
-def _parquet_rows(path: str, settings: Settings) -> Iterator[pa.RecordBatch]:
-    try:
-        with pq.ParquetFile(path) as parquet:
-            chosen = columns.choose(parquet.schema_arrow.names, settings, path)
-            for role, name in chosen.items():
-                columns.check_type(role, name, parquet.schema_arrow.field(name).type, path)
-            for batch in parquet.iter_batches(columns=list(chosen.values())):
-                yield columns.conform({role: batch[name] for role, name in chosen.items()}, path)
-    except pa.ArrowException as error:
-        raise InputError(f"Cannot read {path} as Parquet. Repair it, or leave it out.") from error

@@ -1,0 +1,121 @@
+"""On a standalone cluster with S3: the English corpus with workers killed, and three million words."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+
+import psutil
+from generate import write_zipf_text
+from measure import (
+    HERE,
+    PMIVEC,
+    Results,
+    arguments,
+    measure,
+    resident_gib,
+    same_counts,
+    smallest_cosine,
+    work_folder,
+)
+
+import pmivec_spark as pmivec
+from pmivec_spark.engine import jars
+from pmivec_spark.storage.locations import locate
+
+sys.path += [str(HERE.parent / "tests"), str(HERE.parent / "tests" / "spark")]
+from cluster import Cluster
+
+SHIPPED = ("--properties-file", HERE.parent / "conf" / "standalone.conf")
+
+
+def submit(cluster, *arguments, on_line=lambda line, process: None, options=SHIPPED):
+    def echo(line, process):
+        print(line, end="", file=sys.stderr, flush=True)
+        on_line(line, process)
+
+    started = time.perf_counter()
+    if cluster.submit("train.py", *arguments, options=options, on_line=echo)[0]:
+        raise SystemExit("The job failed.")
+    return time.perf_counter() - started
+
+
+def with_workers_killed(cluster, corpus, work, results):
+    for file in corpus.iterdir():
+        with locate(f"s3a://pmivec/enwiki/{file.name}").writing() as path:
+            path.write_bytes(file.read_bytes())
+
+    def kill(line, _):
+        if line.startswith(("vocabulary: done", "pass 6:")):
+            cluster.kill_worker()
+        if line.startswith("vocabulary: done"):
+            threading.Thread(target=cluster.start_workers, args=[2]).start()
+
+    seconds = submit(cluster, "s3a://pmivec/enwiki", "--out", "s3a://pmivec/model", on_line=kill)
+    measure(*PMIVEC, "train", corpus, "--out", work / "local")
+    model, local = pmivec.load("s3a://pmivec/model"), pmivec.load(work / "local")
+    results.add("Seconds, with a worker killed while counting and one while fitting", seconds)
+    results.add("Counts identical to local mode's", int(same_counts(model, local)), 1)
+    results.add("Smallest cosine with local mode's vectors", smallest_cosine(model, local), 0.999)
+
+
+def three_million_words(cluster, work, results):
+    write_zipf_text(work / "wide", files=10, tokens_each=3_000_000, words=3_000_000, floor=5)
+    cluster.start_workers(2)
+    peaks, ended, known = {"driver": 0.0, "executor": 0.0}, threading.Event(), len(cluster.processes)
+
+    def watch():
+        while not ended.wait(0.3):
+            with suppress(psutil.Error):
+                for driver in (psutil.Process(process.pid) for process in cluster.processes[known:]):
+                    peaks["driver"] = max(
+                        peaks["driver"], resident_gib([driver, *driver.children(recursive=True)])
+                    )
+                for worker in cluster.workers:
+                    peaks["executor"] = max(
+                        peaks["executor"], resident_gib(psutil.Process(worker.pid).children(recursive=True))
+                    )
+
+    threading.Thread(target=watch, daemon=True).start()
+    seconds = submit(
+        cluster,
+        work / "wide",
+        "--out",
+        work / "wide-model",
+        "--dim",
+        128,
+        options=(*SHIPPED, "--driver-memory", "600m"),
+    )
+    ended.set()
+    model = pmivec.load(work / "wide-model")
+    results.add(f"Words, at {model.dim} dimensions, in {seconds:.0f} s", len(model), 3_000_000)
+    results.add("Vectors of zeros", model.info()["figures"]["zero_vectors"])
+    results.add("Driver's peak, JVM and Python, GiB", peaks["driver"], at_most=2)
+    results.add("An executor's peak, JVM and Python, GiB", peaks["executor"], at_most=3)
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("--only", choices=["kills", "wide"], help="run one half")
+    options = parser.parse_args()
+    work, results = work_folder(options), Results()
+    cluster = Cluster(work, jars.fetched(jars.coordinates(delta=False, s3=True), {}))
+    try:
+        starting = cluster.start("master"), cluster.start("s3")
+        measure(*PMIVEC, "package", "--out", work / "dist")
+        for healthy in starting:
+            healthy()
+        cluster.start_workers(2)
+        cluster.make_bucket()
+        os.environ |= cluster.s3_environment
+        if options.only != "wide":
+            with_workers_killed(cluster, options.shared / "corpora" / "enwiki", work, results)
+        if options.only != "kills":
+            three_million_words(cluster, work, results)
+    finally:
+        cluster.stop()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+import json
+from dataclasses import dataclass
+
+import pytest
+from helpers import topic_rows, write_rows
+from hypothesis import settings
+
+import pmivec_spark as pmivec
+from pmivec_spark.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def spark():
+    """The suite's one session. Commands that run in this process use it."""
+    from pmivec_spark.engine import session
+
+    conf = {
+        "spark.sql.execution.arrow.pyspark.validateSchema.enabled": "true",
+        "spark.sql.shuffle.partitions": "2",
+    }
+    started = session.start(session.Launch("local[2]", conf, delta=True))
+    yield started
+    started.stop()
+
+
+@pytest.fixture
+def cluster_route(monkeypatch):
+    """Make the local session take a cluster's way: Spark's readers, shuffles, caches and broadcasts."""
+    from pmivec_spark.engine.flows import Engine
+
+    start = Engine.__init__
+    monkeypatch.setattr(Engine, "__init__", lambda self, spark: start(self, spark, shared_disk=False))
+
+
+@dataclass
+class Said:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Cli:
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def run(self, *arguments):
+        self.capsys.readouterr()
+        return Said(main(list(map(str, arguments))), *self.capsys.readouterr())
+
+    def __call__(self, *arguments):
+        said = self.run(*arguments)
+        assert said.code == 0, said.err
+        return said
+
+    def refuses(self, *arguments, code=2):
+        """Returns the one line of the error."""
+        said = self.run(*arguments)
+        assert (said.code, said.out) == (code, ""), said.err
+        assert "Traceback" not in said.err
+        *_, line = said.err.splitlines()
+        assert line.startswith("pmivec: error: ")
+        return line
+
+
+@pytest.fixture
+def cli(capsys):
+    return Cli(capsys)
+
+
+@pytest.fixture(scope="session")
+def topics(tmp_path_factory):
+    return write_rows(tmp_path_factory.mktemp("topics") / "topics.txt", topic_rows(3000))
+
+
+@pytest.fixture(scope="session")
+def wikipedia(tmp_path_factory):
+    """The demo's real text."""
+    from pmivec_spark.demo import write_sample
+
+    write_sample(path := tmp_path_factory.mktemp("corpus") / "wikipedia.txt")
+    return path
+
+
+@pytest.fixture(scope="session")
+def wikipedia_model(spark, wikipedia, tmp_path_factory):
+    pmivec.train(wikipedia, out := tmp_path_factory.mktemp("wikipedia") / "model", dim=48, passes=10)
+    return out

@@ -1,0 +1,67 @@
+"""The model's definition, written densely and slowly: the oracle for counts, PMI and the fit."""
+
+import unicodedata
+from collections import Counter
+from itertools import combinations, groupby
+
+import numpy as np
+
+
+def tokens(text):
+    folded = unicodedata.normalize("NFC", text.lower())
+    runs = groupby(folded, lambda character: unicodedata.category(character)[0] in "LMN")
+    return ["".join(run) for is_word, run in runs if is_word]
+
+
+def vocabulary(rows, min_count=1):
+    seen = Counter(word for row in rows for word in row)
+    return sorted((word for word in seen if seen[word] >= min_count), key=lambda word: (-seen[word], word))
+
+
+def pair_weights(rows, window, words=None, flat=False, baskets=False, weights=None):
+    """{(a, b): integer weight}, with a < b as strings."""
+    found = Counter()
+    for row, weight in zip(rows, weights or [1] * len(rows), strict=True):
+        if baskets:
+            events = [(a, b, 1) for a, b in combinations(set(row), 2)]
+        else:
+            near = ((a, b, d) for d in range(1, window + 1) for a, b in zip(row, row[d:], strict=False))
+            events = [(a, b, 1 if flat else window - d + 1) for a, b, d in near]
+        for a, b, slope in events:
+            if a != b and (words is None or {a, b} <= words) and weight:
+                found[min(a, b), max(a, b)] += slope * weight
+    return dict(found)
+
+
+def matrix(weights, words, unit):
+    counts = np.zeros((len(words), len(words)))
+    for (a, b), weight in weights.items():
+        counts[words.index(a), words.index(b)] = counts[words.index(b), words.index(a)] = weight / unit
+    return counts
+
+
+def expected(counts):
+    return np.outer(counts.sum(axis=1), counts.sum(axis=1)) / counts.sum()
+
+
+def weights_and_targets(c, objective):
+    e, alpha, s, seen = expected(c), objective.weight_power, objective.smoothing, c > 0
+    with np.errstate(all="ignore"):
+        target = np.where(seen, np.log((c + s) / (e + s)), objective.unseen_pmi)
+        if objective.seen_only:
+            return np.where(seen, (c / 100) ** alpha, 0), target
+        return np.where(seen, (1 / c + 1 / (120 * (e + 0.02))) ** -alpha, e**alpha), target
+
+
+def loss(c, u, v, objective):
+    weight, target = weights_and_targets(c, objective)
+    return (weight * (u @ v.T - target) ** 2).sum(axis=1)
+
+
+def half_sweep(c, v, objective, tie=0.0):
+    """Each row's exact least-squares solution against v."""
+    solved = []
+    for w, t, own in zip(*weights_and_targets(c, objective), v, strict=True):
+        system = (v.T * w) @ v + (objective.ridge + tie) * w.sum() * np.eye(v.shape[1])
+        solved.append(np.linalg.solve(system, (w * t) @ v + tie * w.sum() * own))
+    return np.array(solved)

@@ -1,0 +1,166 @@
+"""Finding and parsing files, and settings. No Spark."""
+
+import bz2
+import gzip
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT, run_pmivec
+
+from pmivec_spark import InputError, config
+from pmivec_spark.cli import build_parser
+from pmivec_spark.config import Settings
+from pmivec_spark.inputs import files, parsing
+from pmivec_spark.inputs.dictionary import tokenizer_of
+from pmivec_spark.storage.locations import locate
+
+
+def read(tmp_path, name, content, **settings):
+    (path := tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    [kind] = files.find([str(path)], Settings(**settings), locate).by_format
+    return [
+        row for batch in parsing.READERS[kind](str(path), Settings(**settings)) for row in batch.to_pylist()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"), [("a.txt", bytes), ("a.txt.GZ", gzip.compress), ("a.bz2", bz2.compress)]
+)
+@pytest.mark.parametrize("content", ["é b\nc\n", "\ufeffé b\r\nc\r\n", "é b\rc"])
+def test_text_as_people_save_it(tmp_path, name, pack, content):
+    assert [row["value"].strip() for row in read(tmp_path, name, pack(content.encode()))] == ["é b", "c"]
+
+
+@pytest.mark.parametrize(("name", "content", "message"), [
+    ("a.txt", "café".encode("latin-1"), "a.txt has bytes that are not UTF-8"),
+    ("a.txt", "some text".encode("utf-16"), "a.txt has bytes that are not UTF-8"),
+    ("a.txt", "some text".encode("utf-16-le"), "a.txt has bytes that are not UTF-8"),
+    ("a.gz", gzip.compress(b"some text" * 99)[:-9], "a.gz is truncated"),
+    ("a.bz2", bz2.compress(b"some text" * 99)[:-9], "a.bz2 is truncated"),
+    ("a.gz", b"not gzip", "Cannot read .*a.gz"),
+    ("a.json", '[{"text": "a"}]', "not JSON Lines"),
+    ("a.jsonl", '{"text": "a"}\n{"text": 5}', "not JSON Lines of one shape"),
+    ("a.jsonl", '{"text": "a"}\n{"text": "b', "not JSON Lines"),
+    ("a.jsonl", '{"text": [1.5]}', "has the type list"),
+    ("a.csv", "just some, words\n", "no column 'text'"),
+    ("a.csv", "id,text\n1,a,b\n", "Cannot read .*a.csv as CSV"),
+    ("a.csv", "text,Text \n".replace("text,", "TEXT,"), "more than one column"),
+])  # fmt: skip
+def test_unreadable_files_are_named(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, name, content)
+
+
+def test_json_lines_with_nulls_blank_lines_and_unruly_other_columns(tmp_path):
+    content = '\ufeff{"x": 1}\r\n\r\n{"Items": [], "x": "s"}\n{"Items": [null, 7], "w": 2}\n{"Items": null, "w": 0.5}\n'
+    rows = read(tmp_path, "a.jsonl", content, column="items", weight_column="w")
+    assert [tuple(row.values()) for row in rows] == [
+        (None, None),
+        (None, None),
+        ([], None),
+        ([None, 7], 2),
+        (None, 0.5),
+    ]
+
+
+@pytest.mark.parametrize("content", [
+    'a,b,count\nnull,"x, y",3\n007,NA,1.5\n',
+    '\ufeffPair counts, March\r\n\r\nA;B;Count\r\nnull;x, y;3\r\n\r\n007;NA;1.5\r\n',
+    "count\tb\ta\n3\tx, y\tnull\n1.5\tNA\t007",
+])  # fmt: skip
+def test_pair_counts_in_csv(tmp_path, content):
+    assert read(tmp_path, "a.csv", content, pairs=True) == [
+        {"a": "null", "b": "x, y", "weight": 3},
+        {"a": "007", "b": "NA", "weight": 1.5},
+    ]
+
+
+def test_folders_globs_and_hidden_files(tmp_path):
+    root = tmp_path / "in [1]"
+    for name in ("a.txt", "deep/er/b.txt", "deep/c.parquet", "_notes.txt", "_SUCCESS", "model/manifest.json"):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+
+    def names(*paths):
+        found = files.find([f"{root}/{path}" for path in paths], Settings(), locate, locate(root / "model"))
+        return sorted(entry.location.name for entry in found.entries), len(found.hidden)
+
+    assert names("", "a.txt") == (["a.txt", "b.txt", "c.parquet"], 1)
+    assert names("*.txt") == (["a.txt"], 1)
+    assert names("**/*.txt")[0] == ["a.txt", "b.txt"]
+    assert names("{a.txt,deep/*.parquet}", "_notes.txt")[0] == ["_notes.txt", "a.txt", "c.parquet"]
+
+
+def test_a_user_dictionary_as_people_save_it(tmp_path):
+    (path := tmp_path / "words.txt").write_text(
+        "\ufeff# mine\r\n云原生 30 n\r\n\r\n大模型\r\n", encoding="utf-8"
+    )
+    assert tokenizer_of(Settings(tokenizer="chinese", user_dictionary=str(path))).user_words == (
+        ("云原生", 30),
+        ("大模型", None),
+    )
+
+
+def test_a_flag_beats_the_file_which_beats_the_preset(tmp_path):
+    (path := tmp_path / "c.toml").write_text(
+        '\ufeffPreset = "Reference"\r\nmin-count = 2\r\ndim = 7\r\n', encoding="utf-8"
+    )
+    settings = config.resolve(config.given(path, {"dim": 9, "seed": None}))
+    assert (settings.dim, settings.min_count, settings.window, settings.weight_unit) == (9, 2, 10, 1)
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "conf").glob("*.toml")), ids=lambda path: path.name)
+def test_the_ready_settings_are_valid(path):
+    assert config.resolve(config.given(path, {})) != Settings()
+
+
+@pytest.mark.parametrize(("arguments", "message"), [
+    (["--dim", "0"], "--dim (dim) must be a whole number from 1 to 2,048"),
+    (["--ridge", "nan"], "--ridge"),
+    (["--dim", "many"], "invalid int value"),
+    (["--form", "plane"], "one of plain, signed"),
+    (["--min-cont", "3"], "Did you mean '--min-count'?"),
+    (["--config", "bad.toml"], "no setting 'windw'. Did you mean 'window'?"),
+    (["--config", "absent.toml"], "Cannot read the config file"),
+    (["--user-dictionary", "x"], "Add --tokenizer chinese"),
+    (["--column", "body"], "plain text, which has no columns"),
+    (["absent.txt"], "no file or folder at absent.txt"),
+    (["s3a://key:hunter2@bucket/x"], "holds credentials"),
+    (["--out", "."], "is not a pmivec model, so it was left alone"),
+])  # fmt: skip
+def test_mistakes_get_one_line_before_java_is_needed(tmp_path, arguments, message):
+    (tmp_path / "bad.toml").write_text("windw = 3")
+    said = run_pmivec("train", "--out", "model", "bad.toml", *arguments, cwd=tmp_path, env={"PATH": ""})
+    assert (said.returncode, said.stderr.count("\n")) == (2, 1)
+    assert message in said.stderr and "hunter2" not in said.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["bad.toml"]
+
+
+@pytest.mark.parametrize(
+    ("version", "message"), [(None, "Training needs Java"), ("1.8.0_402", "Java 8 is too old")]
+)
+def test_a_missing_or_old_java_gets_one_line(tmp_path, topics, version, message):
+    if version:
+        (tmp_path / "java").write_text(f"#!/bin/sh\necho 'openjdk version \"{version}\"' >&2\n")
+        (tmp_path / "java").chmod(0o755)
+    said = run_pmivec("train", topics, "--out", tmp_path / "model", env={"PATH": str(tmp_path)})
+    assert (said.returncode, said.stderr.count("\n")) == (2, 1)
+    assert message in said.stderr and "Install Java 17" in said.stderr
+
+
+def test_every_command_s_help_has_an_example():
+    commands = build_parser()._subparsers._group_actions[0].choices
+    assert {"train", "neighbors", "plan", "refresh"} <= set(commands)
+    for name, parser in commands.items():
+        assert f"example:\n  pmivec {name} " in parser.format_help()
+
+
+def test_the_numerics_and_the_model_import_no_spark():
+    modules = [
+        f"pmivec_spark.{path.parent.name}.{path.stem}"
+        for folder in ("kernels", "model", "inputs", "cli")
+        for path in (ROOT / "pmivec_spark" / folder).glob("[a-z]*.py")
+    ]
+    code = f"import sys, pmivec_spark.planning, {', '.join(modules)}; sys.exit('pyspark' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
