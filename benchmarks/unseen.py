@@ -12,7 +12,7 @@ from pmivec_spark.model.held_out import count_held_out
 def main():
     parser = arguments(__doc__)
     parser.add_argument(
-        "--files", type=int, default=9, help="train on this many files; the last one is held out"
+        "--files", type=int, default=3, help="train on this many files; the last one is held out"
     )
     options = parser.parse_args()
     work, files = work_folder(options), sorted((options.shared / "corpora" / "enwiki").iterdir())

@@ -53,7 +53,9 @@ def check_fits(engine: Engine, words: int, settings: Settings) -> None:
         ("spark.driver.maxResultSize", factor, size("spark.driver.maxResultSize", "1g") or factor),
     ):
         _check(needed, limit, name, f"{_LOWER}, or raise {name}")
-    if conf.get("spark.executor.memoryOverhead") or not engine.spark.sparkContext.master.startswith("spark:"):
+    if conf.get("spark.executor.memoryOverhead") or not str(engine.spark.sparkContext.master).startswith(
+        "spark:"
+    ):
         # YARN and Kubernetes end an executor whose processes pass the sum of these.
         allowed = size("spark.executor.memory", "1g") + size("spark.executor.pyspark.memory", "0")
         allowed += size("spark.executor.memoryOverhead", f"{max(384, allowed * 4 // 10 >> 20)}m")

@@ -106,7 +106,7 @@ class Word2Vec(
         job = Job(config.given(None, chosen | self.getSettings()), Progress(quiet=True))
         with job.running(config.resolve(job.chosen), dataset) as run:
             model = pipeline.train_in_memory(run, corpus_of(run, dataset, None))
-        return self._copyValues(Word2VecModel(model)._resetUid(self.uid))  # type: ignore[return-value]
+        return self._copyValues(Word2VecModel(model)._resetUid(self.uid))
 
 
 class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], MLWritable):
@@ -124,11 +124,8 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
 
     def findSynonymsArray(self, word: str | Vector, num: int) -> list[tuple[str, float]]:
         if isinstance(word, str | int):
-            return [tuple(found) for found in self.model.neighbors(word, num)]  # type: ignore[misc]
-        return [
-            tuple(found)
-            for found in self.model.nearest(word.toArray() if isinstance(word, Vector) else word, num)
-        ]  # type: ignore[misc]
+            return list(self.model.neighbors(word, num))
+        return list(self.model.nearest(word.toArray() if isinstance(word, Vector) else word, num))
 
     def findSynonyms(self, word: str | Vector, num: int) -> DataFrame:
         """Columns `word` and `similarity`, the cosine."""

@@ -52,7 +52,7 @@ def count(run: Run, corpus: Corpus, folder: ModelFolder, then_fit: bool = False)
     chosen = run.settings.of_stage("input", "counts", "vocabulary") | {"user_dictionary": None}
     key = corpus.identity and records.key_of(corpus.identity, chosen, tokenizer.to_json())
     stored = folder.manifest
-    for earlier in filter(None, (stored.counts, stored.model and stored.model.counts)):
+    for earlier in filter(None, (stored.counts, stored.model.counts if stored.model else None)):
         if (
             key
             and earlier.key == key

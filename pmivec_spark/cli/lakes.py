@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Summary = dict[str, Any]
 # For schedulers, beside 0 (success), 1 (failed: retry) and 2 (bad input: do not retry).
-NIGHTLY_CODES = {GateError: ("gated", 3), BusyError: ("busy", 4)}
+NIGHTLY_CODES: dict[type, tuple[str, int]] = {GateError: ("gated", 3), BusyError: ("busy", 4)}
 
 
 def register(commands: Any) -> None:
@@ -158,7 +158,7 @@ def _ingest(lake: "LakeAccess", options: Options) -> Summary:
 
 
 def _expire(lake: "LakeAccess", options: Options) -> Summary:
-    from ..lake.batches import expire
+    from ..lake.expiry import expire
 
     return expire(lake, options.batch, options.keep)
 
@@ -195,13 +195,13 @@ def _nightly(options: Options) -> None:
     started, summary = time.perf_counter(), dict[str, Any](status="failed", date=options.date)
 
     def steps(lake: "LakeAccess", options: Options) -> Summary:
-        from ..lake import batches
+        from ..lake import expiry
 
         _gate(options)  # a mistake in a later step's flags should not wait for the first step
         if options.keep is not None:
-            batches.check_keep(options.keep)
+            expiry.check_keep(options.keep)
         summary["ingest"] = _ingest(lake, options)
-        summary["expire"] = None if options.keep is None else batches.expire(lake, None, options.keep)
+        summary["expire"] = None if options.keep is None else expiry.expire(lake, None, options.keep)
         summary["refresh"] = _refresh(lake, options)
         return summary["refresh"]
 
@@ -212,7 +212,7 @@ def _nightly(options: Options) -> None:
         summary |= {"status": _with_lake(options, steps)["status"], "exit_code": 0}
     except Exception as error:
         usual = ("bad input", 2) if isinstance(error, InputError) else ("failed", 1)
-        status, code = NIGHTLY_CODES.get(type(error), usual)  # type: ignore[call-overload]
+        status, code = NIGHTLY_CODES.get(type(error), usual)
         summary |= {"status": status, "exit_code": code, "error": str(error)}
         if isinstance(error, PmivecError):
             error.exit_code = code

@@ -17,6 +17,7 @@ from .backends import CELL_COLUMNS, Dataset, FrameBackend, RddBackend, batches_o
 from .cells import Cell, packed, unpacked
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 U = TypeVar("U")
 CONNECT_CORES = 8  # a Connect server does not say how many it has
 _FAN_IN = 32
@@ -35,7 +36,7 @@ class Engine(ExitStack):
         self.connect = type(spark).__module__.startswith("pyspark.sql.connect")
         self.backend = (FrameBackend if self.connect else RddBackend)(spark)
         self.cores = CONNECT_CORES if self.connect else spark.sparkContext.defaultParallelism
-        self.local = not self.connect and spark.sparkContext.master.partition("[")[0] == "local"
+        self.local = not self.connect and str(spark.sparkContext.master).partition("[")[0] == "local"
         self.shared_disk = self.local if shared_disk is None else shared_disk
 
     def scratch(self, owner: ExitStack) -> str | None:
@@ -101,26 +102,26 @@ def _quietly(clean_up: Callable[..., Any], *arguments: Any) -> None:
 
 
 @dataclass(frozen=True)
-class Flow(Generic[T]):
+class Flow(Generic[T_co]):
     """Cells in Spark, and the work that turns a partition's cells into its objects."""
 
     engine: Engine
     dataset: Dataset
     partitions: int
-    work: Callable[[Iterator[Cell]], Iterable[T]]
+    work: Callable[[Iterator[Cell]], Iterable[T_co]]
     held: ExitStack
 
-    def pipe(self, step: Callable[[Iterator[T]], Iterable[U]]) -> "Flow[U]":
+    def pipe(self, step: Callable[[Iterator[T_co]], Iterable[U]]) -> "Flow[U]":
         """Add a step that takes a partition's objects. Steps run in one task, with no copying."""
         work = self.work
         return Flow(
             self.engine, self.dataset, self.partitions, lambda cells: step(iter(work(cells))), self.held
         )
 
-    def map(self, step: Callable[[T], U]) -> "Flow[U]":
+    def map(self, step: Callable[[T_co], U]) -> "Flow[U]":
         return self.pipe(lambda items: map(step, items))
 
-    def flat_map(self, step: Callable[[T], Iterable[U]]) -> "Flow[U]":
+    def flat_map(self, step: Callable[[T_co], Iterable[U]]) -> "Flow[U]":
         return self.pipe(lambda items: (result for item in items for result in step(item)))
 
     def shuffle(
@@ -146,10 +147,10 @@ class Flow(Generic[T]):
             held.callback(backend.drop_shuffle, placed)
         return Flow(self.engine, placed, shards, receive, held)
 
-    def rebalance(self, partitions: int) -> "Flow[T]":
+    def rebalance(self, partitions: int) -> "Flow[T_co]":
         """Deal the objects out in turn."""
 
-        def deal(items: Iterator[T]) -> Iterator[tuple[int, T]]:
+        def deal(items: Iterator[T_co]) -> Iterator[tuple[int, T_co]]:
             first = context.partitionId() if (context := TaskContext.get()) else 0
             return ((turn % partitions, item) for turn, item in enumerate(items, first))
 
@@ -157,7 +158,7 @@ class Flow(Generic[T]):
         dealt.held.callback(self.release)
         return dealt
 
-    def keep(self) -> "Flow[T]":
+    def keep(self) -> "Flow[T_co]":
         """Compute the flow now and hold it until `release`. This flow is used up."""
         held, backend = self.engine.resources(), self.engine.backend
         cells = self.cells(held)
@@ -173,15 +174,15 @@ class Flow(Generic[T]):
     def release(self) -> None:
         self.held.close()
 
-    def collect(self) -> list[T]:
+    def collect(self) -> list[T_co]:
         with ExitStack() as held:
             return list(_objects(self.cells(held).collect()))
 
-    def stream(self) -> Iterator[T]:
+    def stream(self) -> Iterator[T_co]:
         """The objects of a kept flow, in order, with one partition on the driver at a time."""
         return _objects(self.dataset.toLocalIterator())
 
-    def total(self, add: Callable[[Iterator[T]], T]) -> T:
+    def total(self, add: Callable[[Iterator[T_co]], T_co]) -> T_co:
         """Add every object up. Executors do it, but for the last few sums."""
         flow = replace(self, held=ExitStack()).pipe(lambda items: [add(items)])
         while flow.partitions > 4:
@@ -189,7 +190,7 @@ class Flow(Generic[T]):
         with flow.held:
             return add(iter(flow.collect()))
 
-    def to_frame(self, batches: Callable[[T], pa.RecordBatch], columns: Any) -> DataFrame:
+    def to_frame(self, batches: Callable[[T_co], pa.RecordBatch], columns: Any) -> DataFrame:
         work = self.work
         frame = self.engine.backend.to_frame(self.dataset)
         return frame.mapInArrow(lambda cells: map(batches, work(cells_of(cells))), columns)

@@ -1,12 +1,14 @@
 """The extra jars and settings that Delta tables and S3 need. Plain training needs neither."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
+from xml.sax.saxutils import quoteattr
 
 import pyspark
 from filelock import FileLock
@@ -21,6 +23,11 @@ DELTA_SETTINGS = {
     "spark.databricks.delta.snapshotPartitions": "1",
 }
 _MIRROR_SETTINGS = ("spark.jars.repositories", "spark.jars.ivySettings")
+_IVY_SETTINGS = """<ivysettings>
+  <settings defaultResolver="central"/>
+  <resolvers><ibiblio name="central" m2compatible="true" {}/></resolvers>
+</ivysettings>
+"""
 
 
 def coordinates(delta: bool, s3: bool) -> list[str]:
@@ -53,9 +60,11 @@ def fetched(packages: list[str], conf: Mapping[str, str]) -> list[str]:
 
 def _resolve(package: str, folder: Path, conf: Mapping[str, str]) -> None:
     (folder / "nothing.py").touch()
-    settings = {name: conf[name] for name in _MIRROR_SETTINGS if name in conf} | {
-        "spark.jars.ivy": str(folder)
-    }
+    # Spark's own Ivy settings try ~/.m2 first, and fail if Maven left a pom there without its jar.
+    mirror = os.environ.get("DEFAULT_ARTIFACT_REPOSITORY")
+    (folder / "ivy.xml").write_text(_IVY_SETTINGS.format(f"root={quoteattr(mirror)}" if mirror else ""))
+    settings = {"spark.jars.ivy": str(folder), "spark.jars.ivySettings": str(folder / "ivy.xml")}
+    settings |= {name: conf[name] for name in _MIRROR_SETTINGS if name in conf}
     command = [
         str(Path(_find_spark_home(), "bin", "spark-submit")),
         "--master",
@@ -73,6 +82,15 @@ def _resolve(package: str, folder: Path, conf: Mapping[str, str]) -> None:
             "or name a mirror with --conf spark.jars.repositories=URL."
         )
     shutil.rmtree(folder / "cache", ignore_errors=True)  # a second copy of every jar
+    # Other versions of what Spark ships, such as Hadoop and log4j, must not come before its own.
+    shipped = {_artifact(jar.name) for jar in Path(_find_spark_home(), "jars").iterdir()}
+    for jar in (folder / "jars").iterdir():
+        if _artifact(jar.name.partition("_")[2]) in shipped:
+            jar.unlink()
+
+
+def _artifact(file: str) -> str:
+    return re.sub(r"-\d.*", "", file)
 
 
 def s3_settings() -> dict[str, str]:

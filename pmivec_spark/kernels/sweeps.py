@@ -44,9 +44,8 @@ def numpy_sweep(
         for top in range(first, last, height):
             batch = slice(top, min(top + height, last))
             cells = slice(offsets[batch.start], offsets[batch.stop])
-            gathered = room[: (cells.stop - cells.start) * dim].reshape(-1, dim)
-            np.take(fixed, columns[cells], axis=0, out=gathered, mode="clip")
-            gathered = gathered.reshape(-1, width, dim)
+            gathered = room[: (cells.stop - cells.start) * dim].reshape(-1, width, dim)
+            np.take(fixed, columns[cells].reshape(-1, width), axis=0, out=gathered, mode="clip")
             np.matmul(gathered, start[batch, :, None], out=predicted[cells].reshape(-1, width, 1))
             errors = pulls[cells] - weights[cells] * predicted[cells]
             residual[batch] += (errors.reshape(-1, 1, width) @ gathered)[:, 0]

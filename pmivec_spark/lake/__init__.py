@@ -15,7 +15,7 @@ from ..jobs import Data, Job, Path
 from ..progress import Progress
 from ..storage.history import history
 from ..storage.locations import locate
-from . import batches, refreshing, upkeep
+from . import batches, expiry, refreshing, upkeep
 from .access import LakeAccess, accessed
 
 __all__ = ["BusyError", "GateError", "Lake"]
@@ -43,7 +43,7 @@ class Lake:
 
     def expire(self, batch: str | None = None, *, keep: int | None = None) -> Summary:
         """Forget one batch, or all but the last `keep`."""
-        return self._do(lambda lake: batches.expire(lake, batch, keep))
+        return self._do(lambda lake: expiry.expire(lake, batch, keep))
 
     def refresh(
         self, *, cold: bool = False, force: bool = False, max_drift: float = Gate.max_drift,

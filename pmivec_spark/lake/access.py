@@ -37,7 +37,8 @@ class LakeAccess:
 
     @cached_property
     def engine(self) -> Engine:
-        settings = Settings(**{name: self.job.chosen.get(name) for name in config.names_of("run")})
+        chosen = self.job.chosen
+        settings = Settings(**{name: chosen[name] for name in config.names_of("run") if name in chosen})
         data = None if paths_of(self._data) else self._data  # a DataFrame brings its own session
         return self._held.enter_context(
             self.job.running(settings, data, self._path, *paths_of(self._data), delta=True)

@@ -1,9 +1,7 @@
-"""Adding batches to a lake, and expiring them."""
+"""Adding a batch's counts to a lake."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
 from functools import partial
@@ -13,21 +11,20 @@ from .. import config, pipeline
 from ..config import Settings
 from ..engine.delta import DeltaSource
 from ..engine.flows import Flow
-from ..errors import InputError, did_you_mean
+from ..errors import InputError
 from ..inputs import files
 from ..inputs.dictionary import tokenizer_of
-from ..jobs import Data, check_same, paths_of
+from ..jobs import Data, check_same, corpus_of, paths_of
 from ..kernels.chunks import Counted
 from ..kernels.condensing import DIGEST_MODULUS, condense, digest, scaled
 from ..kernels.tokenizers import Tokenizer
 from ..stages.corpus import Corpus, open_corpus
 from ..stages.vocabulary import check_tally
 from ..storage.ledger import Batch, delta_commits
+from ..storage.locations import Location
 from ..storage.records import key_of
 from . import following, tables
 from .access import LakeAccess
-
-_DATE = re.compile(r"\d{4}-?\d\d-?\d\d")
 
 
 @dataclass
@@ -66,96 +63,86 @@ def ingest(lake: LakeAccess, data: Data, name: str | None, replace: bool, follow
             f"The batch {name!r} {'follows a' if earlier.source else 'does not follow a'} table. "
             "Match it with --follow, or use --replace."
         )
-    key = found and _input_key(found, settings)
+    key = _input_key(found, settings) if found else None
     if earlier and key and earlier.input_key == key:
-        return _summary(lake, name, "unchanged", earlier.figures)
+        return _summary(lake, name, "unchanged")
+    ingestion = _Ingestion(lake, name, settings, tokenizer, key)
+    if found and follow:
+        return _summary(lake, name, ingestion.follow(found.entries[0].location, replace))
+    corpus = open_corpus(lake.engine, found, settings) if found else corpus_of(lake.run(settings), data, None)
+    return _summary(lake, name, ingestion.take(corpus, replace))
 
-    run = lake.run(settings)
-    source = (
-        DeltaSource.open(run.engine.spark, found.entries[0].location, settings.source_version)
-        if found and follow
-        else None
-    )
-    base = earlier if source and not replace else None  # what the new counts add to
-    with following.explained(source, name) if source else nullcontext():
-        if source:
-            parts = _followed(lake, source, name, base, settings)
-        else:
-            parts = [
-                (
-                    1,
-                    open_corpus(run.engine, found, settings)
-                    if found
-                    else Corpus(frames={"the DataFrame": data}),
-                )
-            ]  # type: ignore[dict-item]
-        counts = _count(run, parts, tokenizer)
-    if not source or counts.tally["tokens"]:  # a followed table may be empty, and so may its changes
+
+@dataclass
+class _Ingestion:
+    """Its public methods return what became of the batch."""
+
+    lake: LakeAccess
+    name: str
+    settings: Settings
+    tokenizer: Tokenizer
+    input_key: str | None
+
+    def take(self, corpus: Corpus, replace: bool) -> str:
+        lake, earlier = self.lake, self.lake.state.batches.get(self.name)
+        counts = _count(lake.run(self.settings), [(1, corpus)], self.tokenizer)
         check_tally(counts.tally, lake.progress)
-    figures = {what: number for what, number in counts.tally.items() if number}
-
-    if earlier and not source and not earlier.source and counts.digest == earlier.digest:
-        if key:  # so that the next run need not read these files to know it
-            lake.commit(
-                f"ingest {name}: unchanged",
-                batches=lake.state.batches | {name: changed(earlier, input_key=key)},
+        if earlier and not earlier.source and counts.digest == earlier.digest:
+            if self.input_key:  # so that the next run need not read these files to know it
+                self._commit(changed(earlier, input_key=self.input_key))
+            return "unchanged"
+        if earlier and not replace:
+            raise InputError(
+                f"The batch {self.name!r} is already in {lake.home} with other content. "
+                "Use --replace, or another name."
             )
-        return _summary(lake, name, "unchanged", earlier.figures)
-    if earlier and not base and not replace:
-        raise InputError(
-            f"The batch {name!r} is already in {lake.home} with other content. Use --replace, "
-            "or another name."
-        )
-    for other, batch in lake.state.batches.items():
-        if other != name and not base and counts.digest and batch.digest == counts.digest:
-            lake.progress.warn(f"The batch {other!r} has the same content, which now counts twice.")
+        for other, batch in lake.state.batches.items():
+            if other != self.name and batch.digest == counts.digest:
+                lake.progress.warn(f"The batch {other!r} has the same content, which now counts twice.")
+        self._commit(self._stored(counts, None))
+        return "replaced" if earlier else "added"
 
-    weight_column = "count" if settings.pairs else settings.weight_column
-    position = source and {
-        "table": source.location.uri,
-        "table_id": source.table_id,
-        "version": source.version,
-        **_columns(settings),
-    }
-    batch = Batch(
-        _store(lake, name, counts, settings, tokenizer), counts.digest, key, figures, weight_column, position
-    )
-    if base:
-        total = Counter(base.figures)
-        total.update(figures)
-        batch = changed(
-            batch,
-            writes=base.writes + batch.writes,
-            digest=(base.digest + batch.digest) % DIGEST_MODULUS,
-            figures=dict(total),
-        )
-    expired = [other for other in lake.state.expired if other != name]
-    lake.commit(
-        f"ingest {name}",
-        batches=lake.state.batches | {name: batch},
-        expired=expired,
-        **_fixed(settings, tokenizer),
-    )
-    return _summary(
-        lake,
-        name,
-        ("updated" if batch.writes != base.writes else "unchanged")
-        if base
-        else "replaced"
-        if earlier
-        else "added",
-        batch.figures,
-    )
+    def follow(self, table: Location, replace: bool) -> str:
+        lake, earlier = self.lake, self.lake.state.batches.get(self.name)
+        source = DeltaSource.open(lake.engine.spark, table, self.settings.source_version)
+        base = None if replace else earlier
+        with following.explained(source, self.name):
+            parts = following.rows_to_count(lake, source, self.name, base, self.settings)
+            counts = _count(lake.run(self.settings), parts, self.tokenizer)
+        if counts.tally["tokens"] > 0:  # the table may be empty, and so may its changes
+            check_tally(counts.tally, lake.progress)
+        batch = self._stored(counts, following.position(source, self.settings))
+        if base is None:
+            self._commit(batch)
+            return "replaced" if earlier else "added"
+        figures = dict(_added(map(Counter, (base.figures, batch.figures))))
+        total = (base.digest + batch.digest) % DIGEST_MODULUS
+        self._commit(changed(batch, writes=base.writes + batch.writes, digest=total, figures=figures))
+        return "updated" if batch.writes else "unchanged"
 
+    def _stored(self, counts: _Counts, position: dict[str, Any] | None) -> Batch:
+        lake, settings = self.lake, self.settings
+        if not lake.state.number:  # marks the folder as ours before anything else is in it
+            lake.commit("create", **self._fixed())
+        writes = [lake.state.new_name()] if counts.flows else []
+        for write in writes:
+            with lake.progress.stage("delta"):
+                chunks = lake.engine.union(counts.flows)
+                tables.append_counts(chunks, lake.home, write, self.name, settings)
+                chunks.release()
+        figures = {what: number for what, number in counts.tally.items() if number}
+        weight_column = "count" if settings.pairs else settings.weight_column
+        return Batch(writes, counts.digest, self.input_key, figures, weight_column, position)
 
-def _columns(settings: Settings) -> dict[str, Any]:
-    return {"column": settings.column, "weight_column": settings.weight_column, "pairs": settings.pairs}
+    def _commit(self, batch: Batch) -> None:
+        state = self.lake.state
+        batches, expired = state.batches | {self.name: batch}, [n for n in state.expired if n != self.name]
+        self.lake.commit(f"ingest {self.name}", batches=batches, expired=expired, **self._fixed())
 
-
-def _fixed(settings: Settings, tokenizer: Tokenizer) -> dict[str, Any]:
-    fixed = settings.of_stage("counts")
-    del fixed["user_dictionary"]  # its words are in the tokenizer, and its path may change
-    return {"settings": fixed, "tokenizer": tokenizer.to_json()}
+    def _fixed(self) -> dict[str, Any]:
+        fixed = self.settings.of_stage("counts")
+        del fixed["user_dictionary"]  # its words are in the tokenizer, and its path may change
+        return {"settings": fixed, "tokenizer": self.tokenizer.to_json()}
 
 
 def _input_key(found: files.Inputs, settings: Settings) -> str:
@@ -164,33 +151,6 @@ def _input_key(found: files.Inputs, settings: Settings) -> str:
     ]
     logs = [commit and [commit[1].location.uri, commit[1].size, commit[1].stamp] for commit in newest]
     return key_of(found.fingerprint(), logs, settings.of_stage("input"))
-
-
-def _followed(
-    lake: LakeAccess, source: DeltaSource, name: str, base: Batch | None, settings: Settings
-) -> list[tuple[int, Corpus]]:
-    for other, batch in lake.state.batches.items():
-        if (
-            other != name
-            and batch.source
-            and batch.source["table_id"] == source.table_id
-            and batch.source["column"] == settings.column
-        ):
-            raise InputError(
-                f"The batch {other!r} already follows {source.location}. Use --batch {other}, or expire it."
-            )
-    if base and base.source:
-        if any(base.source[setting] != value for setting, value in _columns(settings).items()):
-            raise following.must_rebuild(
-                source,
-                name,
-                f"was followed with --column {base.source['column']} and --weight-column "
-                f"{base.source['weight_column']}",
-            )
-        return following.changes(source, name, base)
-    if warning := following.warning_for(source):
-        lake.progress.warn(warning)
-    return [(1, Corpus(frames={str(source.location): source.snapshot()}))]
 
 
 def _count(run: pipeline.Run, parts: list[tuple[int, Corpus]], tokenizer: Tokenizer) -> _Counts:
@@ -220,56 +180,7 @@ def _added(tallies: Iterable[Counter[str]]) -> Counter[str]:
     return total
 
 
-def _store(
-    lake: LakeAccess, name: str, counts: _Counts, settings: Settings, tokenizer: Tokenizer
-) -> list[str]:
-    """The names of the writes made."""
-    if not lake.state.number:  # marks the folder as ours before anything else is in it
-        lake.commit("create", **_fixed(settings, tokenizer))
-    if not counts.flows:
-        return []
-    write = lake.state.new_name()
-    with lake.progress.stage("delta"):
-        stored = lake.engine.union(counts.flows)
-        tables.append_counts(stored, lake.home, write, name, settings)
-        stored.release()
-    return [write]
-
-
-def _summary(lake: LakeAccess, name: str, status: str, figures: dict[str, int]) -> dict[str, Any]:
-    shown = pipeline.shown_figures(figures)
+def _summary(lake: LakeAccess, name: str, status: str) -> dict[str, Any]:
+    shown = pipeline.shown_figures(lake.state.batches[name].figures)
     lake.progress.summarize(f"The batch {name!r} is {status}.", shown)
     return {"batch": name, "status": status, **shown}
-
-
-def expire(lake: LakeAccess, name: str | None, keep: int | None) -> dict[str, Any]:
-    state = lake.state
-    if (name is None) == (keep is None):
-        raise InputError("Say what to expire: either --batch NAME or --keep N.")
-    if name is not None and name not in state.batches and name not in state.expired:
-        hint = did_you_mean(name, state.batches) or " `pmivec history` lists those it has."
-        raise InputError(f"The lake {lake.home} has no batch {name!r}.{hint}")
-    gone = (
-        [each for each in state.batches if each == name]
-        if keep is None
-        else _all_but_last(state.batches, keep)
-    )
-    if gone:
-        remaining = {each: batch for each, batch in state.batches.items() if each not in gone}
-        lake.commit(f"expire {', '.join(gone)}", batches=remaining, expired=state.expired + gone)
-    lake.progress.say(f"Expired {', '.join(gone) or 'nothing'}; {len(lake.state.batches):,} batches remain.")
-    return {"expired": gone, "batches": list(lake.state.batches)}
-
-
-def check_keep(keep: int) -> None:
-    if not isinstance(keep, int) or keep < 1:
-        raise InputError(f"--keep must be a whole number from 1 up, not {keep!r}.")
-
-
-def _all_but_last(batches: dict[str, Batch], keep: int) -> list[str]:
-    """Dates go by date, so that a backfill displaces nothing newer. Followed tables never age."""
-    check_keep(keep)
-    names = [name for name, batch in batches.items() if not batch.source]
-    return (sorted(names, key=lambda name: name.replace("-", "")) if all(map(_DATE.match, names)) else names)[
-        :-keep
-    ]

@@ -86,7 +86,7 @@ def write_vectors(
     with staging.writing(durable=False) as path:
         export_parquet(model, path)
     try:
-        columns = [sql.lit(version).alias("version"), "word", "count", "vector"]
+        columns: list[Any] = [sql.lit(version).alias("version"), "word", "count", "vector"]
         frame = (
             spark.read.schema(from_arrow_schema(schemas.EXPORT))
             .parquet(staging.spark_pattern)

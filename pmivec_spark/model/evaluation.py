@@ -43,6 +43,6 @@ def score_set(model: Model, labelled: EvaluationSet) -> dict[str, Any]:
         "kind": "analogy" if labelled.scores is None else "similarity",
         "score": score,
         "covered": len(rows),
-        "total": len(covered),
+        "total": len(labelled.rows),
         "skipped_lines": labelled.skipped,
     }

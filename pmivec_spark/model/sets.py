@@ -83,6 +83,8 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _is_scored(cells: list[str]) -> bool:
+    if len(cells) == 3 and [bool(_NUMBER.fullmatch(cell)) for cell in cells] == [True, False, False]:
+        return True
     if len(cells) == 4 and _NUMBER.fullmatch(cells[2]) and not _NUMBER.fullmatch(cells[3]):
         return False
     return any(map(_NUMBER.fullmatch, cells[2:]))
@@ -99,6 +101,8 @@ def _scored(path: Path, rows: list[Row], header: list[str], skipped: list[int]) 
     numeric = [column for column in filled if all(_NUMBER.fullmatch(cells[column]) for cells in table)]
     if len(filled) > 3 and filled[0] in numeric and filled[1] not in numeric:  # row numbers
         filled = filled[1:]
+    if len(filled) == 3 and numeric == filled[:1]:  # the score comes first
+        filled = [*filled[1:], filled[0]]
     candidates = [column for column in filled[2:] if column in numeric]
     if len(candidates) > 1:
         candidates = [c for c in candidates if c < len(header) and _SCORE_NAME.fullmatch(header[c])]

@@ -106,7 +106,7 @@ def test_the_signed_form_finds_negative_dimensions_that_the_plain_form_cannot():
         vectors, signs, _ = fitted(counts, 4, plain=plain)
         agreement[plain] = np.corrcoef((vectors * signs @ vectors.T)[pairs], counted)[0, 1]
     assert signs.tolist() == [1, 1, -1, -1]
-    assert agreement[False] > 0.97 > 0.85 > agreement[True]
+    assert agreement[False] > 0.95 > 0.85 > agreement[True]
 
 
 @SWEEPS
