@@ -91,6 +91,8 @@ class Job:
 
     def fit(self, counts: Path, out: Path) -> Model | None:
         settings = config.resolve(self.chosen)
+        if settings.pairs:
+            return self.train(counts, out)
         if self.is_plain(counts):
             self._counts_in(locate(counts))
         with self._writing(settings, None, out, counts) as (run, folder):
@@ -109,7 +111,7 @@ class Job:
         counted = manifest and (manifest.counts or (manifest.model and manifest.model.counts))
         if not counted:
             raise InputError(
-                f"{home} holds no counts. Make them with `pmivec count`, which also takes --pairs."
+                f"{home} holds no counts. Make them with `pmivec count`, or add --pairs for a table of pairs."
             )
         check_same(
             self.chosen, counted.settings, f"The counts in {home} were made", "Count again, or leave it out."

@@ -20,9 +20,12 @@ def register(commands: Any) -> None:
     parser.add_argument("--preset", metavar="reference", help="count as Su Jianlin's own recipe does")
 
     parser = command(commands, "fit", _fit, "fit a model to stored counts", "counts --out model --dim 300")
-    parser.add_argument("counts", metavar="COUNTS", help="a folder that count or train wrote")
+    parser.add_argument("counts", metavar="COUNTS", help="a folder that count or train wrote; or see --pairs")
+    parser.add_argument(
+        "--pairs", action="store_const", const=True, help="COUNTS is a table with columns a, b and count"
+    )
     _add_out(parser, "MODEL")
-    add_settings(parser, "fit")
+    add_settings(parser, "vocabulary", "fit")
 
     summary = "give a model vectors for the new words of a text"
     parser = command(commands, "fold-in", _fold_in, summary, "model news.txt --out model2")

@@ -53,7 +53,8 @@ def explain(text: str) -> PmivecError:
         )
     if re.search(r"DATA_SOURCE_NOT_FOUND.*delta|DELTA_CONFIGURE_SPARK|ClassNotFound.*delta", text):
         return InputError(
-            "This Spark session has no Delta Lake. Start it with the settings in conf/delta.conf."
+            "This Spark session has no Delta Lake. Give --input-format delta; or, if you start Spark "
+            "yourself, the jars and settings in conf/delta.conf."
         )
     cause = _root_cause(text)
     if found := re.search(r"(?:while reading file|footer for file:?) (?:.*?path=)?(\S+?)[.;]?\s", text):

@@ -83,7 +83,7 @@ class Engine(ExitStack):
                 yield lambda: unpacked(payload)
             else:
                 broadcast = self.spark.sparkContext.broadcast(value)
-                held.callback(_quietly, broadcast.destroy)
+                held.callback(quietly, broadcast.destroy)
                 yield lambda: broadcast.value
 
     def task_counts(self) -> tuple[int, int]:
@@ -96,7 +96,7 @@ class Engine(ExitStack):
         return sum(stage.numCompletedTasks for stage in stages), sum(stage.numTasks for stage in stages)
 
 
-def _quietly(clean_up: Callable[..., Any], *arguments: Any) -> None:
+def quietly(clean_up: Callable[..., Any], *arguments: Any) -> None:
     with suppress(Exception):  # when Spark has died, the reason matters more than this
         clean_up(*arguments)
 
@@ -167,7 +167,7 @@ class Flow(Generic[T_co]):
             self.release()
         else:  # a lost executor's share is computed again, so what it came from must stay
             held.callback(self.release)
-            held.callback(_quietly, backend.forget, cells)
+            held.callback(quietly, backend.forget, cells)
             kept = backend.cache(cells)
         return replace(self, dataset=kept, work=_objects, held=held)
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,9 +19,10 @@ from pyspark.sql import SparkSession
 from ..errors import InputError, PmivecError
 from . import jars
 from .failures import translated
-from .flows import Engine
+from .flows import Engine, quietly
 
 LEAST_JAVA = 17
+_LOCAL_VARIABLES = {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
 LOCAL_SETTINGS = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
@@ -56,19 +57,30 @@ def active() -> SparkSession | None:
 @contextmanager
 def running(launch: Launch, spark: SparkSession | None = None) -> Iterator[Engine]:
     """An engine whose failures are one-line errors. A session started here is stopped here."""
-    with translated():
+    with translated(), ExitStack() as held:
         spark = spark or active()
-        borrowed = spark is not None or SparkContext._active_spark_context is not None
-        spark = spark or (SparkSession.builder.getOrCreate() if borrowed else start(launch))
-        try:
-            with Engine(spark) as engine:
-                if engine.local and "PYSPARK_PYTHON" not in os.environ:
-                    spark.sparkContext.pythonExec = sys.executable  # not the first python3 on the PATH
-                yield engine
-        finally:
-            if not borrowed:
-                with suppress(Exception):
-                    spark.stop()
+        if spark is None and SparkContext._active_spark_context:
+            spark = SparkSession.builder.getOrCreate()
+        elif spark is None:
+            if SparkContext._gateway is None and "PYSPARK_GATEWAY_PORT" not in os.environ:
+                held.callback(_stop_jvm, {name: os.environ.get(name) for name in _LOCAL_VARIABLES})
+            spark = start(launch)
+            held.callback(quietly, spark.stop)
+        engine = held.enter_context(Engine(spark))
+        if engine.local and "PYSPARK_PYTHON" not in os.environ:
+            spark.sparkContext.pythonExec = sys.executable  # not the first python3 on the PATH
+        yield engine
+
+
+def _stop_jvm(variables: Mapping[str, str | None]) -> None:
+    """A JVM keeps its jars and settings, which the program's next session may not want."""
+    if gateway := SparkContext._gateway:
+        SparkContext._gateway = SparkContext._jvm = None
+        quietly(gateway.shutdown)
+        gateway.proc.stdin.close()  # at which it cleans up and exits
+        quietly(gateway.proc.wait, 30)
+    for name in (name for name, value in variables.items() if value is None):
+        os.environ.pop(name, None)
 
 
 def start(launch: Launch) -> SparkSession:
@@ -84,8 +96,8 @@ def start(launch: Launch) -> SparkSession:
         settings["spark.app.name"] = "pmivec"
         extra = jars.fetched(jars.coordinates(launch.delta, launch.s3), launch.conf)
         if settings["spark.master"].partition("[")[0] == "local":
-            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+            for name, value in _LOCAL_VARIABLES.items():
+                os.environ.setdefault(name, value)
             settings |= LOCAL_SETTINGS | (
                 {"spark.driver.extraClassPath": os.pathsep.join(extra)} if extra else {}
             )

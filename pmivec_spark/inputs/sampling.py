@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import io
 import tempfile
 import zlib
 from pathlib import Path
@@ -45,7 +44,7 @@ def first_rows(file: Entry, kind: str, settings: Settings, wanted: int) -> tuple
 
 
 def _first_bytes(stream: Any, file: Entry, wanted: int) -> tuple[bytes, float]:
-    opener: Any = {"gz": gzip.open, "bz2": bz2.open, None: io.BufferedReader}[
+    opener: Any = {"gz": gzip.open, "bz2": bz2.open, None: lambda plain: plain}[
         compression_of(file.location.name)
     ]
     try:

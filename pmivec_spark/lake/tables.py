@@ -21,7 +21,7 @@ from ..kernels.pairs import Pairs
 from ..model.export import export_parquet
 from ..model.queries import Model
 from ..storage import schemas
-from ..storage.ledger import COUNTS, VECTORS, delta_commits
+from ..storage.ledger import COUNTS, NAME, VECTORS, delta_commits
 from ..storage.locations import Location
 
 
@@ -74,8 +74,9 @@ def purge_counts(spark: SparkSession, home: Location, live: set[str], before: st
     if not delta_commits(home / COUNTS):
         return 0
     stored = {row.write for row in _counts(spark, home).select("write").distinct().collect()}
-    if dead := sorted(write for write in stored - live if write < before):
-        spark.sql(f"DELETE FROM {sql_name(home / COUNTS)} WHERE array_contains(:dead, write)", {"dead": dead})
+    if dead := sorted(write for write in stored - live if NAME.fullmatch(write) and write < before):
+        listed = ", ".join(f"'{write}'" for write in dead)
+        spark.sql(f"DELETE FROM {sql_name(home / COUNTS)} WHERE write IN ({listed})").collect()
     return len(dead)
 
 
@@ -101,7 +102,12 @@ def write_vectors(
 
 def vacuum(spark: SparkSession, table: Location, hours: int) -> None:
     if delta_commits(table):
-        with _setting(spark, "spark.databricks.delta.retentionDurationCheck.enabled", "false"):
+        with (
+            _setting(spark, "spark.databricks.delta.retentionDurationCheck.enabled", "false"),
+            _setting(
+                spark, "spark.sql.sources.parallelPartitionDiscovery.parallelism", "8"
+            ),  # else 10,000 tasks
+        ):
             spark.sql(f"VACUUM {sql_name(table)} RETAIN {hours:d} HOURS").collect()
 
 

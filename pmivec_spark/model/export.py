@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from ..errors import InputError
 from ..storage import schemas
-from ..storage.locations import Location, locate
+from ..storage.locations import LocalLocation, Location, locate
 
 if TYPE_CHECKING:
     from .queries import Model
@@ -52,10 +52,21 @@ def export(model: "Model", path: "str | os.PathLike[str]", format: str, escape: 
 
 def write_whole(target: Location, write: Callable[[Path], object]) -> None:
     try:
+        if (
+            isinstance(target, LocalLocation)
+            and os.path.lexists(target.uri)
+            and not _is_plain_file(target.uri)
+        ):
+            write(Path(target.uri))  # through a link, a pipe or a device, which must not be replaced
+            return
         with target.writing() as file:
             write(file)
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
         raise InputError(f"Cannot write {target}: {error.strerror}. Name another place.") from error
+
+
+def _is_plain_file(path: str) -> bool:
+    return os.path.isfile(path) and not os.path.islink(path)
 
 
 def _keys(words: list[str], unfit: re.Pattern[str], format: str, escape: bool) -> list[str]:

@@ -17,6 +17,7 @@ from .queries import Model
 
 SEARCH_NUMBERS = 3_000_000  # of the vectors that the page carries: 30,000 words at 100 dimensions
 MAP_WORDS = 1200
+_LABELS_ACROSS_AND_DOWN = (16, 42)
 _POINTS = 4000
 _BLUE, _RED = "#2b6cb0", "#c53030"
 
@@ -124,9 +125,12 @@ def _map(model: Model) -> Any:
         places = require("sklearn.manifold", "report").TSNE(perplexity=20, random_state=0).fit_transform(unit)
     else:
         places = np.pad(unit @ np.linalg.svd(unit, full_matrices=False)[2][:2].T, ((0, 0), (0, 1)))[:, :2]
-    # One label in each cell of a grid, so that few of them overlap.
-    cells = ((places - places.min(axis=0)) / (np.ptp(places, axis=0) + 1e-9) * [13, 30]).astype(int)
-    named = np.unique(cells, axis=0, return_index=True)[1]
+    # Frequent words are labelled first, and each label keeps the room around it free.
+    room = (places - places.min(axis=0)) / (np.ptp(places, axis=0) + 1e-9) * _LABELS_ACROSS_AND_DOWN
+    free, named = np.ones(len(rows), bool), []
+    while free.any():
+        named.append(int(free.argmax()))
+        free &= (np.abs(room - room[named[-1]]) >= 1).any(axis=1)
     dots = _points(*places.T, text=_labels(model, rows), hoverinfo="text")
     words = _points(*places[named].T, text=_labels(model, rows[named]), mode="text", hoverinfo="skip")
     return _figure("", "", dots, words, xaxis_visible=False, yaxis_visible=False, margin={"l": 5, "b": 5})

@@ -43,7 +43,7 @@ def text_vectors(
                 vectors /= np.maximum(np.diff(split.offsets), 1)[:, None]
             yield as_lists(vectors)
 
-    return sql.arrow_udf(embed, "array<float>", sql.ArrowUDFType.SCALAR_ITER)(column_of(frame, name))
+    return sql.arrow_udf(embed, "array<float>")(column_of(frame, name))  # type: ignore[call-overload]
 
 
 def neighbor_table(

@@ -81,6 +81,7 @@ def fit_vectors(
     fit = Alternation(
         *(restored or _start(presence, settings, earlier)), presence, spelling, settings.spelling
     )
+    check_finite(fit.factors.fixed)
     if restored:
         progress.say(f"fit: resuming after pass {fit.schedule.done}")
     with progress.stage("fit", passes=True):
@@ -144,6 +145,7 @@ def _one_pass(fit: Alternation, packed: Flow[Block], objective: Objective, kerne
         solved, seconds = zip(*packed.map(solve).collect(), strict=True)
     fit.absorb(solved)
     check_finite(fit.schedule.losses[-1])
+    check_finite(fit.factors.fixed)
     return float(max(seconds) / np.mean(seconds))
 
 

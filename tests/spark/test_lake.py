@@ -165,10 +165,7 @@ def test_the_nightly_job_and_its_gate(cli, tmp_path, monkeypatch):
     with pytest.raises(GateError, match="loss rose"):
         Lake(lake).refresh(max_drift=2, max_loss_rise=0)
     with monkeypatch.context() as patch:
-        patch.setattr(
-            "pmivec_spark.stages.fit._chance",
-            lambda counts: np.full(len(counts.vocabulary), np.inf, np.float32),
-        )
+        patch.setattr("pmivec_spark.kernels.alternation.TIE", np.nan)
         with pytest.raises(GateError, match="not finite"):
             Lake(lake).refresh(force=True)
     assert_counts(lake, topic_rows(300, 2))

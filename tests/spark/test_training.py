@@ -143,7 +143,7 @@ def test_ready_pair_counts_past_31_bits_and_200_passes(tmp_path):
     table = write_parquet(
         tmp_path / "pairs.parquet", a=[1, 2, 1, 2**40], b=[2, 1, 3, 3], count=[2**33, 5, 2**31, 9]
     )
-    model = pmivec.train(table, tmp_path / "model", pairs=True, passes=200)
+    model = pmivec.fit(table, tmp_path / "model", pairs=True, passes=200)
     assert model.pair(1, 2).count == 2**33 + 5 and str(2**40) in model.words
     assert len(model.losses) == 200 and model.vectors.shape == (4, 100) and np.isfinite(model.vectors).all()
 
