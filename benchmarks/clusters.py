@@ -53,8 +53,8 @@ def with_workers_killed(cluster, corpus, work, results):
             threading.Thread(target=cluster.start_workers, args=[2]).start()
 
     seconds = submit(cluster, "s3a://pmivec/enwiki", "--out", "s3a://pmivec/model", on_line=kill)
-    measure(*PMIVEC, "train", corpus, "--out", work / "local")
-    model, local = pmivec.load("s3a://pmivec/model"), pmivec.load(work / "local")
+    measure(*PMIVEC, "train", corpus, "--out", work / "local-model")
+    model, local = pmivec.load("s3a://pmivec/model"), pmivec.load(work / "local-model")
     results.add("Seconds, with a worker killed while counting and one while fitting", seconds)
     results.add("Counts identical to local mode's", int(same_counts(model, local)), 1)
     results.add("Smallest cosine with local mode's vectors", smallest_cosine(model, local), 0.999)

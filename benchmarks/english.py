@@ -22,7 +22,6 @@ from pmivec_spark.model.claims import training_claims
 
 PEERS = {
     "skip-gram": ("skip-gram",),
-    "CBOW": ("cbow",),
     "Spark Word2Vec, 2 partitions": ("spark", "partitions=2"),
 }
 GENSIM_QUERY = """import sys, gensim.models
@@ -56,7 +55,7 @@ def main():
 
     us, skip_gram, model = field["pmivec"], field["skip-gram"], pmivec.load(outs["pmivec"])
     results, claims = Results(), training_claims(model)
-    for name, target in zip(PEERS, (2.5, None, 1), strict=True):
+    for name, target in zip(PEERS, (2.5, 1), strict=True):
         results.add(f"Times faster than {name}", field[name]["seconds"] / us["seconds"], target)
     results.add(
         "The same for the numpy kernel, skip-gram",

@@ -5,20 +5,19 @@ import sys
 import time
 
 import numpy as np
-from gensim.models import FastText, KeyedVectors, Word2Vec
+from gensim.models import KeyedVectors, Word2Vec
 
 DIM, MIN_COUNT = 100, 5
 
 
-def gensim_peer(kind, tokens, out, skip_gram, window=5, epochs=5):
+def skip_gram_peer(tokens, out):
     started = time.perf_counter()
-    model = kind(
-        corpus_file=tokens, sg=skip_gram, vector_size=DIM, min_count=MIN_COUNT,
-        window=window, negative=5, epochs=epochs, workers=os.cpu_count(),
+    model = Word2Vec(
+        corpus_file=tokens, sg=1, vector_size=DIM, min_count=MIN_COUNT,
+        window=5, negative=5, epochs=5, workers=os.cpu_count(),
     )  # fmt: skip
     seconds = time.perf_counter() - started
-    if kind is Word2Vec:
-        np.save(f"{out}.contexts.npy", model.syn1neg)
+    np.save(f"{out}.contexts.npy", model.syn1neg)
     return model.wv, seconds
 
 
@@ -55,8 +54,7 @@ def main(name, tokens, out, *pairs):
     if name == "spark":
         vectors, seconds = spark_peer(tokens, **settings)
     else:
-        kind = FastText if name == "fasttext" else Word2Vec
-        vectors, seconds = gensim_peer(kind, tokens, out, int(name != "cbow"), **settings)
+        vectors, seconds = skip_gram_peer(tokens, out)
     vectors.save_word2vec_format(out, binary=True)
     print(seconds)
 

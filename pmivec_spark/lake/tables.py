@@ -101,12 +101,10 @@ def write_vectors(
 
 
 def vacuum(spark: SparkSession, table: Location, hours: int) -> None:
-    if delta_commits(table):
+    if delta_commits(table):  # by default Delta lists a table's folders in 10,000 tasks
         with (
             _setting(spark, "spark.databricks.delta.retentionDurationCheck.enabled", "false"),
-            _setting(
-                spark, "spark.sql.sources.parallelPartitionDiscovery.parallelism", "8"
-            ),  # else 10,000 tasks
+            _setting(spark, "spark.sql.sources.parallelPartitionDiscovery.parallelism", "8"),
         ):
             spark.sql(f"VACUUM {sql_name(table)} RETAIN {hours:d} HOURS").collect()
 

@@ -66,7 +66,7 @@ def test_counts_after_a_seeded_sequence_of_changes_are_those_of_a_fresh_count(sp
     assert_counts(tmp_path / "lake", rows)
     stored = DeltaTable(tmp_path / "lake/counts").to_pyarrow_table()
     assert set(stored["batch"].to_pylist()) == {"source", *batches}
-    assert len(list((tmp_path / "lake/counts").glob("*/*.parquet"))) == len(
+    assert len(list((tmp_path / "lake/counts").glob("write=*/*.parquet"))) == len(
         DeltaTable(tmp_path / "lake/counts").file_uris()
     )
     assert len(list((tmp_path / "lake/models").iterdir())) == 1
