@@ -1,9 +1,11 @@
 """Ten times the corpus; the fold-in route's cost; the balance of a pass; and `pmivec plan`'s accuracy."""
 
 import json
+import os
 import re
 import statistics
 import sys
+from contextlib import suppress
 
 from generate import write_zipf_text
 from measure import PMIVEC, Results, arguments, measure, scored, work_folder
@@ -25,12 +27,27 @@ def main():
         real_corpora(options.shared, work, results)
 
 
+def train(work, name, *arguments):
+    """The run, the model's figures, and the bytes shuffled, which local mode writes to scratch folders."""
+    shuffles = {}
+
+    def watch(_):
+        with suppress(OSError):
+            for file in (work / "spark").glob("*/*/pmivec-shuffle-*/*"):
+                shuffles[file] = file.stat().st_size
+
+    environment = os.environ | {"SPARK_LOCAL_DIRS": str(work / "spark")}
+    run = measure(*PMIVEC, "train", *arguments, "--out", work / name, env=environment, watch=watch)
+    print(run.log, file=sys.stderr)
+    return run, pmivec.load(work / name).info()["figures"], sum(shuffles.values())
+
+
 def growth(work, results):
     files, runs = write_zipf_text(work / "zipf", files=20, tokens_each=TOKENS // 2, words=1_000_000), []
     for name, part in (("1×", files[:2]), ("10×", files)):
-        runs.append(measure(*PMIVEC, "train", *part, "--out", work / name))
-        print(runs[-1].log, file=sys.stderr)
-        figures = pmivec.load(work / name).info()["figures"]
+        run, figures, shuffled = train(work, name, *part)
+        runs.append(run)
+        results.add(f"{name}: GB shuffled", shuffled / 1e9)
         results.add(
             f"{name}: seconds for {figures['tokens']:,} tokens, {figures['words']:,} words, "
             f"{figures['pairs']:,} pairs",
@@ -47,8 +64,8 @@ def growth(work, results):
 def real_corpora(shared, work, results):
     for name, flags in (("enwiki", []), ("zhwiki", ["--tokenizer", "chinese"])):
         planned = json.loads(measure(*PMIVEC, "plan", shared / "corpora" / name, *flags, "--json").output)
-        run = measure(*PMIVEC, "train", shared / "corpora" / name, *flags, "--out", work / name)
-        figures = pmivec.load(work / name).info()["figures"]
+        run, figures, shuffled = train(work, name, shared / "corpora" / name, *flags)
+        results.add(f"{name}: planned over measured shuffle ({shuffled / 1e9:.2f} GB)", planned["shuffle_bytes"] / shuffled)
         results.add(f"{name}: planned over counted words", planned["words"] / figures["words"])
         results.add(f"{name}: planned over counted pairs", planned["pairs"] / figures["pairs"], 0.7, 1.3)
         results.add(

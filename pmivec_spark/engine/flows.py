@@ -39,11 +39,11 @@ class Engine(ExitStack):
         self.local = not self.connect and str(spark.sparkContext.master).partition("[")[0] == "local"
         self.shared_disk = self.local if shared_disk is None else shared_disk
 
-    def scratch(self, owner: ExitStack) -> str | None:
+    def scratch(self, owner: ExitStack, use: str = "cells") -> str | None:
         if not self.shared_disk:
             return None
         # Under Spark's own folder, which follows spark.local.dir and goes when the JVM does.
-        folder = tempfile.mkdtemp(prefix="pmivec-", dir=self.spark.sparkContext._temp_dir)
+        folder = tempfile.mkdtemp(prefix=f"pmivec-{use}-", dir=self.spark.sparkContext._temp_dir)
         owner.callback(shutil.rmtree, folder, ignore_errors=True)
         return folder
 
@@ -129,7 +129,7 @@ class Flow(Generic[T_co]):
     ) -> "Flow[U]":
         """Send each (shard, object) to its shard. `gather` is called for every shard, even an empty one."""
         held, work, backend = self.engine.resources(), self.work, self.engine.backend
-        scratch = self.engine.scratch(held)
+        scratch = self.engine.scratch(held, "shuffle")
 
         def send(cells: Iterator[Cell]) -> Iterator[Cell]:
             untouched = set(range(shards))

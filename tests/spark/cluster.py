@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import urllib.request
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -138,3 +138,21 @@ class Cluster:
         for process in self.processes:
             if process.poll() is None:
                 kill_tree(process)
+
+
+@contextmanager
+def connect_server(folder, memory="1g"):
+    """A Spark Connect server on two local cores. Gives its URL."""
+    [port], log = free_ports(1), folder / "connect.log"
+    command = [SPARK_HOME / "bin/spark-submit", "--master", "local[2]", "--driver-memory", memory]
+    for setting in ("connect.grpc.binding.address=127.0.0.1", f"connect.grpc.binding.port={port}", "ui.enabled=false"):
+        command += ["--conf", f"spark.{setting}"]
+    command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
+    ours = {"SPARK_HOME": str(SPARK_HOME), "SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    with open(log, "w") as output:
+        server = subprocess.Popen(command, env=os.environ | ours, cwd=folder, stdout=output, stderr=output)
+    try:
+        wait_for(lambda: "Spark Connect server started" in log.read_text())
+        yield f"sc://127.0.0.1:{port}"
+    finally:
+        kill_tree(server)

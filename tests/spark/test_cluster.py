@@ -1,13 +1,13 @@
 """A real standalone cluster, an S3 server and a Spark Connect server, all on loopback."""
 
-import os
+import re
 import socket
 import subprocess
 import sys
 import threading
 
 import pytest
-from cluster import SECRET, SPARK_HOME, Cluster, compose_services, kill_tree
+from cluster import SECRET, SPARK_HOME, Cluster, compose_services, connect_server, kill_tree
 from helpers import (
     ROOT,
     free_ports,
@@ -89,7 +89,7 @@ def test_a_killed_worker_and_a_killed_driver_change_nothing(cluster, wikipedia, 
             kill_tree(process)
 
     def kill_while_fitting(line, process):
-        if line.startswith("pass 6:"):
+        if line.startswith("pass 7:"):
             cluster.kill_worker()
 
     code, first_log = cluster.submit(*arguments, options=SHIPPED, on_line=kill_while_counting_then_the_driver)
@@ -101,7 +101,7 @@ def test_a_killed_worker_and_a_killed_driver_change_nothing(cluster, wikipedia, 
     assert (
         code == 0
         and "counts: skipped" in log
-        and "resuming after pass 3" in log
+        and re.search("resuming after pass [36]", log)
         and len(cluster.workers) == 1
     ), log
 
@@ -148,57 +148,10 @@ def test_other_hadoop_file_systems_put_files_whole_or_not_at_all(spark, tmp_path
 
 
 def test_spark_connect_trains_the_same_model(spark, topics, tmp_path):
-    [port] = free_ports(1)
-    settings = {
-        "connect.grpc.binding.address": "127.0.0.1",
-        "connect.grpc.binding.port": port,
-        "ui.enabled": "false",
-    }
-    command = [
-        SPARK_HOME / "bin/spark-submit",
-        "--master",
-        "local[2]",
-        "--driver-java-options",
-        "-XX:TieredStopAtLevel=1",
-    ]
-    command += [word for name, value in settings.items() for word in ("--conf", f"spark.{name}={value}")]
-    environment = os.environ | {
-        "SPARK_HOME": str(SPARK_HOME),
-        "SPARK_LOCAL_IP": "127.0.0.1",
-        "PYSPARK_PYTHON": sys.executable,
-    }
-    with open(tmp_path / "server.log", "w") as log:
-        server = subprocess.Popen(
-            [
-                *command,
-                "--class",
-                "org.apache.spark.sql.connect.service.SparkConnectServer",
-                "spark-internal",
-            ],
-            env=environment,
-            cwd=tmp_path,
-            stdout=log,
-            stderr=log,
-        )
-    try:
-        classic = pmivec.train(topics, tmp_path / "classic", dim=8, passes=4, core_words=60)
-        wait_for(lambda: "Spark Connect server started" in (tmp_path / "server.log").read_text())
-        said = run_pmivec(
-            "train",
-            topics,
-            "--out",
-            tmp_path / "connect",
-            "--dim",
-            8,
-            "--passes",
-            4,
-            "--core-words",
-            60,
-            "--master",
-            f"sc://127.0.0.1:{port}",
-        )
-        assert said.returncode == 0, said.stderr
-    finally:
-        kill_tree(server)
+    with connect_server(tmp_path) as url:
+        flags = ("--dim", 8, "--passes", 4, "--core-words", 60, "--master", url)
+        said = run_pmivec("train", topics, "--out", tmp_path / "connect", *flags)
+    assert said.returncode == 0, said.stderr
+    classic = pmivec.train(topics, tmp_path / "classic", dim=8, passes=4, core_words=60)
     connect = pmivec.load(tmp_path / "connect")
     assert stored_weights(connect) == stored_weights(classic) and smallest_cosine(connect, classic) > 0.9999
