@@ -65,7 +65,10 @@ def real_corpora(shared, work, results):
     for name, flags in (("enwiki", []), ("zhwiki", ["--tokenizer", "chinese"])):
         planned = json.loads(measure(*PMIVEC, "plan", shared / "corpora" / name, *flags, "--json").output)
         run, figures, shuffled = train(work, name, shared / "corpora" / name, *flags)
-        results.add(f"{name}: planned over measured shuffle ({shuffled / 1e9:.2f} GB)", planned["shuffle_bytes"] / shuffled)
+        results.add(
+            f"{name}: planned over measured shuffle ({shuffled / 1e9:.2f} GB)",
+            planned["shuffle_bytes"] / shuffled,
+        )
         results.add(f"{name}: planned over counted words", planned["words"] / figures["words"])
         results.add(f"{name}: planned over counted pairs", planned["pairs"] / figures["pairs"], 0.7, 1.3)
         results.add(

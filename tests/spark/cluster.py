@@ -145,7 +145,11 @@ def connect_server(folder, memory="1g"):
     """A Spark Connect server on two local cores. Gives its URL."""
     [port], log = free_ports(1), folder / "connect.log"
     command = [SPARK_HOME / "bin/spark-submit", "--master", "local[2]", "--driver-memory", memory]
-    for setting in ("connect.grpc.binding.address=127.0.0.1", f"connect.grpc.binding.port={port}", "ui.enabled=false"):
+    for setting in (
+        "connect.grpc.binding.address=127.0.0.1",
+        f"connect.grpc.binding.port={port}",
+        "ui.enabled=false",
+    ):
         command += ["--conf", f"spark.{setting}"]
     command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
     ours = {"SPARK_HOME": str(SPARK_HOME), "SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}

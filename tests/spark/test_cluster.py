@@ -7,15 +7,13 @@ import sys
 import threading
 
 import pytest
-from cluster import SECRET, SPARK_HOME, Cluster, compose_services, connect_server, kill_tree
+from cluster import SECRET, Cluster, compose_services, connect_server, kill_tree
 from helpers import (
     ROOT,
-    free_ports,
     run_pmivec,
     smallest_cosine,
     stored_weights,
     topic_rows,
-    wait_for,
     write_rows,
 )
 
