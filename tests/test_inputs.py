@@ -67,6 +67,7 @@ def test_json_lines_with_nulls_blank_lines_and_unruly_other_columns(tmp_path):
 @pytest.mark.parametrize("content", [
     'a,b,count\nnull,"x, y",3\n007,NA,1.5\n',
     '\ufeffPair counts, March\r\n\r\nA;B;Count\r\nnull;x, y;3\r\n\r\n007;NA;1.5\r\n',
+    "a; b; count\nnull; x, y; 3\n007; NA; 1.5\n",
     "count\tb\ta\n3\tx, y\tnull\n1.5\tNA\t007",
 ])  # fmt: skip
 def test_pair_counts_in_csv(tmp_path, content):
@@ -74,6 +75,11 @@ def test_pair_counts_in_csv(tmp_path, content):
         {"a": "null", "b": "x, y", "weight": 3},
         {"a": "007", "b": "NA", "weight": 1.5},
     ]
+
+
+def test_a_first_row_without_its_text_does_not_make_another_column_the_text(tmp_path):
+    rows = read(tmp_path, "a.jsonl", '{"id": "x"}\n{"id": "y", "text": "words"}\n')
+    assert rows == [{"value": None}, {"value": "words"}]
 
 
 def test_folders_globs_and_hidden_files(tmp_path):

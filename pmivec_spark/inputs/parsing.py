@@ -24,6 +24,7 @@ from ..kernels.pieces import PIECE_BYTES
 from . import columns
 from .files import compression_of
 
+_ROWS_FOR_A_GUESS = 1000
 _TITLE_LINES = 20  # that may stand above a CSV header
 
 
@@ -101,7 +102,7 @@ def _json_columns(objects: pa.Array, source: str, settings: Settings) -> dict[st
     samples: dict[str, Any] = {}
     chosen: dict[str, str] = {}
     complaint = f"{source} has no columns."
-    for line in objects:
+    for number, line in enumerate(objects, 1):
         row = json.loads(line.as_py())
         if not isinstance(row, dict):
             raise json.JSONDecodeError("a line is not an object", "", 0)
@@ -118,7 +119,10 @@ def _json_columns(objects: pa.Array, source: str, settings: Settings) -> dict[st
                 chosen = columns.choose(list(samples), settings, source)
             except InputError as error:
                 chosen, complaint = {}, str(error)
-        if chosen and all(samples[name] is not None for name in chosen.values()):
+        # A column that is taken for being the only one may not stay so: a row can leave out its text.
+        guessed = not settings.column and chosen.get("value", "text").lower() != "text"
+        sure = not guessed or number >= min(len(objects), _ROWS_FOR_A_GUESS)
+        if chosen and sure and all(samples[name] is not None for name in chosen.values()):
             break
     else:
         raise _MissingColumn(
@@ -149,12 +153,18 @@ def csv_rows(source: str, content: bytes | None, settings: Settings) -> Iterator
                 ),
                 pyarrow.csv.ConvertOptions(column_types=kinds, include_columns=list(kinds), null_values=[""]),
             ):
-                yield columns.conform({role: batch[name] for role, name in chosen.items()}, source)
+                yield columns.conform({role: _unpadded(batch, name) for role, name in chosen.items()}, source)
         except pa.ArrowInvalid as error:
             reason = " ".join(str(error).split())[:200]
             raise InputError(
                 f"Cannot read {source} as CSV ({reason}). Correct that row, or use Parquet."
             ) from error
+
+
+def _unpadded(batch: pa.RecordBatch, name: str) -> pa.Array:
+    """Ids keep their spaces, unless the header shows that the file has them around its separators."""
+    padded = name != name.strip(" ") and pa.types.is_string(batch[name].type)
+    return pc.utf8_trim(batch[name], " ") if padded else batch[name]
 
 
 def _blank_row(row: Any) -> str:

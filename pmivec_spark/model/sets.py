@@ -61,7 +61,10 @@ def read_set(path: Path) -> EvaluationSet:
             "give running text with --held-out."
         )
     above = [cells for number, cells in rows if number < fitting[0][0]]
-    skipped = [number for number, cells in rows if number > fitting[0][0] and not shape(cells)]
+    # Above the first row, a line is a title or a header, unless it is as wide as a row and names no column.
+    first, width = fitting[0][0], len(fitting[0][1])
+    broken = [n for n, cells in rows if n < first and 0 <= width - len(cells) <= 1 and not _is_header(cells)]
+    skipped = broken + [number for number, cells in rows if number > first and not shape(cells)]
     if shape is _is_analogy:
         questions = [cells for _, cells in fitting]
         return EvaluationSet(
@@ -82,7 +85,13 @@ def _cells(line: str, separator: str) -> list[str]:
     return cells
 
 
+def _is_header(cells: list[str]) -> bool:
+    return any(_SCORE_NAME.fullmatch(cell) or _ANALOGY_NAME.fullmatch(cell) for cell in cells)
+
+
 def _is_scored(cells: list[str]) -> bool:
+    if sum(map(bool, cells)) < 3:
+        return False
     if len(cells) == 3 and [bool(_NUMBER.fullmatch(cell)) for cell in cells] == [True, False, False]:
         return True
     if len(cells) == 4 and _NUMBER.fullmatch(cells[2]) and not _NUMBER.fullmatch(cells[3]):

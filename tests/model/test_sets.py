@@ -37,6 +37,7 @@ def test_analogy_sets_as_people_save_them(tmp_path, content):
 
 def test_lines_of_another_shape_are_counted(tmp_path):
     assert read(tmp_path, "a b 1\nc d 2\ne f\ng h 3\n").skipped == [3]
+    assert read(tmp_path, "x,y,n/a\nc,d,2\ng,h,3\nTotal,,5\n").skipped == [1, 4]
 
 
 @pytest.mark.parametrize(("content", "message"), [
