@@ -12,8 +12,8 @@ from .solver import Fixed, Step, half_sweep
 from .spelling import Spelling
 from .sweeps import Sweep
 
-STEPS = 8
-STEPS_WITHOUT_HINTS = 3  # a hint turns a vector, so the vector needs a direction first
+STEPS = 9
+HINTS_AT = (3, 6)  # a hint turns a vector, so the vector needs a direction first
 
 
 class Core(NamedTuple):
@@ -44,7 +44,7 @@ def fold_in(block: Block, words: pa.Array, core: Core, objective: Objective, swe
     block = block._replace(words=np.argsort(np.argsort(block.words)))
     vectors, hints = np.zeros((len(words), len(core.signs)), np.float32), None
     for number in range(STEPS):
-        if number == STEPS_WITHOUT_HINTS and core.spelling:
+        if number in HINTS_AT and core.spelling:
             hints = _hints(words, vectors, core)
         solved = half_sweep(block, Step(core.fixed, vectors, 0.0, hints, core.spelling), objective, sweep)
         vectors[solved.words] = solved.vectors

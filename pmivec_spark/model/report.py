@@ -18,6 +18,7 @@ from .queries import Model
 SEARCH_NUMBERS = 3_000_000  # of the vectors that the page carries: 30,000 words at 100 dimensions
 MAP_WORDS = 1200
 _LABELS_ACROSS_AND_DOWN = (16, 42)
+_FEW_WORDS = 30  # too few for t-SNE, and few enough to label all
 _POINTS = 4000
 _BLUE, _RED = "#2b6cb0", "#c53030"
 
@@ -121,7 +122,7 @@ def _map(model: Model) -> Any:
     first = min(100, len(model) // 20)  # the very commonest words have no topic
     rows = np.arange(first, min(first + MAP_WORDS, len(model)))
     unit = search.unit(model.vectors[rows])
-    if len(rows) > 30 and model.dim > 2 and np.ptp(unit, axis=0).any():
+    if len(rows) > _FEW_WORDS and model.dim > 2 and np.ptp(unit, axis=0).any():
         places = require("sklearn.manifold", "report").TSNE(perplexity=20, random_state=0).fit_transform(unit)
     else:
         places = np.pad(unit @ np.linalg.svd(unit, full_matrices=False)[2][:2].T, ((0, 0), (0, 1)))[:, :2]
@@ -131,6 +132,8 @@ def _map(model: Model) -> Any:
     while free.any():
         named.append(int(free.argmax()))
         free &= (np.abs(room - room[named[-1]]) >= 1).any(axis=1)
+    if len(rows) <= _FEW_WORDS:
+        named = list(range(len(rows)))
     dots = _points(*places.T, text=_labels(model, rows), hoverinfo="text")
     words = _points(*places[named].T, text=_labels(model, rows[named]), mode="text", hoverinfo="skip")
     return _figure("", "", dots, words, xaxis_visible=False, yaxis_visible=False, margin={"l": 5, "b": 5})
