@@ -61,7 +61,7 @@ def with_workers_killed(cluster, corpus, work, results):
 
 
 def three_million_words(cluster, work, results):
-    write_zipf_text(work / "wide", files=10, tokens_each=3_000_000, words=3_000_000, floor=5)
+    write_zipf_text(work / "wide", files=10, tokens_each=2_000_000, words=3_000_000, floor=5)
     cluster.start_workers(2)
     peaks, ended, known = {"driver": 0.0, "executor": 0.0}, threading.Event(), len(cluster.processes)
 

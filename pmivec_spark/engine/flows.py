@@ -23,10 +23,6 @@ CONNECT_CORES = 8  # a Connect server does not say how many it has
 _FAN_IN = 32
 
 
-def _objects(cells: Iterable[Cell]) -> Iterator[Any]:
-    return (unpacked(payload) for _, payload in cells if payload)
-
-
 class Engine(ExitStack):
     """A Spark session for the length of one run. Leaving it frees whatever the run still holds."""
 
@@ -53,7 +49,7 @@ class Engine(ExitStack):
     def spread(self, groups: list[list[T]]) -> "Flow[T]":
         """Small objects from the driver, one partition for each group."""
         cells = [list(packed(((0, item) for item in group), None)) for group in groups or [[]]]
-        return Flow(self, self.backend.seed(cells), len(cells), _objects, self.resources())
+        return Flow(self, self.backend.seed(cells), len(cells), unpacked, self.resources())
 
     def read(self, frame: DataFrame, work: Callable[[Iterator[pa.RecordBatch]], Iterable[T]]) -> "Flow[T]":
         held = self.resources()
@@ -63,7 +59,7 @@ class Engine(ExitStack):
             return batches_of(packed(((0, item) for item in work(iter(batches))), scratch))
 
         dataset = self.backend.from_frame(frame.mapInArrow(to_cells, CELL_COLUMNS))
-        return Flow(self, dataset, self.cores if self.connect else dataset.getNumPartitions(), _objects, held)
+        return Flow(self, dataset, self.cores if self.connect else dataset.getNumPartitions(), unpacked, held)
 
     def union(self, flows: "list[Flow[T]]") -> "Flow[T]":
         if len(flows) == 1:
@@ -72,15 +68,15 @@ class Engine(ExitStack):
         datasets = [flow.cells(held) for flow in flows]
         for flow in flows:
             held.callback(flow.release)
-        return Flow(self, self.backend.union(datasets), sum(f.partitions for f in flows), _objects, held)
+        return Flow(self, self.backend.union(datasets), sum(f.partitions for f in flows), unpacked, held)
 
     @contextmanager
     def share(self, value: T) -> Iterator[Callable[[], T]]:
         """A function by which tasks get a large value, for as long as the block lasts."""
         with ExitStack() as held:
             if self.shared_disk or self.connect:  # Connect has no broadcast: the value rides in the plan
-                [(_, payload)] = packed([(0, value)], self.scratch(held))
-                yield lambda: unpacked(payload)
+                cells = list(packed([(0, value)], self.scratch(held)))
+                yield lambda: next(unpacked(cells))
             else:
                 broadcast = self.spark.sparkContext.broadcast(value)
                 held.callback(quietly, broadcast.destroy)
@@ -140,7 +136,7 @@ class Flow(Generic[T_co]):
 
         def receive(cells: Iterator[Cell]) -> Iterator[U]:
             for shard, group in groupby(cells, itemgetter(0)):
-                yield from gather(shard, _objects(group))
+                yield from gather(shard, unpacked(group))
 
         placed = backend.place(backend.transform(self.dataset, send), shards)
         if scratch is None:
@@ -169,18 +165,18 @@ class Flow(Generic[T_co]):
             held.callback(self.release)
             held.callback(quietly, backend.forget, cells)
             kept = backend.cache(cells)
-        return replace(self, dataset=kept, work=_objects, held=held)
+        return replace(self, dataset=kept, work=unpacked, held=held)
 
     def release(self) -> None:
         self.held.close()
 
     def collect(self) -> list[T_co]:
         with ExitStack() as held:
-            return list(_objects(self.cells(held).collect()))
+            return list(unpacked(self.cells(held).collect()))
 
     def stream(self) -> Iterator[T_co]:
         """The objects of a kept flow, in order, with one partition on the driver at a time."""
-        return _objects(self.dataset.toLocalIterator())
+        return unpacked(self.dataset.toLocalIterator())
 
     def total(self, add: Callable[[Iterator[T_co]], T_co]) -> T_co:
         """Add every object up. Executors do it, but for the last few sums."""
