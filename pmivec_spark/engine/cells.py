@@ -33,7 +33,7 @@ def unpacked(cells: Iterable[Cell]) -> Iterator[Any]:
     unfinished: dict[bytes, tuple[bytearray, int]] = {}
     for payload in (payload for _, payload in cells if payload):
         (name, start, size), fragment = _HEADER.unpack_from(payload), memoryview(payload)[_HEADER.size :]
-        whole, filled = unfinished.pop(name, None) or (bytearray(size), 0)
+        whole, filled = unfinished.pop(name) if name in unfinished else (bytearray(size), 0)
         whole[start : start + len(fragment)] = fragment
         if filled + len(fragment) < size:
             unfinished[name] = whole, filled + len(fragment)
