@@ -14,7 +14,7 @@ TAIL_BLOCK_NUMBERS = 8_000_000  # of a folded block's vectors
 SMALLEST_TASK = 50_000  # pairs; below it, starting a task takes longer than its work
 MAX_PARTITIONS = 65_535
 
-# Resident sizes, measured with benchmarks/scale.py.
+# Estimates of resident sizes. benchmarks/scale.py checks their total against real runs.
 PYTHON_BYTES = 170 << 20  # with numpy, Arrow and pyspark imported
 JVM_BYTES = 450 << 20  # in local mode
 DRIVER_FACTORS = 10  # copies of a factor: two, their changes, hints, and a pass's temporaries

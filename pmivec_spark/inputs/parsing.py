@@ -28,13 +28,17 @@ _ROWS_FOR_A_GUESS = 1000
 _TITLE_LINES = 20  # that may stand above a CSV header
 
 
+def decompressed(file: Any, name: str) -> Any:
+    opener: Any = {"gz": gzip.open, "bz2": bz2.open, None: lambda plain: plain}[compression_of(name)]
+    return opener(file)
+
+
 @contextmanager
 def opened(source: str, content: bytes | None = None) -> Iterator[IO[str]]:
     """The text of the local file `source`, or of a file of that name whose content is given."""
-    opener: Any = {"gz": gzip.open, "bz2": bz2.open, None: lambda file: file}[compression_of(source)]
     try:
         with open(source, "rb") if content is None else io.BytesIO(content) as file:
-            yield io.TextIOWrapper(opener(file), encoding="utf-8-sig")
+            yield io.TextIOWrapper(decompressed(file, source), encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise columns.not_utf8(source) from error
     except (EOFError, zlib.error) as error:

@@ -1,7 +1,5 @@
 """The first rows of a file, read without Spark, and what share of the file they are."""
 
-import bz2
-import gzip
 import tempfile
 import zlib
 from pathlib import Path
@@ -15,7 +13,6 @@ from ..errors import InputError
 from ..kernels.arrays import in_groups
 from ..storage.locations import Entry
 from . import parsing
-from .files import compression_of
 
 
 def first_rows(file: Entry, kind: str, settings: Settings, wanted: int) -> tuple[list[pa.RecordBatch], float]:
@@ -44,11 +41,8 @@ def first_rows(file: Entry, kind: str, settings: Settings, wanted: int) -> tuple
 
 
 def _first_bytes(stream: Any, file: Entry, wanted: int) -> tuple[bytes, float]:
-    opener: Any = {"gz": gzip.open, "bz2": bz2.open, None: lambda plain: plain}[
-        compression_of(file.location.name)
-    ]
     try:
-        start = opener(stream).read(wanted)
+        start = parsing.decompressed(stream, file.location.name).read(wanted)
     except (EOFError, OSError, zlib.error) as error:
         raise parsing.damaged(str(file.location)) from error
     if len(start) < wanted:

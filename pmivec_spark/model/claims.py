@@ -22,8 +22,8 @@ def predicted_pmi(model: Model, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     )
 
 
-def normalizers(model: Model) -> tuple[np.ndarray, np.ndarray]:
-    """An even sample of the rows, and Z_a = Σ_b P(b) exp PMI(a, b) for each, which should be 1."""
+def normalizers(model: Model) -> np.ndarray:
+    """Z_a = Σ_b P(b) exp PMI(a, b), which should be 1, for an even sample of the words."""
     wanted = int(np.clip(3e8 / len(model), 200, 2000))
     rows = np.unique(np.linspace(0, len(model) - 1, wanted).astype(np.int64))
     queries, share, totals = (
@@ -35,7 +35,7 @@ def normalizers(model: Model) -> tuple[np.ndarray, np.ndarray]:
         totals += (
             np.exp(np.minimum(queries @ model.vectors[top : top + 4096].T, 80)) @ share[top : top + 4096]
         )
-    return rows, totals
+    return totals
 
 
 def well_counted_pairs(model: Model) -> tuple[np.ndarray, np.ndarray] | None:
@@ -51,7 +51,7 @@ def well_counted_pairs(model: Model) -> tuple[np.ndarray, np.ndarray] | None:
 
 
 def training_claims(model: Model) -> dict[str, Any]:
-    pairs, (_, z) = well_counted_pairs(model), normalizers(model)
+    pairs, z = well_counted_pairs(model), normalizers(model)
     return {
         "pmi_correlation": pairs and correlation(*pairs),
         "pmi_pairs": pairs and len(pairs[0]),

@@ -28,7 +28,7 @@ def write_report(model: Model, name: str, out: str) -> None:
     target = locate(out)
     if (entry := target.entry()) and entry.is_folder:
         raise InputError(f"{target} is a folder. Name a file to write, such as report.html.")
-    info, pairs, (_, z) = model.info(), claims.well_counted_pairs(model), claims.normalizers(model)
+    info, pairs, z = model.info(), claims.well_counted_pairs(model), claims.normalizers(model)
     importance = np.vecdot(model.vectors, model.vectors)
     plots = {
         "loss": _loss(model), "times": _times(info["seconds"]), "z": _normalizers(z),
