@@ -1,97 +1,89 @@
-"""pmivec and its peers on the English corpus: speed, quality, memory and sameness, in one run."""
+"""The headline figures on the English corpus: speed, quality, memory and sameness, beside the main peers."""
 
-import json
+import gzip
+import os
 import statistics
 import sys
+import tempfile
 
 from gensim.models import KeyedVectors
-from measure import (
-    PMIVEC,
-    Results,
-    arguments,
-    measure,
-    peer,
-    scored,
-    smallest_cosine,
-    work_folder,
-    write_tokens,
-)
+from measure import PMIVEC, Results, arguments, measure, smallest_cosine
+from runs import Runs, print_table
 
 import pmivec_spark as pmivec
 from pmivec_spark.model.claims import training_claims
 
-PEERS = {
-    "skip-gram": ("skip-gram",),
-    "Spark Word2Vec, 2 partitions": ("spark", "partitions=2"),
-}
+OURS, NUMPY, WIDE = ("pmivec",), ("pmivec", "--kernel", "numpy"), ("pmivec", "--dim", "300")
+SKIP_GRAM, CBOW, SPARK = ("skip-gram",), ("cbow",), ("spark", "partitions=2")
+HEADLINE = (OURS, NUMPY, WIDE, SKIP_GRAM, CBOW, SPARK)
+EMPTY_SESSION = """from pyspark.sql import SparkSession
+SparkSession.builder.master("local[*]").config("spark.ui.enabled", "false").getOrCreate().stop()"""
 GENSIM_QUERY = """import sys, gensim.models
 print(gensim.models.KeyedVectors.load(sys.argv[1], mmap="r").most_similar("physics"))"""
 
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--runs", type=int, default=1, help="times are medians of this many runs")
+    parser.add_argument("--runs", type=int, default=3, help="figures are medians of this many runs")
     options = parser.parse_args()
-    work, corpus = work_folder(options), options.shared / "corpora" / "enwiki"
-    tokens = write_tokens(sorted(corpus.iterdir()), work / "tokens.txt")
+    runs = Runs(options)
+    field, results = runs.medians(HEADLINE, options.runs), Results()
+    speed(field, results)
+    quality(field, pmivec.load(runs.vectors(OURS)), results)
+    sameness(runs, results)
+    small_input(runs, options.runs, results)
+    cold_query(runs, results)
+    print_table(field)
 
-    def ours(out, *flags):
-        return measure(*PMIVEC, "train", corpus, "--out", out, *flags)
 
-    trainers = {"pmivec": ours, "pmivec, numpy kernel": lambda out: ours(out, "--kernel", "numpy")}
-    trainers |= {name: lambda out, p=p: peer(p[0], tokens, out, *p[1:]) for name, p in PEERS.items()}
-    field, outs = {}, {}
-    for number, (name, train) in enumerate(trainers.items()):
-        paths = [work / f"{number}-{run}{'.bin' * (name in PEERS)}" for run in range(options.runs)]
-        runs, outs[name] = [train(path) for path in paths], paths[0]
-        costs = {
-            key: statistics.median(getattr(run, key) for run in runs)
-            for key in ("seconds", "cpu_seconds", "peak_gib")
-        }
-        field[name] = {key: round(value, 2) for key, value in costs.items()} | scored(
-            options.shared, paths[0]
-        )
-        print(name, json.dumps(field[name]), runs[0].log.splitlines()[-1:], file=sys.stderr)
+def speed(field, results):
+    seconds = {entrant: row["seconds"] for entrant, row in field.items()}
+    for peer, target in ((SKIP_GRAM, 5), (CBOW, 1.5), (SPARK, 2)):
+        results.add(f"Times faster than {peer[0]}", seconds[peer] / seconds[OURS], target)
+        results.add("The same with the numpy kernel", seconds[peer] / seconds[NUMPY])
+    results.add("Time, 300 dimensions over 100", seconds[WIDE] / seconds[OURS], at_most=2.5)
+    results.add("Peak memory, GiB", field[OURS]["peak_gib"], at_most=4)
 
-    us, skip_gram, model = field["pmivec"], field["skip-gram"], pmivec.load(outs["pmivec"])
-    results, claims = Results(), training_claims(model)
-    for name, target in zip(PEERS, (2.5, 1), strict=True):
-        results.add(f"Times faster than {name}", field[name]["seconds"] / us["seconds"], target)
-    results.add(
-        "The same for the numpy kernel, skip-gram",
-        skip_gram["seconds"] / field["pmivec, numpy kernel"]["seconds"],
-        2.5,
-    )
-    for name in ("sim", "google-analogies"):
-        results.add(name, us[name], skip_gram[name])
-    results.add("Correlation with counted PMI", claims["pmi_correlation"], 0.85)
-    results.add("Median Z", claims["z"]["median"])
-    results.add("Rank correlation of importance with rarity", claims["importance_rarity_correlation"])
-    results.add("Peak memory, GiB", us["peak_gib"], at_most=6)
-    for partitions in (2, 16):
-        ours(work / f"on-{partitions}", "--partitions", partitions)
-    results.add(
-        "Smallest cosine, 2 and 16 partitions",
-        smallest_cosine(*(pmivec.load(work / f"on-{n}") for n in (2, 16))),
-        0.999,
-    )
-    results.add(
-        "Smallest cosine, the two kernels", smallest_cosine(model, pmivec.load(outs["pmivec, numpy kernel"]))
-    )
 
-    KeyedVectors.load_word2vec_format(outs["skip-gram"], binary=True).save(str(work / "gensim.kv"))
-    queries = (
-        [*PMIVEC, "neighbors", outs["pmivec"], "physics"],
-        [sys.executable, "-c", GENSIM_QUERY, work / "gensim.kv"],
-    )
-    our_query, their_query = (
-        statistics.median(measure(*query).seconds for _ in range(5)) for query in queries
-    )
-    results.add(f"Cold `neighbors` ({our_query:.2f} s), times faster than gensim", their_query / our_query, 1)
+def quality(field, model, results):
+    ours, claims = field[OURS], training_claims(model)
+    for name in list(ours)[list(ours).index("sim") + 1 :]:
+        results.add(f"{name}, against skip-gram", ours[name], field[SKIP_GRAM][name])
+    results.add("sim", ours["sim"], 0.51)
+    results.add("google-analogies", ours["google-analogies"], 0.46)
+    results.add("sim at 300 dimensions", field[WIDE]["sim"], ours["sim"])
+    results.add("Correlation with counted PMI", claims["pmi_correlation"], 0.9)
+    results.add("Median Z", claims["z"]["median"], 0.8, 1.25)
+    results.add("Rank correlation of importance with rarity", claims["importance_rarity_correlation"], 0.5)
 
-    print("\n| | " + " | ".join(us) + " |\n|---" + "|---" * len(us) + "|")
-    for name, row in field.items():
-        print(f"| {name} | " + " | ".join(map(str, row.values())) + " |")
+
+def sameness(runs, results):
+    divided = ("pmivec", "--partitions", "16")
+    runs.run(divided)
+    for name, other in (("16 partitions", divided), ("the numpy kernel", NUMPY)):
+        cosine = smallest_cosine(*(pmivec.load(runs.vectors(entrant)) for entrant in (OURS, other)))
+        results.add(f"Smallest cosine with {name}", cosine, 0.999)
+
+
+def small_input(runs, turns, results):
+    small, ours, empty = runs.work / "small.txt", [], []
+    with gzip.open(min(runs.corpus.iterdir())) as stream:
+        small.write_bytes(b"".join(stream.readlines(1_000_000)))
+    for _ in range(turns):
+        with tempfile.TemporaryDirectory() as out:
+            ours.append(measure(*PMIVEC, "train", small, "--out", out).seconds)
+        local = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1"}
+        empty.append(measure(sys.executable, "-c", EMPTY_SESSION, env=local).seconds)
+    ours, empty = statistics.median(ours), statistics.median(empty)
+    results.add(f"1 MB ({ours:.1f} s) over an empty session ({empty:.1f} s)", ours / empty, at_most=2.5)
+
+
+def cold_query(runs, results):
+    saved = runs.work / "gensim.kv"
+    KeyedVectors.load_word2vec_format(runs.vectors(SKIP_GRAM), binary=True).save(str(saved))
+    queries = [*PMIVEC, "neighbors", runs.vectors(OURS), "physics"], [sys.executable, "-c", GENSIM_QUERY, saved]
+    ours, theirs = (statistics.median(measure(*query).seconds for _ in range(5)) for query in queries)
+    results.add(f"Cold `neighbors` ({ours:.2f} s), times faster than gensim", theirs / ours, 1)
 
 
 if __name__ == "__main__":

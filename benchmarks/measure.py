@@ -104,11 +104,11 @@ def arguments(description):
     return parser
 
 
-def work_folder(options):
+def work_folder(options, resumable=False):
     options.temporary = tempfile.TemporaryDirectory(prefix="pmivec-benchmark-")
     work = options.work or Path(options.temporary.name)
     work.mkdir(parents=True, exist_ok=True)
-    if any(work.iterdir()):
+    if not resumable and any(work.iterdir()):
         raise SystemExit(f"{work} is not empty, and finished stages would be skipped. Name a new folder.")
     return work.resolve()
 

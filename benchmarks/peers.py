@@ -10,15 +10,29 @@ from gensim.models import KeyedVectors, Word2Vec
 DIM, MIN_COUNT = 100, 5
 
 
-def skip_gram_peer(tokens, out):
+def gensim_peer(tokens, out, skip_gram, window=5, epochs=5):
     started = time.perf_counter()
     model = Word2Vec(
-        corpus_file=tokens, sg=1, vector_size=DIM, min_count=MIN_COUNT,
-        window=5, negative=5, epochs=5, workers=os.cpu_count(),
+        corpus_file=tokens, sg=skip_gram, vector_size=DIM, min_count=MIN_COUNT,
+        window=window, negative=5, epochs=epochs, workers=os.cpu_count(),
     )  # fmt: skip
     seconds = time.perf_counter() - started
     np.save(f"{out}.contexts.npy", model.syn1neg)
     return model.wv, seconds
+
+
+def fasttext_peer(tokens):
+    import fasttext
+
+    started = time.perf_counter()
+    model = fasttext.train_unsupervised(
+        tokens, model="skipgram", dim=DIM, minCount=MIN_COUNT, thread=os.cpu_count(), verbose=0
+    )
+    seconds = time.perf_counter() - started
+    words = [word for word in model.words if word != "</s>"]
+    vectors = KeyedVectors(DIM)
+    vectors.add_vectors(words, np.array([model[word] for word in words]))
+    return vectors, seconds
 
 
 def spark_peer(tokens, partitions):
@@ -53,8 +67,10 @@ def main(name, tokens, out, *pairs):
     settings = {key: int(value) for key, value in (pair.split("=") for pair in pairs)}
     if name == "spark":
         vectors, seconds = spark_peer(tokens, **settings)
+    elif name == "fasttext":
+        vectors, seconds = fasttext_peer(tokens)
     else:
-        vectors, seconds = skip_gram_peer(tokens, out)
+        vectors, seconds = gensim_peer(tokens, out, {"skip-gram": 1, "cbow": 0}[name], **settings)
     vectors.save_word2vec_format(out, binary=True)
     print(seconds)
 

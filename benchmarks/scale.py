@@ -77,7 +77,7 @@ def real_corpora(shared, work, results):
             0.7,
             1.3,
         )
-        slowest = list(map(float, re.findall(r"slowest block ([\d.]+)", run.log)))
+        slowest = list(map(float, re.findall(r"slowest task ([\d.]+)", run.log)))
         results.add(
             f"{name}: slowest task of a pass over the mean, median pass (worst {max(slowest)})",
             statistics.median(slowest),

@@ -60,9 +60,9 @@ class Settings:
     form: str = _setting("fit", "plain", str, "signed gives each dimension a sign", ("plain", "signed"))
     preset: str | None = _setting("fit", None, str, "reference is Su Jianlin's own recipe", ("reference",))
     weight_power: float = _setting("fit", 0.75, float, "α: a pair weighs its count to this power", (0, 1))
-    smoothing: float = _setting("fit", 0.007, float, "s: added to counted and expected counts", (0, 100))
-    unseen_pmi: float = _setting("fit", -0.5, float, "t₀: the target of a pair never seen", (-10, 10))
-    ridge: float = _setting("fit", 0.007, float, "λ: the penalty on a vector's length, per weight", (0, 10))
+    smoothing: float = _setting("fit", 0.009, float, "s: added to counted and expected counts", (0, 100))
+    unseen_pmi: float = _setting("fit", -0.7, float, "t₀: the target of a pair never seen", (-10, 10))
+    ridge: float = _setting("fit", 0.002, float, "λ: the penalty on a vector's length, per weight", (0, 10))
     spelling: float = _setting(
         "fit",
         1.0,

@@ -67,7 +67,7 @@ class Progress:
         now = time.perf_counter()
         took, self._pass_started = now - self._pass_started, now
         self._bar.n, self._bar.total = number, end
-        self.say(f"pass {number}: loss {loss:.6f} ({took:.1f} s, slowest block {imbalance:.2f}× the mean)")
+        self.say(f"pass {number}: loss {loss:.6f} ({took:.1f} s, slowest task {imbalance:.2f}× the mean)")
 
     def summarize(self, headline: str, figures: Mapping[str, int]) -> None:
         sizes = [

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as sql
 
 from .cells import Cell
 
@@ -35,6 +36,10 @@ def cells_of(batches: Iterable[pa.RecordBatch]) -> Iterator[Cell]:
 class FrameBackend:
     def __init__(self, spark: SparkSession) -> None:
         self.spark = spark
+
+    def cores(self) -> int:
+        """Connect does not say, but it cuts a range into one partition for each."""
+        return self.spark.range(1 << 20).agg(sql.max(sql.spark_partition_id())).collect()[0][0] + 1
 
     def seed(self, groups: list[list[Cell]]) -> Dataset:
         """One partition for each group."""
@@ -79,6 +84,9 @@ class FrameBackend:
 
 
 class RddBackend(FrameBackend):
+    def cores(self) -> int:
+        return self.spark.sparkContext.defaultParallelism
+
     def seed(self, groups: list[list[Cell]]) -> Dataset:
         return self.spark.sparkContext.parallelize(groups, len(groups)).flatMap(iter)
 

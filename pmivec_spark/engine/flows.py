@@ -19,7 +19,6 @@ from .cells import Cell, packed, unpacked
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 U = TypeVar("U")
-CONNECT_CORES = 8  # a Connect server does not say how many it has
 _FAN_IN = 32
 
 
@@ -31,7 +30,7 @@ class Engine(ExitStack):
         self.spark = spark
         self.connect = type(spark).__module__.startswith("pyspark.sql.connect")
         self.backend = (FrameBackend if self.connect else RddBackend)(spark)
-        self.cores = CONNECT_CORES if self.connect else spark.sparkContext.defaultParallelism
+        self.cores = self.backend.cores()
         self.local = not self.connect and str(spark.sparkContext.master).partition("[")[0] == "local"
         self.shared_disk = self.local if shared_disk is None else shared_disk
 
@@ -166,6 +165,15 @@ class Flow(Generic[T_co]):
             held.callback(quietly, backend.forget, cells)
             kept = backend.cache(cells)
         return replace(self, dataset=kept, work=unpacked, held=held)
+
+    def in_one_wave(self) -> "Flow[T_co]":
+        """A kept flow with one task for each core, where the cores are certain and alike: in local mode."""
+        cores = self.engine.cores
+        if not self.engine.shared_disk or self.partitions <= cores:
+            return self
+        groups = self.dataset.glom().collect()
+        joined = [[cell for group in groups[task::cores] for cell in group] for task in range(cores)]
+        return replace(self, dataset=self.engine.backend.seed(joined), partitions=cores)
 
     def release(self) -> None:
         self.held.close()

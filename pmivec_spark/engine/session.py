@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
@@ -87,7 +88,7 @@ def start(launch: Launch) -> SparkSession:
     remote = launch.master or os.environ.get("SPARK_REMOTE", "")
     if remote.startswith("sc://"):
         return SparkSession.builder.remote(remote).config(map=dict(launch.conf)).getOrCreate()
-    settings = {"spark.ui.showConsoleProgress": "false"}
+    settings = {"spark.ui.showConsoleProgress": "false"} | _without_avx512()
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     if launch.master or not submitted:
         settings["spark.master"] = launch.master or "local[*]"
@@ -111,6 +112,15 @@ def start(launch: Launch) -> SparkSession:
     if not submitted and SparkContext._gateway is None:
         _start_jvm(conf, launch.verbose)
     return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def _without_avx512() -> dict[str, str]:
+    """Counting is mostly sorting, and on AMD's Zen 4 numpy sorts five times faster with AVX2."""
+    known = np.show_config(mode="dicts")["SIMD Extensions"]
+    optional = [*known.get("found", []), *known.get("not found", [])]
+    wide = " ".join(name for name in optional if name.startswith(("AVX512", "X86_V4")))
+    chosen = any(name in os.environ for name in ("NPY_DISABLE_CPU_FEATURES", "NPY_ENABLE_CPU_FEATURES"))
+    return {} if chosen else {"spark.executorEnv.NPY_DISABLE_CPU_FEATURES": wide}
 
 
 def _start_jvm(conf: SparkConf, verbose: bool) -> None:

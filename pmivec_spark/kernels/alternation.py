@@ -13,12 +13,12 @@ from . import factors
 from .solver import Solved, Step
 from .spelling import Spelling
 
-START_SPREAD = 0.1
+START_SPREAD = 0.01
 MOMENTUM = 0.5
 STRIDE = 1.3
-TIE = 0.07
+TIE = 0.05
 CALM_PASSES = 2  # the last passes have no momentum and do not overshoot
-HINTS_FROM, HINTS_EVERY = 5, 3
+HINTS_FROM, HINTS_EVERY = 3, 2
 # A phase ends when a pass changes the loss by less than this share, within these many passes.
 FREE_TOLERANCE, FREE_PASSES = 0.01, (8, 20)
 TIED_TOLERANCE, TIED_PASSES = 0.005, (4, 12)
@@ -133,14 +133,16 @@ class Alternation:
             start = state.moving_change @ (MOMENTUM * for_moving)
             start += state.moving
         if self.spelling and schedule.wants_hints:
-            state.hints = self.spelling.hints(state.moving)
+            # From the newer factor. While the two run free, its negative dimensions point the other way.
+            state.hints = self.spelling.hints(state.fixed)
+            hints = state.hints @ factors.mirror(state.fixed, state.moving)
         else:
-            state.hints = state.hints @ for_moving
+            hints = state.hints = state.hints @ for_moving
         return Step(
             factors.fixed_factor(state.fixed, spectrum, self.presence),
             start,
             TIE if schedule.tied else 0.0,
-            state.hints if len(state.hints) else None,
+            hints if len(hints) else None,
             self.spelling_strength,
             STRIDE if schedule.hurried else 1.0,
         )

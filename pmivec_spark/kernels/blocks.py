@@ -25,6 +25,7 @@ from .pairs import Pairs
 
 SATURATION = 120.0  # k
 LEAST_EXPECTED = 0.02  # e
+LEVELLING = 1.3
 REFERENCE_COUNT = 100.0
 _STRIDE = 1 << 16  # entries worked on at once, so that the temporaries stay in cache
 
@@ -41,6 +42,11 @@ class Objective:
     def of(cls, settings: Settings) -> "Objective":
         seen_only = settings.preset == "reference"
         return cls(settings.weight_power, settings.smoothing, settings.unseen_pmi, settings.ridge, seen_only)
+
+    @property
+    def levelling(self) -> float:
+        """γ in `solver.py`."""
+        return 0.0 if self.seen_only else LEVELLING
 
     def presence(self, chance: np.ndarray) -> np.ndarray:
         """a_i, from r_i / √N."""

@@ -4,6 +4,9 @@ import numpy as np
 
 from .solver import Fixed
 
+MOST_EXCESS = 3.0  # medians
+_MIRRORED_WORDS = 5000
+
 
 def gram(vectors: np.ndarray, presence: np.ndarray) -> np.ndarray:
     """Σ a_j v_j v_jᵀ."""
@@ -15,9 +18,11 @@ def gram(vectors: np.ndarray, presence: np.ndarray) -> np.ndarray:
 
 
 def fixed_factor(vectors: np.ndarray, spectrum: np.ndarray, presence: np.ndarray) -> Fixed:
-    return Fixed(
-        vectors, np.maximum(spectrum, 0).astype(np.float32), presence @ vectors, float(presence.sum())
-    )
+    spectrum, mass = np.maximum(spectrum, 0).astype(np.float32), float(presence.sum())
+    # Measured from the median and bounded by it, so that neither a flat spectrum nor one of low rank has any.
+    median = np.median(spectrum)
+    excess = np.clip(spectrum - median, 0, MOST_EXCESS * median) / mass
+    return Fixed(vectors, spectrum, presence @ vectors, mass, excess)
 
 
 def diagonalized(vectors: np.ndarray, presence: np.ndarray) -> tuple[Fixed, np.ndarray]:
@@ -43,6 +48,11 @@ def _root(matrix: np.ndarray) -> np.ndarray:
 def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
     left, _, right = np.linalg.svd(matrix)
     return left @ right
+
+
+def mirror(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The rotation or reflection that takes one factor's frequent words nearest to the other's."""
+    return nearest_rotation(source[:_MIRRORED_WORDS].T @ target[:_MIRRORED_WORDS])
 
 
 def signed_vectors(u: np.ndarray, v: np.ndarray, presence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

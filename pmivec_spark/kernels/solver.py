@@ -3,8 +3,9 @@
 Word i minimises its share of the loss in `blocks.py`, plus
 
     λ W_i ‖u‖²                 the ridge,
+    γ W_i² / (W_i + W₀) Σ_k e_k u_k²    the levelling, a ridge on the strongest dimensions,
     τ W_i ‖u − v_i‖²           the tie between the two factors,
-    κ √W_i ‖u − p_i‖²          a turn towards what its spelling suggests (see `spelling.py`).
+    κ W_i^0.65 ‖u − p_i‖²      a turn towards what its spelling suggests (see `spelling.py`).
 
 That is a linear system A u = b. The fixed factor comes in the eigenbasis of its weighted Gram
 matrix, so all of A but the seen pairs is diagonal, and no row's d × d matrix is ever formed.
@@ -17,18 +18,20 @@ import numpy as np
 from .blocks import Block, Objective
 from .sweeps import Sweep
 
-SPELLING_STIFFNESS = 1.25  # κ
+SPELLING_STIFFNESS, SPELLING_POWER = 0.5, 0.65  # κ, and the power of W_i
+LEVELLED_WEIGHT = 200.0  # W₀: smoothing already shortens lighter words
 _STRIDE_NUMBERS = 60_000  # of the rows worked on at once, so that they stay in cache
 _TINY = 1e-12
 
 
 class Fixed(NamedTuple):
-    """The factor v, with Σ a_j v_j v_jᵀ (its diagonal; the rest is zero), Σ a_j v_j and Σ a_j."""
+    """The factor v, with Σ a_j v_j v_jᵀ (its diagonal; the rest is zero), Σ a_j v_j, Σ a_j and e."""
 
     vectors: np.ndarray
     spectrum: np.ndarray
     centre: np.ndarray
     mass: float
+    excess: np.ndarray
 
 
 class Step(NamedTuple):
@@ -66,16 +69,18 @@ def _descend(
     fixed, words = step.fixed, block.words[rows]
     start, presence, weight = step.start[words], block.presence[rows, None], block.total_weight[rows, None]
 
-    stiffness = objective.ridge * weight
-    penalty_force = start * -stiffness
+    stiffness = objective.levelling * weight * weight / (weight + LEVELLED_WEIGHT) * fixed.excess
+    stiffness += objective.ridge * weight
+    penalty_force = -start * stiffness
     if step.tie:
         stiffness += step.tie * weight
         penalty_force += step.tie * weight * (fixed.vectors[words] - start)
     if step.hints is not None:
         # Only the part of the hint across the vector pulls: the counts alone set its length.
-        hint, turn = step.hints[words], step.spelling * SPELLING_STIFFNESS * np.sqrt(weight)
-        hint -= start * (np.vecdot(hint, start) / (np.vecdot(start, start) + _TINY))[:, None]
-        stiffness += turn
+        hint, turn = step.hints[words], step.spelling * SPELLING_STIFFNESS * weight**SPELLING_POWER
+        squared_length = np.vecdot(start, start) + _TINY
+        stiffness += turn * np.sqrt(np.minimum(np.vecdot(hint, hint) / squared_length, 1))[:, None]
+        hint -= start * (np.vecdot(hint, start) / squared_length)[:, None]
         penalty_force += turn * hint
 
     unseen_pull = objective.unseen_pmi * fixed.centre
@@ -89,7 +94,7 @@ def _descend(
     curvature = curvature + presence[:, 0] * np.vecdot(squares, fixed.spectrum)
     slope = np.vecdot(direction, residual)
     # Rounding can leave a flat direction with a curvature of zero or below; the metric bounds it.
-    total_curvature = np.maximum(curvature + stiffness[:, 0] * squares.sum(axis=1), 1e-4 * slope) + _TINY**2
+    total_curvature = np.maximum(curvature + np.vecdot(stiffness, squares), 1e-4 * slope) + _TINY**2
     length = step.stride * slope / total_curvature
 
     loss = (

@@ -64,13 +64,13 @@ def fit_vectors(
     size = min(words, settings.core_words)
     objective, chance = Objective.of(settings), _chance(counts)
     with progress.stage("blocks"):
+        # The core's share of the counts bounds its share of the pairs, since frequent words repeat theirs.
+        pairs = int(counts.pair_count * chance[:size].sum() / chance.sum())
+        count = min(settings.partitions or sizing.fit_blocks(pairs, counts.pairs.engine.cores), size)
         # Dealing words out in order of frequency gives every block the same work.
-        count = min(
-            settings.partitions or sizing.fit_blocks(counts.pair_count, counts.pairs.engine.cores), size
-        )
         column_of = np.where(np.arange(words) < size, np.arange(words), -1).astype(np.int32)
         layout = Layout(np.where(column_of < 0, -1, column_of % count), column_of, chance)
-        packed = _blocks(counts, layout, count, objective).keep()
+        packed = _blocks(counts, layout, count, objective).keep().in_one_wave()
 
     presence = objective.presence(chance[:size])
     restored = checkpoints.restore(*checkpoint) if checkpoint else None
@@ -135,15 +135,15 @@ def _start(presence: np.ndarray, settings: Settings, earlier: Earlier | None) ->
 
 
 def _one_pass(fit: Alternation, packed: Flow[Block], objective: Objective, kernel: str | None) -> float:
-    """Returns the slowest block's time over the mean."""
-    with packed.engine.share(fit.next_step()) as step:
+    """Returns the slowest task's time over the mean."""
+    with packed.engine.share(fit.next_step()) as shared:
 
-        def solve(block: Block) -> tuple[Solved, float]:
-            sweep, started = sweep_for(kernel), time.perf_counter()
-            return half_sweep(block, step(), objective, sweep), time.perf_counter() - started
+        def solve(own: Iterator[Block]) -> Iterator[tuple[list[Solved], float]]:
+            started, step, sweep = time.perf_counter(), shared(), sweep_for(kernel)
+            yield [half_sweep(block, step, objective, sweep) for block in own], time.perf_counter() - started
 
-        solved, seconds = zip(*packed.map(solve).collect(), strict=True)
-    fit.absorb(solved)
+        solved, seconds = zip(*packed.pipe(solve).collect(), strict=True)
+    fit.absorb(chain.from_iterable(solved))
     check_finite(fit.schedule.losses[-1])
     check_finite(fit.factors.fixed)
     return float(max(seconds) / np.mean(seconds))
