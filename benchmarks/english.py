@@ -81,7 +81,10 @@ def small_input(runs, turns, results):
 def cold_query(runs, results):
     saved = runs.work / "gensim.kv"
     KeyedVectors.load_word2vec_format(runs.vectors(SKIP_GRAM), binary=True).save(str(saved))
-    queries = [*PMIVEC, "neighbors", runs.vectors(OURS), "physics"], [sys.executable, "-c", GENSIM_QUERY, saved]
+    queries = (
+        [*PMIVEC, "neighbors", runs.vectors(OURS), "physics"],
+        [sys.executable, "-c", GENSIM_QUERY, saved],
+    )
     ours, theirs = (statistics.median(measure(*query).seconds for _ in range(5)) for query in queries)
     results.add(f"Cold `neighbors` ({ours:.2f} s), times faster than gensim", theirs / ours, 1)
 

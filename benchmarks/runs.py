@@ -31,7 +31,9 @@ class Runs:
                 out.with_name(f"{out.name}.log").write_text(cost.log)
             else:
                 cost = peer(entrant[0], self.tokens, out, *entrant[1:])
-            record.write_text(json.dumps({key: getattr(cost, key) for key in COSTS} | scored(self.shared, out)))
+            record.write_text(
+                json.dumps({key: getattr(cost, key) for key in COSTS} | scored(self.shared, out))
+            )
         return json.loads(record.read_text())
 
     def medians(self, entrants, turns):

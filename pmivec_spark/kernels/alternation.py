@@ -91,12 +91,17 @@ class Factors:
     moving_change: np.ndarray
     fixed_change: np.ndarray
     frame: np.ndarray
+    lag: np.ndarray  # the last map of `moving`, which its change has yet to follow
+    moving_gram: np.ndarray
     hints: np.ndarray  # no rows until there are any
 
     @classmethod
-    def start(cls, moving: np.ndarray, fixed: np.ndarray) -> "Factors":
-        changes = np.zeros_like(moving), np.zeros_like(fixed)
-        return cls(moving, fixed, *changes, np.eye(moving.shape[1]), moving[:0].copy())
+    def start(cls, moving: np.ndarray, fixed: np.ndarray, presence: np.ndarray) -> "Factors":
+        changes, same = (
+            (np.zeros_like(moving), np.zeros_like(fixed)),
+            np.eye(moving.shape[1], dtype=np.float32),
+        )
+        return cls(moving, fixed, *changes, same, same, factors.gram(moving, presence), moving[:0].copy())
 
 
 def random_vectors(presence: np.ndarray, dim: int, seed: tuple[int, int]) -> np.ndarray:
@@ -120,18 +125,16 @@ class Alternation:
             spectrum, for_fixed = np.linalg.eigh(fixed_gram)
             for_moving = for_fixed
         else:
-            for_moving, for_fixed, spectrum = factors.balance(
-                factors.gram(state.moving, self.presence), fixed_gram
-            )
+            for_moving, for_fixed, spectrum = factors.balance(state.moving_gram, fixed_gram)
         state.frame = state.frame @ factors.nearest_rotation(for_fixed)
         for_moving, for_fixed = for_moving.astype(np.float32), for_fixed.astype(np.float32)
         state.moving = state.moving @ for_moving
         state.fixed = state.fixed @ for_fixed
-        state.fixed_change = state.fixed_change @ for_fixed
         start = state.moving
         if schedule.hurried:
-            start = state.moving_change @ (MOMENTUM * for_moving)
+            start = state.moving_change @ (MOMENTUM * state.lag @ for_moving)
             start += state.moving
+        state.lag, state.moving_gram = for_fixed, np.diag(spectrum)  # for when the roles have swapped
         if self.spelling and schedule.wants_hints:
             # From the newer factor. While the two run free, its negative dimensions point the other way.
             state.hints = self.spelling.hints(state.fixed)

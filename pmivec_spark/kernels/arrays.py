@@ -1,12 +1,30 @@
 """Array steps that several kernels share."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 T = TypeVar("T")
+
+
+class Rounded(NamedTuple):
+    """A matrix as 16-bit multiples of a unit: half the bytes to send and to gather, at four or five digits."""
+
+    codes: np.ndarray
+    unit: np.float32
+
+    @classmethod
+    def of(cls, matrix: np.ndarray) -> "Rounded":
+        unit = np.float32(max(matrix.max(initial=1e-20), -matrix.min(initial=0)) / 32767)
+        codes = np.empty(matrix.shape, np.int16)
+        for top in range(0, len(matrix), 512):  # so that the temporaries stay in cache
+            codes[top : top + 512] = np.rint(matrix[top : top + 512] * (1 / unit))
+        return cls(codes, unit)
+
+    def rows(self, chosen: Any = ...) -> np.ndarray:
+        return self.codes[chosen] * self.unit
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:

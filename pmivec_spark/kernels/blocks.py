@@ -26,6 +26,7 @@ from .pairs import Pairs
 SATURATION = 120.0  # k
 LEAST_EXPECTED = 0.02  # e
 LEVELLING = 1.3
+RIDGE_POWER = 1.6
 REFERENCE_COUNT = 100.0
 _STRIDE = 1 << 16  # entries worked on at once, so that the temporaries stay in cache
 
@@ -41,7 +42,9 @@ class Objective:
     @classmethod
     def of(cls, settings: Settings) -> "Objective":
         seen_only = settings.preset == "reference"
-        return cls(settings.weight_power, settings.smoothing, settings.unseen_pmi, settings.ridge, seen_only)
+        # More dimensions can fit more noise, which the ridge must hold back.
+        ridge = settings.ridge * (1 if seen_only else (min(settings.dim, 300) / 100) ** RIDGE_POWER)
+        return cls(settings.weight_power, settings.smoothing, settings.unseen_pmi, ridge, seen_only)
 
     @property
     def levelling(self) -> float:

@@ -12,24 +12,25 @@ from functools import cache
 import numpy as np
 from llvmlite import binding, ir
 
+from .arrays import Rounded
 from .blocks import Block
 
 LANES = 8
 RUN = 32  # entries whose vectors are used twice while still in the first-level cache
-AHEAD = 8  # entries between a prefetch and its use
+AHEAD = 12  # entries between a prefetch and its use
 TILE = 13  # vector registers that hold sums at once; AVX2 has 16
-F32, F64, I32, I64 = ir.FloatType(), ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+F32, F64, I16, I32, I64 = ir.FloatType(), ir.DoubleType(), *map(ir.IntType, (16, 32, 64))
 VECTOR = ir.VectorType(F32, LANES)
 FUSE = ["contract"]
 
 
 class _Writer(ir.IRBuilder):
-    """An instruction builder that knows loops and rows of `dim` floats."""
+    """An instruction builder that knows loops and rows of `dim` numbers."""
 
     def __init__(self, function: ir.Function, dim: int) -> None:
         super().__init__(function.append_basic_block())
         self.dim, self.parts = dim, range(0, dim, LANES)
-        signature = ir.FunctionType(ir.VoidType(), [F32.as_pointer(), I32, I32, I32])
+        signature = ir.FunctionType(ir.VoidType(), [I16.as_pointer(), I32, I32, I32])
         self.prefetch_line = ir.Function(function.module, signature, "llvm.prefetch.p0")
 
     @contextmanager
@@ -61,18 +62,20 @@ class _Writer(ir.IRBuilder):
 
     def _address(self, row: ir.Value, part: int) -> tuple[ir.Value, int]:
         width = min(LANES, self.dim - part)
-        return self.bitcast(self.gep(row, [I64(part)]), ir.VectorType(F32, width).as_pointer()), width
+        kind = ir.VectorType(row.type.pointee, width)
+        return self.bitcast(self.gep(row, [I64(part)]), kind.as_pointer()), width
 
     def read(self, row: ir.Value, part: int) -> ir.Value:
         address, width = self._address(row, part)
-        return self.lanes(self.load(address, align=4), [min(lane, width) for lane in range(LANES)])
+        values = self.lanes(self.load(address, align=2), [min(lane, width) for lane in range(LANES)])
+        return values if values.type == VECTOR else self.sitofp(values, VECTOR)
 
     def write(self, vector: ir.Value, row: ir.Value, part: int) -> None:
         address, width = self._address(row, part)
         self.store(self.lanes(vector, list(range(width))), address, align=4)
 
     def prefetch(self, row: ir.Value) -> None:
-        for line in range(0, self.dim, 16):
+        for line in range(0, self.dim, 32):
             self.call(self.prefetch_line, [self.gep(row, [I64(line)]), I32(0), I32(3), I32(1)])
 
     def dot(self, x: ir.Value, y: ir.Value) -> ir.Value:
@@ -90,11 +93,11 @@ class _Writer(ir.IRBuilder):
 
 
 def _module(dim: int) -> ir.Module:
-    arrays = [kind.as_pointer() for kind in (I64, I32, *[F32] * 7, F64)]
-    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), [I64, I64, *arrays]), "sweep")
-    for array in function.args[2:]:
+    arrays = [kind.as_pointer() for kind in (I64, I32, I16, *[F32] * 6, F64)]
+    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), [I64, I64, F32, *arrays]), "sweep")
+    for array in function.args[3:]:
         array.add_attribute("noalias")
-    rows, last, offsets, columns, weights, pulls, fixed, start, residual, metric, curvature, loss = (
+    rows, last, unit, offsets, columns, fixed, weights, pulls, start, residual, metric, curvature, loss = (
         function.args
     )
     w = _Writer(function, dim)
@@ -107,7 +110,7 @@ def _module(dim: int) -> ir.Module:
 
     def product(vector: ir.Value, entry: ir.Value) -> ir.Value:
         w.prefetch(partner(w.least(w.add(entry, I64(AHEAD)), last)))
-        return w.dot(vector, partner(entry))
+        return w.fmul(unit, w.dot(vector, partner(entry)))
 
     with w.loop(I64(0), rows) as i:
         first, end, own_residual = w.at(offsets, i), w.at(offsets, w.add(i, I64(1))), w.row(residual, i)
@@ -118,7 +121,7 @@ def _module(dim: int) -> ir.Module:
             with w.loop(run, run_end) as entry:
                 predicted, pull = product(w.row(start, i), entry), w.at(pulls, entry)
                 error = w.fsub(pull, w.fmul(w.at(weights, entry), predicted))
-                w.store(error, w.gep(errors, [w.sub(entry, run)]))
+                w.store(w.fmul(unit, error), w.gep(errors, [w.sub(entry, run)]))
                 w.accumulate(row_loss, w.fpext(w.fmul(predicted, w.fadd(error, pull)), F64))
             for tile_start in range(0, len(w.parts), TILE):
                 tile = list(zip(sums, w.parts[tile_start:], strict=False))
@@ -155,16 +158,19 @@ def _compile(dim: int) -> tuple[Callable[..., None], object]:
     passes.getModulePassManager().run(module, passes)
     engine = binding.create_mcjit_compiler(module, machine)
     engine.finalize_object()
-    signature = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, *[ctypes.c_void_p] * 10)
+    signature = ctypes.CFUNCTYPE(
+        None, ctypes.c_int64, ctypes.c_int64, ctypes.c_float, *[ctypes.c_void_p] * 10
+    )
     return signature(engine.get_function_address("sweep")), engine
 
 
 def compiled_sweep(
-    block: Block, rows: slice, fixed: np.ndarray, start: np.ndarray, residual: np.ndarray, metric: np.ndarray
+    block: Block, rows: slice, fixed: Rounded, start: np.ndarray, residual: np.ndarray, metric: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     curvature, loss = np.empty(len(start), np.float32), np.empty(len(start))
-    floats = (block.weights, block.pulls, fixed, start, residual, metric, curvature)
+    floats = (block.weights, block.pulls, start, residual, metric, curvature)
     assert all(array.dtype == np.float32 and array.flags.c_contiguous for array in floats)
-    arrays = (block.offsets[rows.start :], block.columns, *floats, loss)
-    _compile(fixed.shape[1])[0](len(start), len(block.columns) - 1, *(array.ctypes.data for array in arrays))
+    arrays = (block.offsets[rows.start :], block.columns, np.ascontiguousarray(fixed.codes), *floats, loss)
+    sweep, _ = _compile(start.shape[1])
+    sweep(len(start), len(block.columns) - 1, fixed.unit, *(array.ctypes.data for array in arrays))
     return curvature, loss

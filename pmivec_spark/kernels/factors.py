@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .arrays import Rounded
 from .solver import Fixed
 
 MOST_EXCESS = 3.0  # medians
@@ -22,7 +23,7 @@ def fixed_factor(vectors: np.ndarray, spectrum: np.ndarray, presence: np.ndarray
     # Measured from the median and bounded by it, so that neither a flat spectrum nor one of low rank has any.
     median = np.median(spectrum)
     excess = np.clip(spectrum - median, 0, MOST_EXCESS * median) / mass
-    return Fixed(vectors, spectrum, presence @ vectors, mass, excess)
+    return Fixed(Rounded.of(vectors), spectrum, presence @ vectors, mass, excess)
 
 
 def diagonalized(vectors: np.ndarray, presence: np.ndarray) -> tuple[Fixed, np.ndarray]:

@@ -56,5 +56,5 @@ def _hints(words: pa.Array, vectors: np.ndarray, core: Core) -> np.ndarray | Non
     spelling = Spelling(pa.concat_arrays([core.words, words]), np.pad(core.counts, (0, len(words))))
     if not (spelling.derived >= len(core.words)).any():
         return None
-    unsigned = core.fixed.vectors @ (core.basis.T @ (core.signs[:, None] * core.basis))
+    unsigned = core.fixed.vectors.rows() @ (core.basis.T @ (core.signs[:, None] * core.basis))
     return spelling.hints(np.vstack([unsigned, vectors]))[len(core.words) :]

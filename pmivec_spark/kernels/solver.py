@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .arrays import Rounded
 from .blocks import Block, Objective
 from .sweeps import Sweep
 
@@ -27,7 +28,7 @@ _TINY = 1e-12
 class Fixed(NamedTuple):
     """The factor v, with Σ a_j v_j v_jᵀ (its diagonal; the rest is zero), Σ a_j v_j, Σ a_j and e."""
 
-    vectors: np.ndarray
+    vectors: Rounded
     spectrum: np.ndarray
     centre: np.ndarray
     mass: float
@@ -74,7 +75,7 @@ def _descend(
     penalty_force = -start * stiffness
     if step.tie:
         stiffness += step.tie * weight
-        penalty_force += step.tie * weight * (fixed.vectors[words] - start)
+        penalty_force += step.tie * weight * (fixed.vectors.rows(words) - start)
     if step.hints is not None:
         # Only the part of the hint across the vector pulls: the counts alone set its length.
         hint, turn = step.hints[words], step.spelling * SPELLING_STIFFNESS * weight**SPELLING_POWER

@@ -13,20 +13,19 @@ from importlib.util import find_spec
 import numpy as np
 
 from ..errors import require
+from .arrays import Rounded
 from .blocks import Block
 
-Sweep = Callable[
-    [Block, slice, np.ndarray, np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]
-]
+Sweep = Callable[[Block, slice, Rounded, np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 _BATCH_NUMBERS = 200_000  # gathered at once: they stay in cache for all three products
 
 
 def numpy_sweep(
-    block: Block, rows: slice, fixed: np.ndarray, start: np.ndarray, residual: np.ndarray, metric: np.ndarray
+    block: Block, rows: slice, fixed: Rounded, start: np.ndarray, residual: np.ndarray, metric: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     offsets = block.offsets[rows.start : rows.stop + 1]
-    lengths, dim = np.diff(offsets), fixed.shape[1]
+    lengths, dim = np.diff(offsets), start.shape[1]
     curvature, loss = np.zeros(len(start), np.float32), np.zeros(len(start))
     span = slice(offsets[0], offsets[-1])
     columns, weights, pulls, offsets = (
@@ -45,11 +44,13 @@ def numpy_sweep(
             batch = slice(top, min(top + height, last))
             cells = slice(offsets[batch.start], offsets[batch.stop])
             gathered = room[: (cells.stop - cells.start) * dim].reshape(-1, width, dim)
-            np.take(fixed, columns[cells].reshape(-1, width), axis=0, out=gathered, mode="clip")
-            np.matmul(gathered, start[batch, :, None], out=predicted[cells].reshape(-1, width, 1))
+            gathered[:] = fixed.codes.take(columns[cells].reshape(-1, width), axis=0, mode="clip")
+            np.matmul(
+                gathered, start[batch, :, None] * fixed.unit, out=predicted[cells].reshape(-1, width, 1)
+            )
             errors = pulls[cells] - weights[cells] * predicted[cells]
-            residual[batch] += (errors.reshape(-1, 1, width) @ gathered)[:, 0]
-            direction = residual[batch] / metric[batch]
+            residual[batch] += (errors.reshape(-1, 1, width) @ gathered)[:, 0] * fixed.unit
+            direction = residual[batch] / metric[batch] * fixed.unit
             np.matmul(gathered, direction[:, :, None], out=along[cells].reshape(-1, width, 1))
     if firsts:
         filled = slice(firsts[0], len(lengths))

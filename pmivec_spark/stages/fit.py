@@ -128,10 +128,11 @@ def _start(presence: np.ndarray, settings: Settings, earlier: Earlier | None) ->
     warm = earlier is not None and earlier.warm
     if earlier and warm:
         known = np.flatnonzero((earlier.row_of[: len(presence)] >= 0) & (presence > 0))
-        moving *= 0.1  # new words start near nothing, and disturb no one
         moving[known] = earlier.vectors[earlier.row_of[known]]
         fixed = moving * earlier.signs
-    return Factors.start(moving, fixed), Schedule.start(settings.form == "plain", warm, settings.passes)
+    return Factors.start(moving, fixed, presence), Schedule.start(
+        settings.form == "plain", warm, settings.passes
+    )
 
 
 def _one_pass(fit: Alternation, packed: Flow[Block], objective: Objective, kernel: str | None) -> float:
