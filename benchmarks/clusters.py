@@ -12,6 +12,7 @@ from measure import (
     HERE,
     PMIVEC,
     Results,
+    add_balance,
     arguments,
     measure,
     resident_gib,
@@ -78,6 +79,7 @@ def three_million_words(cluster, work, results):
                     )
 
     threading.Thread(target=watch, daemon=True).start()
+    log = []
     seconds = submit(
         cluster,
         work / "wide",
@@ -86,10 +88,12 @@ def three_million_words(cluster, work, results):
         "--dim",
         128,
         options=(*SHIPPED, "--driver-memory", "600m"),
+        on_line=lambda line, _: log.append(line),
     )
     ended.set()
     model = pmivec.load(work / "wide-model")
     results.add(f"Words, at {model.dim} dimensions, in {seconds:.0f} s", len(model), 3_000_000)
+    add_balance(results, "3M words", "".join(log))
     results.add("Vectors of zeros", model.info()["figures"]["zero_vectors"])
     results.add("Driver's peak, JVM and Python, GiB", peaks["driver"], at_most=2)
     results.add("An executor's peak, JVM and Python, GiB", peaks["executor"], at_most=3)

@@ -4,6 +4,8 @@ import argparse
 import json
 import os
 import platform
+import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -134,6 +136,12 @@ class Results:
             f"| {name} | {shown} | {', '.join(bounds)} | {('yes' if met else 'NO') if bounds else ''} |",
             flush=True,
         )
+
+
+def add_balance(results, name, log):
+    slowest = list(map(float, re.findall(r"slowest task ([\d.]+)", log)))
+    figure = f"{name}: slowest task over the mean, in the median pass (worst {max(slowest)})"
+    results.add(figure, statistics.median(slowest), at_most=1.15)
 
 
 def smallest_cosine(one, other):

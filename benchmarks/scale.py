@@ -2,13 +2,11 @@
 
 import json
 import os
-import re
-import statistics
 import sys
 from contextlib import suppress
 
 from generate import write_zipf_text
-from measure import PMIVEC, Results, arguments, measure, scored, work_folder
+from measure import PMIVEC, Results, add_balance, arguments, measure, scored, work_folder
 
 import pmivec_spark as pmivec
 
@@ -47,6 +45,7 @@ def growth(work, results):
     for name, part in (("1×", files[:2]), ("10×", files)):
         run, figures, shuffled = train(work, name, *part)
         runs.append(run)
+        add_balance(results, name, run.log)
         results.add(f"{name}: GB shuffled", shuffled / 1e9)
         results.add(
             f"{name}: seconds for {figures['tokens']:,} tokens, {figures['words']:,} words, "
@@ -77,12 +76,7 @@ def real_corpora(shared, work, results):
             0.7,
             1.3,
         )
-        slowest = list(map(float, re.findall(r"slowest task ([\d.]+)", run.log)))
-        results.add(
-            f"{name}: slowest task of a pass over the mean, median pass (worst {max(slowest)})",
-            statistics.median(slowest),
-            at_most=1.15,
-        )
+        add_balance(results, name, run.log)
     measure(*PMIVEC, "fit", work / "enwiki", "--out", work / "folded", "--core-words", FORCED_CORE)
     whole, folded = (scored(shared, work / name)["sim"] for name in ("enwiki", "folded"))
     results.add(

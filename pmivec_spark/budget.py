@@ -12,7 +12,6 @@ from .engine.flows import Engine
 from .errors import InputError
 
 CONNECT_MESSAGE_BYTES = 120 << 20  # a little under gRPC's limit on a plan
-_BROADCAST_FACTORS = 3
 _LOWER = "Lower --core-words or --dim"
 
 
@@ -26,7 +25,7 @@ def machine_bytes() -> int:
 
 def check_fits(engine: Engine, words: int, settings: Settings) -> None:
     """Only what is certain to fail is refused. `pmivec plan` gives settings with room to spare."""
-    factor = sizing.core_bytes(words, settings)
+    factor, step = sizing.core_bytes(words, settings), sizing.step_bytes(words, settings)
     on_machine = (
         sizing.local_bytes(words, 0, engine.cores, settings)
         if engine.local
@@ -35,7 +34,7 @@ def check_fits(engine: Engine, words: int, settings: Settings) -> None:
     _check(on_machine, machine_bytes(), "this machine's memory", _LOWER)
     if engine.connect:
         _check(
-            _BROADCAST_FACTORS * factor,
+            step,
             CONNECT_MESSAGE_BYTES,
             "a Spark Connect message",
             f"{_LOWER}, or use spark-submit",
@@ -49,7 +48,7 @@ def check_fits(engine: Engine, words: int, settings: Settings) -> None:
         return int(number) << 10 * "bkmgt".index(suffix or unit)
 
     for name, needed, limit in (
-        ("spark.driver.memory", int(1.5 * _BROADCAST_FACTORS * factor), size("spark.driver.memory", "1g")),
+        ("spark.driver.memory", int(1.5 * step), size("spark.driver.memory", "1g")),
         ("spark.driver.maxResultSize", factor, size("spark.driver.maxResultSize", "1g") or factor),
     ):
         _check(needed, limit, name, f"{_LOWER}, or raise {name}")

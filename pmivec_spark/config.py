@@ -97,7 +97,6 @@ class Settings:
 
 
 FIELDS: dict[str, Field[Any]] = {f.name: f for f in fields(Settings)}
-STAGES = ("input", "counts", "vocabulary", "fit", "run")
 REFERENCE = {
     "window": 10, "flat_window": True, "min_count": 25, "dim": 128,
     "weight_power": 0.75, "smoothing": 0.0, "ridge": 0.0001, "spelling": 0.0,

@@ -98,10 +98,7 @@ class Job:
         with self._writing(settings, None, out, counts) as (run, folder):
             home = locate(counts, run.engine.spark)
             counted = self._counts_in(home)
-            tables = (
-                locate(counted.folder, run.engine.spark) if "/" in counted.folder else home / counted.folder
-            )
-            figures = pipeline.fit(run, counted, tables, folder).figures
+            figures = pipeline.fit(run, counted, counted.tables(home, run.engine.spark), folder).figures
             result = self._result(folder)
         self.progress.summarize(f"The model is in {out}.", counted.figures | figures)
         return result

@@ -25,6 +25,7 @@ from .jobs import Job, corpus_of
 from .model.export import as_lists
 from .model.loading import open_model
 from .model.queries import Model
+from .model.saving import store_copy
 from .progress import Progress
 from .stages import applying
 from .storage.folders import claimed
@@ -157,7 +158,7 @@ class _Writer(DefaultParamsWriter):
     def saveImpl(self, path: str) -> None:
         super().saveImpl(path)
         with claimed(locate(path, self.sparkSession) / _MODEL_FOLDER) as folder:
-            pipeline.store_copy(self.instance.model, folder)
+            store_copy(self.instance.model, folder)
 
 
 class _Reader(DefaultParamsReader[Word2VecModel]):

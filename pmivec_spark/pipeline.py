@@ -4,9 +4,8 @@ read and tokenize → vocabulary → pair counts → PMI table → blocks → fi
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +19,7 @@ from .kernels.arrays import strings
 from .kernels.chunks import Chunk
 from .kernels.tokenizers import Tokenizer
 from .kernels.vocabulary import ids_in
+from .model import saving
 from .model.queries import Model
 from .model.texts import text_tokenizer
 from .progress import Progress
@@ -56,7 +56,7 @@ def count(run: Run, corpus: Corpus, folder: ModelFolder, then_fit: bool = False)
         if (
             key
             and earlier.key == key
-            and "/" not in earlier.folder
+            and not earlier.elsewhere
             and records.tables_intact(earlier.tables(folder.home), earlier)
         ):
             run.progress.say("counts: skipped, since the input and settings are unchanged")
@@ -161,26 +161,11 @@ def store_model(
 ) -> ModelRecord:
     name = records.new_folder("vectors")
     with run.progress.stage("model"):
-        zeros = _write_model(home / name, vocabulary, len(fitted.signs), fitted.parts())
+        zeros = saving.write_files(home / name, vocabulary, len(fitted.signs), fitted.parts())
         if fitted.tail:
             fitted.tail.release()
     record = describe_model(run, fitted, counted, len(vocabulary))
     return replace(record, key=key, folder=name, figures=record.figures | {"zero_vectors": zeros})
-
-
-def _write_model(files: Location, vocabulary: pa.Table, dim: int, parts: Iterable[np.ndarray]) -> int:
-    """Returns the number of vectors that are all zeros."""
-    zeros = 0
-
-    def counting() -> Iterator[np.ndarray]:
-        nonlocal zeros
-        for part in parts:
-            zeros += int((~part.any(axis=1)).sum())
-            yield part
-
-    records.write_vectors(files / records.VECTORS_FILE, (len(vocabulary), dim), counting())
-    records.write_table(files / records.WORDS_FILE, vocabulary)
-    return zeros
 
 
 def fold_in(run: Run, model: Model, corpus: Corpus, folder: ModelFolder) -> dict[str, int]:
@@ -193,27 +178,9 @@ def fold_in(run: Run, model: Model, corpus: Corpus, folder: ModelFolder) -> dict
         raise InputError("The input has no new word that reaches --min-count. Lower it, or give other text.")
     with run.progress.stage("fold-in"):
         added = fitting.fold_in(counts, known, model.vectors[row_of[known]], model.signs, new, run.settings)
-    vocabulary = pa.concat_tables([model._vocabulary, counts.vocabulary.take(new)])
-    vocabulary = vocabulary.set_column(0, "id", pa.array(np.arange(len(vocabulary), dtype=np.int32)))
-    # The new words are in no PMI table, and a marginal of 0 says so.
-    vocabulary = vocabulary.set_column(3, "marginal", pa.array(np.pad(model._marginals, (0, len(new)))))
     corpus.check_unchanged()
-    store_copy(model, folder, vocabulary, added.stream())
+    saving.store_copy(model, folder, counts.vocabulary.take(new), added.stream())
     return dict(tally) | {"new_words": len(new)}
-
-
-def store_copy(
-    model: Model, folder: ModelFolder, vocabulary: pa.Table | None = None, more: Iterable[np.ndarray] = ()
-) -> None:
-    """Publish a model's vectors, and perhaps `more`, in a folder. Its tables stay where they are."""
-    vocabulary = model._vocabulary if vocabulary is None else vocabulary
-    name, counted = records.new_folder("vectors"), model._record.counts
-    own = (model.vectors[top : top + 100_000] for top in range(0, len(model), 100_000))
-    zeros = _write_model(folder.home / name, vocabulary, model.dim, chain(own, more))
-    if model._home and model._home.uri != folder.home.uri and counted.folder and "/" not in counted.folder:
-        counted = replace(counted, folder=(model._home / counted.folder).uri)
-    figures = model._record.figures | {"words": len(vocabulary), "zero_vectors": zeros}
-    folder.commit(model=replace(model._record, key="", folder=name, counts=counted, figures=figures))
 
 
 def train_in_memory(run: Run, corpus: Corpus) -> Model:

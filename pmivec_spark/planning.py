@@ -55,7 +55,7 @@ def plan(paths: list[str], settings: Settings, cores: int | None, executor_cores
         "words": words,
         "pairs": pairs,
         "shuffle_bytes": round(16 * max(sent, pairs) + 24 * pairs),
-        "broadcast_bytes_per_pass": 3 * factor,
+        "broadcast_bytes_per_pass": sizing.step_bytes(words, settings),
         "model_bytes": 4 * words * settings.dim,
         "driver_python_bytes": sizing.driver_bytes(words, settings),
         "task_python_bytes": task,

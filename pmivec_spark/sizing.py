@@ -51,6 +51,11 @@ def core_bytes(words: int, settings: Settings) -> int:
     return 4 * min(words, settings.core_words) * settings.dim
 
 
+def step_bytes(words: int, settings: Settings) -> int:
+    """What a pass sends to every executor: the start, the hints, and the fixed factor in 16 bits."""
+    return 5 * core_bytes(words, settings) // 2
+
+
 def driver_bytes(words: int, settings: Settings) -> int:
     """The driver's Python at its peak, in the fit."""
     return PYTHON_BYTES + DRIVER_FACTORS * core_bytes(words, settings) + WORD_BYTES * words
@@ -60,7 +65,7 @@ def task_bytes(words: int, pairs: int, cores: int, settings: Settings) -> int:
     """A Python worker at its peak, which is in the counting, the packing or a pass."""
     entries = 2 * pairs // (settings.partitions or fit_blocks(pairs, cores))
     counting = COUNTING_BYTES * min(BUFFERED_PAIRS, 3 * pairs // cores)
-    solving = 12 * entries + 4 * core_bytes(words, settings)
+    solving = 12 * entries + step_bytes(words, settings) + core_bytes(words, settings)
     return PYTHON_BYTES + WORD_BYTES * words + max(counting, PACKING_BYTES * entries, solving)
 
 
@@ -69,5 +74,5 @@ def local_bytes(words: int, pairs: int, cores: int, settings: Settings) -> int:
     idle = JVM_BYTES + 2 * PYTHON_BYTES + cores * task_bytes(words, pairs, cores, settings)
     return max(
         idle,
-        JVM_BYTES + driver_bytes(words, settings) + cores * (PYTHON_BYTES + 3 * core_bytes(words, settings)),
+        JVM_BYTES + driver_bytes(words, settings) + cores * (PYTHON_BYTES + step_bytes(words, settings)),
     )

@@ -85,7 +85,7 @@ def made_model(words, vectors, signs=None, tokenizer="unicode"):
 
 
 def store(model, path):
-    from pmivec_spark.pipeline import store_copy
+    from pmivec_spark.model.saving import store_copy
     from pmivec_spark.storage.folders import claimed
     from pmivec_spark.storage.locations import locate
 

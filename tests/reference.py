@@ -60,8 +60,11 @@ def loss(c, u, v, objective):
 
 def half_sweep(c, v, objective, tie=0.0):
     """Each row's exact least-squares solution against v."""
-    solved = []
+    solved, presence = [], (c.sum(axis=1) / np.sqrt(c.sum())) ** objective.weight_power
+    spectrum, basis = np.linalg.eigh((v.T * presence) @ v / presence.sum())
+    excess = basis * np.clip(spectrum - np.median(spectrum), 0, 3 * np.median(spectrum)) @ basis.T
     for w, t, own in zip(*weights_and_targets(c, objective), v, strict=True):
         system = (v.T * w) @ v + (objective.ridge + tie) * w.sum() * np.eye(v.shape[1])
+        system += objective.levelling * w.sum() ** 2 / (w.sum() + 200) * excess
         solved.append(np.linalg.solve(system, (w * t) @ v + tie * w.sum() * own))
     return np.array(solved)

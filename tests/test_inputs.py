@@ -45,6 +45,10 @@ def test_text_as_people_save_it(tmp_path, name, pack, content):
     ("a.jsonl", '{"text": [1.5]}', "has the type list"),
     ("a.csv", "just some, words\n", "no column 'text'"),
     ("a.csv", "id,text\n1,a,b\n", "Cannot read .*a.csv as CSV"),
+    ("a.csv", 'id,text\n1,"never closed\n2,lost\n', "starts with a quote .* line 3"),
+    ("a.tsv", 'id\ttext\n1\t"one\n2\ttwo\n3\t"three\n', "starts with a quote .* line 4"),
+    ("a.csv", "id,kind\n1,image\n2,text\n3,image\n", "no column 'text'; it has 'id', 'kind'"),
+    ("a.csv", "kind\nimage\ntext\nimage\n", "no column 'text'; it has 'kind'"),
     ("a.csv", "text,Text \n".replace("text,", "TEXT,"), "more than one column"),
 ])  # fmt: skip
 def test_unreadable_files_are_named(tmp_path, name, content, message):
@@ -77,6 +81,12 @@ def test_pair_counts_in_csv(tmp_path, content):
     ]
 
 
+@pytest.mark.parametrize("top", ["", "Reviews,\n,\nMarch,\n"])
+def test_quotes_and_line_breaks_in_csv_text(tmp_path, top):
+    rows = read(tmp_path, "a.csv", top + 'id,text\n1,"say ""hi""\nthen"\n2,a 5" disk\n')
+    assert [row["value"] for row in rows] == ['say "hi"\nthen', 'a 5" disk']
+
+
 def test_a_first_row_without_its_text_does_not_make_another_column_the_text(tmp_path):
     rows = read(tmp_path, "a.jsonl", '{"id": "x"}\n{"id": "y", "text": "words"}\n')
     assert rows == [{"value": None}, {"value": "words"}]
@@ -96,6 +106,15 @@ def test_folders_globs_and_hidden_files(tmp_path):
     assert names("*.txt") == (["a.txt"], 1)
     assert names("**/*.txt")[0] == ["a.txt", "b.txt"]
     assert names("{a.txt,deep/*.parquet}", "_notes.txt")[0] == ["_notes.txt", "a.txt", "c.parquet"]
+    assert names("*.{txt,gz}")[0] == ["a.txt"]
+    (root / "latest").symlink_to(root / "deep")
+    assert names("")[0] == ["a.txt", "b.txt", "c.parquet"]
+
+
+def test_a_name_in_braces_must_exist(tmp_path):
+    (tmp_path / "day1.txt").touch()
+    with pytest.raises(InputError, match=r"no file or folder at .*day2\.txt"):
+        files.find([f"{tmp_path}/day{{1,2}}.txt"], Settings(), locate)
 
 
 def test_a_user_dictionary_as_people_save_it(tmp_path):

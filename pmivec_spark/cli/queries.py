@@ -173,8 +173,9 @@ def _info(options: Options) -> None:
 
 
 def _export(options: Options) -> None:
-    model = model_of(options)
-    format = options.format or ("parquet" if options.file.lower().endswith(".parquet") else "word2vec")
+    from ..model.export import format_of
+
+    model, format = model_of(options), format_of(options.file, options.format)
     model.export(options.file, format, options.escape)
     if format != "parquet" and (model.signs < 0).any():
         negative = int((model.signs < 0).sum())

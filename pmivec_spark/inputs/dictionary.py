@@ -5,7 +5,7 @@ import re
 from ..config import Settings
 from ..errors import InputError
 from ..kernels.tokenizers import Tokenizer
-from .parsing import opened
+from .opening import opened
 
 # jieba's own layout: a word, then perhaps a frequency, then perhaps a part of speech.
 _LINE = re.compile(r"([^\s,;]+)(?:[\s,;]+(\d{1,15}))?(?:[\s,;]+[a-zA-Z]{1,4})?[\s,;]*")

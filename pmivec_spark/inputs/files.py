@@ -44,15 +44,15 @@ class Inputs:
 def find(
     paths: list[str], settings: Settings, locate: Callable[[str], Location], out: Location | None = None
 ) -> Inputs:
-    """A file that is named twice is read once. Nothing under `out` is input."""
+    """A file that is named twice, or also through a link, is read once. Nothing under `out` is input."""
     inputs, found = Inputs(), {}
     for path in paths:
         matches = _matches(path, locate, inputs.hidden)
         if not matches:
-            raise InputError(f"There is no file or folder at {path}. Check the path.")
+            raise _absent(path)
         for entry in (entry for match in matches for entry in _walk(match, inputs.hidden, out)):
-            found[entry.location.uri] = entry
-    for _, entry in sorted(found.items()):
+            found.setdefault(entry.location.identity, entry)
+    for entry in sorted(found.values(), key=lambda entry: entry.location.uri):
         inputs.by_format.setdefault(_format_of(entry, settings), []).append(entry)
     if not found:
         skipped = " but some whose names start with _ or ., which are skipped" if inputs.hidden else ""
@@ -60,6 +60,10 @@ def find(
             f"The input is empty: {', '.join(paths)} holds no files{skipped}. Name the files to read."
         )
     return inputs
+
+
+def _absent(path: str) -> InputError:
+    return InputError(f"There is no file or folder at {path}. Check the path.")
 
 
 def data_files(table: Entry) -> list[Entry]:
@@ -99,7 +103,7 @@ def _visible(entries: list[Entry], hidden: list[str]) -> Iterator[Entry]:
 
 
 def _walk(entry: Entry, hidden: list[str], out: Location | None) -> Iterator[Entry]:
-    if out and entry.location.uri == out.uri:
+    if out and entry.location.identity == out.identity:
         return
     children = entry.location.children() if entry.is_folder else []
     if not entry.is_folder or any(child.location.name == "_delta_log" for child in children):
@@ -114,8 +118,8 @@ def _matches(path: str, locate: Callable[[str], Location], hidden: list[str]) ->
     location = locate(path)
     if entry := location.entry():
         return [entry]
-    if not _GLOB.search(path):
-        return []
+    if not _GLOB.search(path):  # a pattern in braces may match nothing, but a plain name may not
+        raise _absent(path)
     if choice := re.search(r"\{([^{}]*,[^{}]*)\}", path):
         spelled = (path[: choice.start()] + option + path[choice.end() :] for option in choice[1].split(","))
         return [entry for each in spelled for entry in _matches(each, locate, hidden)]

@@ -1,15 +1,8 @@
 """Files as batches of rows, without Spark: plain text, JSON Lines, CSV and Parquet."""
 
-import bz2
-import csv
-import gzip
-import io
 import json
-import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,35 +15,10 @@ from ..errors import InputError
 from ..kernels.arrays import string_bytes, strings
 from ..kernels.pieces import PIECE_BYTES
 from . import columns
-from .files import compression_of
+from .delimited import csv_rows
+from .opening import damaged, opened
 
 _ROWS_FOR_A_GUESS = 1000
-_TITLE_LINES = 20  # that may stand above a CSV header
-
-
-def decompressed(file: Any, name: str) -> Any:
-    opener: Any = {"gz": gzip.open, "bz2": bz2.open, None: lambda plain: plain}[compression_of(name)]
-    return opener(file)
-
-
-@contextmanager
-def opened(source: str, content: bytes | None = None) -> Iterator[IO[str]]:
-    """The text of the local file `source`, or of a file of that name whose content is given."""
-    try:
-        with open(source, "rb") if content is None else io.BytesIO(content) as file:
-            yield io.TextIOWrapper(decompressed(file, source), encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise columns.not_utf8(source) from error
-    except (EOFError, zlib.error) as error:
-        raise damaged(source) from error
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {source}: {error.strerror or error}. Repair it, or leave it out."
-        ) from error
-
-
-def damaged(source: str) -> InputError:
-    return InputError(f"{source} is truncated or damaged. Copy it again, or leave it out.")
 
 
 def lines_of(path: str) -> Iterator[pa.Array]:
@@ -138,66 +106,6 @@ def _json_columns(objects: pa.Array, source: str, settings: Settings) -> dict[st
         columns.check_type(role, name, kind, source)
         fields[role] = pa.field(name, pa.float64() if role == "weight" else kind)
     return fields
-
-
-def csv_rows(source: str, content: bytes | None, settings: Settings) -> Iterator[pa.RecordBatch]:
-    """The header is the first line that has the wanted columns, and it shows the separator."""
-    with opened(source, content) as text:
-        skipped, separator, names, chosen = _csv_header(list(islice(text, _TITLE_LINES)), source, settings)
-    kinds = {name: pa.float64() if role == "weight" else pa.string() for role, name in chosen.items()}
-    with opened(source, content) as text:
-        try:
-            for batch in pyarrow.csv.open_csv(
-                text.buffer,  # type: ignore[attr-defined]
-                pyarrow.csv.ReadOptions(
-                    skip_rows=skipped + 1, column_names=names, block_size=4 * PIECE_BYTES
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator, newlines_in_values=True, invalid_row_handler=_blank_row
-                ),
-                pyarrow.csv.ConvertOptions(column_types=kinds, include_columns=list(kinds), null_values=[""]),
-            ):
-                yield columns.conform({role: _unpadded(batch, name) for role, name in chosen.items()}, source)
-        except pa.ArrowInvalid as error:
-            reason = " ".join(str(error).split())[:200]
-            raise InputError(
-                f"Cannot read {source} as CSV ({reason}). Correct that row, or use Parquet."
-            ) from error
-
-
-def _unpadded(batch: pa.RecordBatch, name: str) -> pa.Array:
-    """Ids keep their spaces, unless the header shows that the file has them around its separators."""
-    padded = name != name.strip(" ") and pa.types.is_string(batch[name].type)
-    return pc.utf8_trim(batch[name], " ") if padded else batch[name]
-
-
-def _blank_row(row: Any) -> str:
-    return "error" if row.text.strip(" \t,;|") else "skip"
-
-
-def _csv_header(
-    lines: list[str], source: str, settings: Settings
-) -> tuple[int, str, list[str], dict[str, str]]:
-    headers = []
-    for number, line in enumerate(lines):
-        if line.strip(" \t,;|\n"):
-            options = {
-                separator: next(csv.reader([line[:100_000]], delimiter=separator)) for separator in ",\t;|"
-            }
-            headers.append((number, *max(options.items(), key=lambda option: len(option[1]))))
-    if not headers:
-        raise InputError(f"{source} is empty. A CSV file needs a header line; leave it out.")
-    if not (
-        settings.pairs or settings.column
-    ):  # a lone column of any name would be a title, or a row of text
-        settings = Settings(column="text", weight_column=settings.weight_column)
-    complaints = []
-    for number, separator, names in headers:
-        try:
-            return number, separator, names, columns.choose(names, settings, source)
-        except InputError as error:
-            complaints.append(error)
-    raise InputError(f"{complaints[0]} A file with no header needs one, or --input-format text.")
 
 
 def parquet_rows(file: Any, source: str, settings: Settings, rows: int = 50_000) -> Iterator[pa.RecordBatch]:

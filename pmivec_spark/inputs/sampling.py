@@ -13,6 +13,8 @@ from ..errors import InputError
 from ..kernels.arrays import in_groups
 from ..storage.locations import Entry
 from . import parsing
+from .delimited import csv_rows
+from .opening import damaged, decompressed
 
 
 def first_rows(file: Entry, kind: str, settings: Settings, wanted: int) -> tuple[list[pa.RecordBatch], float]:
@@ -35,6 +37,8 @@ def first_rows(file: Entry, kind: str, settings: Settings, wanted: int) -> tuple
         sample = Path(folder, "sample")
         sample.write_bytes(start)
         try:
+            if kind == "csv":
+                return list(csv_rows(str(sample), None, settings, whole=share == 1)), share
             return list(parsing.READERS[kind](str(sample), settings)), share
         except InputError as error:
             raise InputError(str(error).replace(str(sample), str(file.location))) from error
@@ -42,9 +46,9 @@ def first_rows(file: Entry, kind: str, settings: Settings, wanted: int) -> tuple
 
 def _first_bytes(stream: Any, file: Entry, wanted: int) -> tuple[bytes, float]:
     try:
-        start = parsing.decompressed(stream, file.location.name).read(wanted)
+        start = decompressed(stream, file.location.name).read(wanted)
     except (EOFError, OSError, zlib.error) as error:
-        raise parsing.damaged(str(file.location)) from error
+        raise damaged(str(file.location)) from error
     if len(start) < wanted:
         return start, 1.0
     # End with a whole row; or in one endless row, with a whole character.

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class Rounded(NamedTuple):
-    """A matrix as 16-bit multiples of a unit: half the bytes to send and to gather, at four or five digits."""
+    """A matrix as 16-bit multiples of a unit: half the bytes to send and to gather."""
 
     codes: np.ndarray
     unit: np.float32

@@ -1,4 +1,4 @@
-"""A lake's history, rollback, compaction and vacuum."""
+"""A lake's rollback, compaction and vacuum."""
 
 from dataclasses import replace
 from typing import Any

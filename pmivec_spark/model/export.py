@@ -26,6 +26,10 @@ _SPACED = re.compile(r"[ \t\n\r\v\f]")
 _TABBED = re.compile(r"[\t\n\r]|^\s+$")
 
 
+def format_of(path: "str | os.PathLike[str]", given: str | None) -> str:
+    return given or ("parquet" if os.fspath(path).lower().endswith(".parquet") else "word2vec")
+
+
 def export(model: "Model", path: "str | os.PathLike[str]", format: str, escape: bool) -> None:
     if format not in FORMATS:
         raise InputError(f"There is no export format {format!r}. Choose one of {', '.join(FORMATS)}.")

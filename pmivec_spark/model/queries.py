@@ -158,7 +158,9 @@ class Model:
         return self.analogy_batch([(a, b, c)], top)[0]
 
     def analogy_batch(self, questions: Sequence[Sequence[Word]], top: int = 10) -> list[list[Scored]]:
-        rows = [self._directed([a, b, c]) for a, b, c in questions]
+        rows = [self._directed(question) for question in _many(questions)]
+        if any(len(own) != 3 for own in rows):
+            raise InputError("Each analogy needs three words. Write [('man', 'king', 'woman')].")
         a, b, c = search.unit(self.vectors[np.array(rows, np.int64).reshape(-1, 3).T])
         return self._nearest(b - a + c, top, rows)
 
@@ -202,11 +204,14 @@ class Model:
             Scored(self.words[rows[k]], float(score)) for k, score in zip(found[0], scores[0], strict=True)
         ]
 
-    def export(self, path: Any, format: str = "word2vec", escape: bool = False) -> None:
-        """Write the vectors as word2vec, word2vec-binary, glove, parquet or projector files."""
-        from .export import export
+    def export(self, path: Any, format: str | None = None, escape: bool = False) -> None:
+        """Write word2vec, word2vec-binary, glove, parquet or projector files.
 
-        export(self, path, format, escape)
+        The default is parquet for a name that ends in .parquet, and word2vec for any other.
+        """
+        from .export import export, format_of
+
+        export(self, path, format_of(path, format), escape)
 
     @cached_property
     def _index(self) -> dict[str, int]:

@@ -27,7 +27,7 @@ def best(
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
     """For each query, the rows with the highest `scale[row] * ⟨query, vectors[row]⟩`, and the scores.
 
-    A query's `excluded` rows score -inf. Equal scores go in the order of the rows.
+    A query's `excluded` rows score -inf. Among those found, equal scores go in the order of the rows.
     """
     top = min(top, len(vectors))
     rows, scores = np.empty((len(queries), top), np.int64), np.empty((len(queries), top), np.float32)

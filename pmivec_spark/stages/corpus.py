@@ -24,6 +24,7 @@ from ..engine.delta import DeltaSource
 from ..engine.flows import Engine, Flow
 from ..errors import InputError
 from ..inputs import columns, parsing
+from ..inputs.delimited import csv_rows
 from ..inputs.files import Inputs, compression_of
 from ..kernels import pieces
 from ..kernels.arrays import in_groups
@@ -109,9 +110,7 @@ def _read_files(
 
     def read_csv(batches: Iterator[pa.RecordBatch]) -> Iterable[pieces.Piece]:
         whole = ((_path(file["path"]), file["content"]) for batch in batches for file in batch.to_pylist())
-        return cut(
-            (batch, path) for path, content in whole for batch in parsing.csv_rows(path, content, settings)
-        )
+        return cut((batch, path) for path, content in whole for batch in csv_rows(path, content, settings))
 
     if kind != "parquet" and engine.shared_disk and all(isinstance(f.location, LocalLocation) for f in files):
         # The tasks open these themselves, which spares the seconds that Spark SQL takes to warm up.

@@ -27,9 +27,9 @@ from ..kernels.solver import Solved, half_sweep
 from ..kernels.spelling import Spelling
 from ..kernels.sweeps import sweep_for
 from ..progress import Progress
-from ..storage import checkpoints
 from ..storage.locations import Location
 from ..storage.records import check_finite
+from . import checkpoints
 from .pairs import Counts
 
 

@@ -32,9 +32,7 @@ class HadoopLocation(Location):
     def _entry(self, status: Any) -> Entry:
         modified, tag = status.getModificationTime(), re.search(r"eTag=(\S+)", status.toString())
         location = self.at(status.getPath().toString())
-        return Entry(
-            location, status.isDirectory(), status.getLen(), modified / 1e3, f"{modified}:{tag and tag[1]}"
-        )
+        return Entry(location, status.isDirectory(), status.getLen(), f"{modified}:{tag and tag[1]}")
 
     def entry(self) -> Entry | None:
         return self._entry(self.system.getFileStatus(self._path)) if self.system.exists(self._path) else None

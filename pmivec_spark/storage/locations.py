@@ -24,7 +24,6 @@ class Entry(NamedTuple):
     location: "Location"
     is_folder: bool
     size: int
-    modified: float
     stamp: str  # changes whenever the content does
 
 
@@ -50,6 +49,11 @@ class Location(ABC):
 
     @property
     def hadoop_uri(self) -> str:
+        return self.uri
+
+    @property
+    def identity(self) -> str:
+        """The same for every name of one file."""
         return self.uri
 
     @property
@@ -112,17 +116,21 @@ class LocalLocation(Location):
     def hadoop_uri(self) -> str:
         return "file://" + self.uri
 
+    @property
+    def identity(self) -> str:
+        return os.path.realpath(self.uri)
+
     def entry(self) -> Entry | None:
         try:
             status = os.stat(self.uri)
         except (FileNotFoundError, NotADirectoryError):
             return None
         stamp = f"{status.st_mtime_ns}:{status.st_ctime_ns}"  # tools that restore mtime cannot restore ctime
-        return Entry(self, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime, stamp)
+        return Entry(self, stat.S_ISDIR(status.st_mode), status.st_size, stamp)
 
     def children(self) -> list[Entry]:
         names = os.listdir(self.uri) if os.path.isdir(self.uri) else []
-        return [(self / name).entry() or Entry(self / name, False, 0, 0.0, "") for name in names]
+        return [(self / name).entry() or Entry(self / name, False, 0, "") for name in names]
 
     def delete(self) -> None:
         if os.path.isdir(self.uri):
@@ -183,14 +191,8 @@ class ArrowLocation(Location):
         return self.system, self.uri[self.prefix :]
 
     def _entry(self, info: Any) -> Entry:
-        modified = (info.mtime_ns or 0) / 1e9
-        return Entry(
-            self.at(self.uri[: self.prefix] + info.path),
-            not info.is_file,
-            info.size or 0,
-            modified,
-            str(modified),
-        )
+        location = self.at(self.uri[: self.prefix] + info.path)
+        return Entry(location, not info.is_file, info.size or 0, str(info.mtime_ns or 0))
 
     def entry(self) -> Entry | None:
         info = self.system.get_file_info(self.arrow()[1])

@@ -32,8 +32,12 @@ class CountsRecord:
     figures: dict[str, int]
     seconds: dict[str, float]
 
-    def tables(self, home: Location) -> Location:
-        return locate(self.folder) if "/" in self.folder else home / self.folder
+    @property
+    def elsewhere(self) -> bool:
+        return "/" in self.folder
+
+    def tables(self, home: Location, spark: Any = None) -> Location:
+        return locate(self.folder, spark) if self.elsewhere else home / self.folder
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import reference
 from pmivec_spark.config import Settings
 from pmivec_spark.kernels import blocks, factors, folding
 from pmivec_spark.kernels.alternation import Alternation, Factors, Schedule, random_vectors
-from pmivec_spark.kernels.arrays import strings
+from pmivec_spark.kernels.arrays import Rounded, strings
 from pmivec_spark.kernels.blocks import Layout, Objective
 from pmivec_spark.kernels.compiled import compiled_sweep
 from pmivec_spark.kernels.pairs import Pairs
@@ -41,7 +41,7 @@ def packed(counts, objective, count=1):
 
 def fitted(counts, dim, objective=DEFAULT, count=1, passes=None, plain=True, sweep=compiled_sweep):
     parts, presence = packed(counts, objective, count)
-    start = Factors.start(*(random_vectors(presence, dim, (0, side)) for side in (0, 1)))
+    start = Factors.start(*(random_vectors(presence, dim, (0, side)) for side in (0, 1)), presence)
     fit = Alternation(start, Schedule.start(plain, False, passes), presence, None, 0.0)
     while not fit.schedule.finished:
         step = fit.next_step()
@@ -54,17 +54,17 @@ def fitted(counts, dim, objective=DEFAULT, count=1, passes=None, plain=True, swe
 def test_steps_report_the_dense_loss_and_reach_the_exact_half_sweep(sweep, objective, tie):
     counts = random_counts(40)
     [block], presence = packed(counts, objective)
-    fixed, _ = factors.diagonalized(10 * random_vectors(presence, 5, (1, 1)), presence)
+    fixed, _ = factors.diagonalized(100 * random_vectors(presence, 5, (1, 1)), presence)
     u = random_vectors(presence, 5, (1, 0))
     for number in range(1500 if objective.seen_only else 150):
         solved = half_sweep(block, Step(fixed, u, tie), objective, sweep)
         u[solved.words] = solved.vectors
         if number < 3:
             assert solved.loss == pytest.approx(
-                reference.loss(counts, u, fixed.vectors, objective)[solved.words], rel=1e-3, abs=1e-3
+                reference.loss(counts, u, fixed.vectors.rows(), objective)[solved.words], rel=1e-3, abs=1e-3
             )
     assert u == pytest.approx(
-        reference.half_sweep(counts, fixed.vectors.astype(float), objective, tie), abs=2e-3
+        reference.half_sweep(counts, fixed.vectors.rows().astype(float), objective, tie), abs=2e-3
     )
 
 
@@ -73,13 +73,19 @@ def test_the_compiled_sweep_equals_numpy_s(dim):
     counts = np.pad(random_counts(150), (0, 2))  # two words have no pairs
     [block], presence = packed(counts, DEFAULT)
     step = Step(
-        factors.diagonalized(random_vectors(presence, dim, (0, 1)), presence)[0],
-        random_vectors(presence, dim, (0, 0)),
+        factors.diagonalized(10 * random_vectors(presence, dim, (0, 1)), presence)[0],
+        10 * random_vectors(presence, dim, (0, 0)),
     )
     for ours, numpy_s in zip(
         *(half_sweep(block, step, DEFAULT, sweep) for sweep in (compiled_sweep, numpy_sweep)), strict=True
     ):
         np.testing.assert_allclose(ours, numpy_s, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("scale", [0.0, 1e-9, 1.0, 1e9])
+def test_rounding_keeps_four_digits_at_any_scale(scale):
+    matrix = np.random.default_rng(0).normal(0, scale, (1300, 7)).astype(np.float32)
+    assert np.abs(Rounded.of(matrix).rows() - matrix).max() <= 2e-5 * np.abs(matrix).max()
 
 
 def planted(signs):

@@ -110,6 +110,17 @@ def test_a_damaged_or_newer_model_is_refused(cli, model, tmp_path):
     assert "Upgrade pmivec" in cli.refuses("neighbors", path, "the")
 
 
+@pytest.mark.parametrize("questions", [["the", "nan", "null"], "the", [("the", "nan")]])
+def test_analogies_in_the_wrong_shape_are_refused(model, questions):
+    with pytest.raises(pmivec.InputError, match="Write \\["):
+        model.analogy_batch(questions)
+
+
+def test_python_exports_by_the_file_s_name_too(model, tmp_path):
+    model.export(tmp_path / "v.Parquet")
+    assert pq.read_table(tmp_path / "v.Parquet")["word"].to_pylist() == WORDS
+
+
 def test_parquet_glove_and_projector_exports(cli, path, tmp_path):
     cli("export", path, tmp_path / "v.parquet")
     table = pq.read_table(tmp_path / "v.parquet")

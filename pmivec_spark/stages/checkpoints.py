@@ -7,7 +7,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from ..kernels.alternation import Factors, Schedule
-from .locations import Location
+from ..storage.locations import Location
 
 EVERY = 3  # passes
 

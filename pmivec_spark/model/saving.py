@@ -1,0 +1,49 @@
+"""Write a model's files. No JVM is needed."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from ..storage import records, schemas
+from ..storage.folders import ModelFolder
+from ..storage.locations import Location
+from .queries import Model
+
+
+def write_files(files: Location, vocabulary: pa.Table, dim: int, parts: Iterable[np.ndarray]) -> int:
+    """Returns the number of vectors that are all zeros."""
+    zeros = 0
+
+    def counting() -> Iterator[np.ndarray]:
+        nonlocal zeros
+        for part in parts:
+            zeros += int((~part.any(axis=1)).sum())
+            yield part
+
+    records.write_vectors(files / records.VECTORS_FILE, (len(vocabulary), dim), counting())
+    records.write_table(files / records.WORDS_FILE, vocabulary)
+    return zeros
+
+
+def store_copy(
+    model: Model, folder: ModelFolder, new_words: pa.Table | None = None, more: Iterable[np.ndarray] = ()
+) -> None:
+    """Publish a model, and perhaps new words with `more` vectors, in a folder. Its tables stay put."""
+    vocabulary = model._vocabulary if new_words is None else _extended(model._vocabulary, new_words)
+    name, counted = records.new_folder("vectors"), model._record.counts
+    own = (model.vectors[top : top + 100_000] for top in range(0, len(model), 100_000))
+    zeros = write_files(folder.home / name, vocabulary, model.dim, chain(own, more))
+    if model._home and model._home.uri != folder.home.uri and counted.folder and not counted.elsewhere:
+        counted = replace(counted, folder=(model._home / counted.folder).uri)
+    figures = model._record.figures | {"words": len(vocabulary), "zero_vectors": zeros}
+    folder.commit(model=replace(model._record, key="", folder=name, counts=counted, figures=figures))
+
+
+def _extended(vocabulary: pa.Table, new_words: pa.Table) -> pa.Table:
+    """The new words are in no PMI table, and a marginal of 0 says so."""
+    ids = len(vocabulary) + np.arange(len(new_words))
+    added = {"id": ids, "word": new_words["word"], "count": new_words["count"], "marginal": 0 * ids}
+    return pa.concat_tables([vocabulary, pa.table(added, schema=schemas.VOCABULARY)])
