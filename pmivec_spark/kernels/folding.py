@@ -43,18 +43,20 @@ def fold_in(block: Block, words: pa.Array, core: Core, objective: Objective, swe
     """Vectors for the block's words in order of id, which is the order of `words`."""
     block = block._replace(words=np.argsort(np.argsort(block.words)))
     vectors, hints = np.zeros((len(words), len(core.signs)), np.float32), None
+    spelling = _spelling(words, core)
     for number in range(STEPS):
-        if number in HINTS_AT and core.spelling:
-            hints = _hints(words, vectors, core)
+        if spelling and number in HINTS_AT:
+            unsigned = core.fixed.vectors.rows() @ (core.basis.T @ (core.signs[:, None] * core.basis))
+            hints = spelling.hints(np.vstack([unsigned, vectors]))[len(core.words) :]
         solved = half_sweep(block, Step(core.fixed, vectors, 0.0, hints, core.spelling), objective, sweep)
         vectors[solved.words] = solved.vectors
     return vectors @ core.basis.T
 
 
-def _hints(words: pa.Array, vectors: np.ndarray, core: Core) -> np.ndarray | None:
+def _spelling(words: pa.Array, core: Core) -> Spelling | None:
+    """None if it has nothing to say of these words."""
+    if not core.spelling:
+        return None
     # With counts of 0 the block's words tell each other nothing, so its bounds make no difference.
     spelling = Spelling(pa.concat_arrays([core.words, words]), np.pad(core.counts, (0, len(words))))
-    if not (spelling.derived >= len(core.words)).any():
-        return None
-    unsigned = core.fixed.vectors.rows() @ (core.basis.T @ (core.signs[:, None] * core.basis))
-    return spelling.hints(np.vstack([unsigned, vectors]))[len(core.words) :]
+    return spelling if (spelling.derived >= len(core.words)).any() else None
