@@ -45,7 +45,7 @@ def find(
     paths: list[str], settings: Settings, locate: Callable[[str], Location], out: Location | None = None
 ) -> Inputs:
     """A file that is named twice, or also through a link, is read once. Nothing under `out` is input."""
-    inputs, found = Inputs(), {}
+    inputs, found = Inputs(), dict[str, Entry]()
     for path in paths:
         matches = _matches(path, locate, inputs.hidden)
         if not matches:
