@@ -87,6 +87,11 @@ def test_quotes_and_line_breaks_in_csv_text(tmp_path, top):
     assert [row["value"] for row in rows] == ['say "hi"\nthen', 'a 5" disk']
 
 
+def test_a_count_that_is_no_number_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"'count' of .*a\.csv must hold numbers .*'n/a'"):
+        read(tmp_path, "a.csv", "a,b,count\nx,y,\n  \nx,z,n/a\n", pairs=True)
+
+
 def test_a_first_row_without_its_text_does_not_make_another_column_the_text(tmp_path):
     rows = read(tmp_path, "a.jsonl", '{"id": "x"}\n{"id": "y", "text": "words"}\n')
     assert rows == [{"value": None}, {"value": "words"}]

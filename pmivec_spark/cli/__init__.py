@@ -1,5 +1,6 @@
 """The `pmivec` command: arguments in, words out."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ def build_parser() -> Parser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = None
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale's encoding may lack a word's letters
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         options = build_parser().parse(arguments)
         options.run(options)

@@ -1,76 +1,79 @@
 """CSV files, with any of the usual separators and perhaps a title above the header."""
 
 import csv
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from ..config import Settings
 from ..errors import InputError
+from ..kernels.arrays import in_groups
 from ..kernels.pieces import PIECE_BYTES
 from . import columns
 from .opening import opened
 
 _TITLE_LINES = 20  # that may stand above a header
+_ROWS_AT_ONCE = 500
+_ROW = pa.large_list(pa.large_string())
+_BLANK = " \t,;|\n"
 
 
 def csv_rows(
     source: str, content: bytes | None, settings: Settings, whole: bool = True
 ) -> Iterator[pa.RecordBatch]:
-    """The header is the first line that has the wanted columns, and it shows the separator."""
+    """The header is the first line that has the wanted columns, and it shows the separator.
+
+    A sample is not `whole`, and may end inside quotes.
+    """
+    csv.field_size_limit(2**31 - 1)
     with opened(source, content) as text:
         first = list(islice(text, _TITLE_LINES))
         skipped, separator, names, chosen = _csv_header(first, source, settings)
-        if whole:  # a sample may end inside quotes
-            _check_quotes(chain(first[skipped:], text), separator, source, skipped)
-    kinds = {name: pa.float64() if role == "weight" else pa.string() for role, name in chosen.items()}
-    with opened(source, content) as text:
+        # Not Arrow's reader, which lets a quote that is never closed swallow the rows after it.
+        reader = csv.reader(chain(first[skipped + 1 :], text), delimiter=separator, strict=whole)
+        parts = (pa.array(rows, _ROW) for rows in iter(lambda: list(islice(reader, _ROWS_AT_ONCE)), []))
         try:
-            for batch in pyarrow.csv.open_csv(
-                text.buffer,  # type: ignore[attr-defined]
-                pyarrow.csv.ReadOptions(
-                    skip_rows=skipped + 1, column_names=names, block_size=4 * PIECE_BYTES
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator, newlines_in_values=True, invalid_row_handler=_blank_row
-                ),
-                pyarrow.csv.ConvertOptions(column_types=kinds, include_columns=list(kinds), null_values=[""]),
-            ):
-                yield columns.conform({role: _unpadded(batch, name) for role, name in chosen.items()}, source)
-        except pa.ArrowInvalid as error:
-            reason = " ".join(str(error).split())[:200]
+            for group in in_groups(parts, lambda rows: rows.nbytes, 4 * PIECE_BYTES):
+                rows = _full_rows(pa.concat_arrays(group), len(names), source, whole)
+                yield pa.record_batch(
+                    {role: _column(rows, names, name, role, source) for role, name in chosen.items()}
+                )
+        except csv.Error as error:
             raise InputError(
-                f"Cannot read {source} as CSV ({reason}). Correct that row, or use Parquet."
+                f"{source} has a field that starts with a quote and does not end with one, at or before line "
+                f"{skipped + 1 + reader.line_num:,} ({error}). Put such fields in quotes and double the "
+                "quotes inside, or use JSON Lines."
             ) from error
 
 
-def _check_quotes(lines: Iterable[str], separator: str, source: str, skipped: int) -> None:
-    """Arrow lets a quote that is never closed swallow the rows after it."""
-    csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(lines, delimiter=separator, strict=True)
-    try:
-        deque(reader, maxlen=0)
-    except csv.Error as error:
+def _full_rows(rows: pa.Array, width: int, source: str, whole: bool) -> pa.Array:
+    """Less the blank ones of another width. A sample may also end in the middle of one."""
+    full = pc.equal(pc.list_value_length(rows), width)
+    others = pc.binary_join(rows.filter(pc.invert(full)), pa.scalar(",", pa.large_string()))
+    ragged = others.filter(pc.not_equal(pc.utf8_trim(others, _BLANK), ""))
+    if len(ragged) and whole:
         raise InputError(
-            f"{source} has a field that starts with a quote and does not end with one, at or before line "
-            f"{skipped + reader.line_num:,}. Put such fields in quotes and double the quotes inside, "
-            "or use JSON Lines."
+            f"Cannot read {source} as CSV: the row {ragged[0].as_py()[:80]!r} does not have {width} fields. "
+            "Correct that row, or use Parquet."
+        )
+    return rows.filter(full)
+
+
+def _column(rows: pa.Array, names: list[str], name: str, role: str, source: str) -> pa.Array:
+    values = pc.list_element(rows, names.index(name))
+    # Ids keep their spaces, unless the header shows that the file has them around its separators.
+    if role == "weight" or name != name.strip(" "):
+        values = pc.utf8_trim(values, " ")
+    if role != "weight":
+        return values
+    try:
+        return pc.if_else(pc.equal(values, ""), None, values).cast(pa.float64())
+    except pa.ArrowInvalid as error:
+        raise InputError(
+            f"The column {name!r} of {source} must hold numbers such as 1.5 ({str(error)[:120]}). Correct it."
         ) from error
-
-
-def _unpadded(batch: pa.RecordBatch, name: str) -> pa.Array:
-    """Ids keep their spaces, unless the header shows that the file has them around its separators."""
-    padded = name != name.strip(" ") and pa.types.is_string(batch[name].type)
-    return pc.utf8_trim(batch[name], " ") if padded else batch[name]
-
-
-def _blank_row(row: Any) -> str:
-    return "error" if row.text.strip(" \t,;|") else "skip"
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -82,7 +85,7 @@ def _csv_header(
 ) -> tuple[int, str, list[str], dict[str, str]]:
     headers = []
     for number, line in enumerate(lines):
-        if line.strip(" \t,;|\n"):
+        if line.strip(_BLANK):
             options = {separator: _cells(line, separator) for separator in ",\t;|"}
             headers.append((number, *max(options.items(), key=lambda option: len(option[1]))))
     if not headers:

@@ -116,6 +116,12 @@ def test_analogies_in_the_wrong_shape_are_refused(model, questions):
         model.analogy_batch(questions)
 
 
+def test_words_are_printed_in_utf8_in_any_locale(tmp_path):
+    path = store(made_model(["tea", "茶"], [[1, 0], [1, 1]]), tmp_path / "model")
+    said = run_pmivec("neighbors", path, "tea", env={"PYTHONIOENCODING": "ascii"}, encoding="utf-8")
+    assert said.stdout == "茶\t0.7071\n"
+
+
 def test_python_exports_by_the_file_s_name_too(model, tmp_path):
     model.export(tmp_path / "v.Parquet")
     assert pq.read_table(tmp_path / "v.Parquet")["word"].to_pylist() == WORDS
