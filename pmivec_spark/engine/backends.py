@@ -39,7 +39,7 @@ class FrameBackend:
 
     def cores(self) -> int:
         """Connect does not say, but it cuts a range into one partition for each."""
-        return self.spark.range(1 << 20).agg(sql.max(sql.spark_partition_id())).collect()[0][0] + 1
+        return self.spark.range(1 << 20).select(sql.spark_partition_id()).distinct().count()
 
     def seed(self, groups: list[list[Cell]]) -> Dataset:
         """One partition for each group."""

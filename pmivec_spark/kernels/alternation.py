@@ -16,7 +16,7 @@ from .spelling import Spelling
 START_SPREAD = 0.01
 MOMENTUM = 0.5
 STRIDE = 1.3
-TIE = 0.05
+TIE = 0.1
 CALM_PASSES = 2  # the last passes have no momentum and do not overshoot
 HINTS_FROM, HINTS_EVERY = 3, 2
 # A phase ends when a pass changes the loss by less than this share, within these many passes.
@@ -124,8 +124,11 @@ class Alternation:
         if schedule.tied:
             spectrum, for_fixed = np.linalg.eigh(fixed_gram)
             for_moving = for_fixed
+            # Levelled by its partner's strength alone, a factor would shrink as that partner grew.
+            strength = np.sqrt(np.abs(spectrum * np.diag(for_fixed.T @ state.moving_gram @ for_fixed)))
         else:
             for_moving, for_fixed, spectrum = factors.balance(state.moving_gram, fixed_gram)
+            strength = spectrum
         state.frame = state.frame @ factors.nearest_rotation(for_fixed)
         for_moving, for_fixed = for_moving.astype(np.float32), for_fixed.astype(np.float32)
         state.moving = state.moving @ for_moving
@@ -142,7 +145,7 @@ class Alternation:
         else:
             hints = state.hints = state.hints @ for_moving
         return Step(
-            factors.fixed_factor(state.fixed, spectrum, self.presence),
+            factors.fixed_factor(state.fixed, spectrum, strength, self.presence),
             start,
             TIE if schedule.tied else 0.0,
             hints if len(hints) else None,

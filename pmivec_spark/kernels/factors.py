@@ -18,11 +18,14 @@ def gram(vectors: np.ndarray, presence: np.ndarray) -> np.ndarray:
     return total
 
 
-def fixed_factor(vectors: np.ndarray, spectrum: np.ndarray, presence: np.ndarray) -> Fixed:
+def fixed_factor(
+    vectors: np.ndarray, spectrum: np.ndarray, strength: np.ndarray, presence: np.ndarray
+) -> Fixed:
+    """`strength` is the spectrum of the two factors together, which the levelling goes by."""
     spectrum, mass = np.maximum(spectrum, 0).astype(np.float32), float(presence.sum())
     # Measured from the median and bounded by it, so that neither a flat spectrum nor one of low rank has any.
-    median = np.median(spectrum)
-    excess = np.clip(spectrum - median, 0, MOST_EXCESS * median) / mass
+    median = np.median(np.abs(strength))
+    excess = (np.clip(strength - median, 0, MOST_EXCESS * median) / mass).astype(np.float32)
     return Fixed(Rounded.of(vectors), spectrum, presence @ vectors, mass, excess)
 
 
@@ -30,7 +33,7 @@ def diagonalized(vectors: np.ndarray, presence: np.ndarray) -> tuple[Fixed, np.n
     """The factor in the eigenbasis of its Gram matrix, and the rotation that took it there."""
     spectrum, basis = np.linalg.eigh(gram(vectors, presence))
     basis = basis.astype(np.float32)
-    return fixed_factor(vectors @ basis, spectrum, presence), basis
+    return fixed_factor(vectors @ basis, spectrum, spectrum, presence), basis
 
 
 def balance(gram_u: np.ndarray, gram_v: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

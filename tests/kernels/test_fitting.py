@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import reference
+from helpers import topic_rows
 
 from pmivec_spark.config import Settings
 from pmivec_spark.kernels import blocks, factors, folding
@@ -140,6 +141,17 @@ def test_the_fit_stops_by_itself_when_the_loss_settles():
     assert len(losses) < 34 and losses[-1] == pytest.approx(
         fitted(planted(np.ones(4))[1], 4, passes=100)[2][-1], rel=0.02
     )
+
+
+def test_the_levelling_does_not_drive_the_tied_factors_apart():
+    rows = topic_rows(2000)
+    counts = reference.matrix(reference.pair_weights(rows, 4), reference.vocabulary(rows), 4)
+    [block], presence = packed(counts, DEFAULT)
+    start = Factors.start(*(random_vectors(presence, 4, (0, side)) for side in (0, 1)), presence)
+    fit = Alternation(start, Schedule.start(True, False, 80), presence, None, 0.0)
+    while not fit.schedule.finished:
+        fit.absorb([half_sweep(block, fit.next_step(), DEFAULT, numpy_sweep)])
+    assert np.linalg.norm(start.moving - start.fixed) < 0.02 * np.linalg.norm(start.fixed)
 
 
 def test_fold_in_solves_each_word_against_the_finished_vectors():
