@@ -18,6 +18,7 @@ MOMENTUM = 0.5
 STRIDE = 1.3
 TIE = 0.1
 CALM_PASSES = 2  # the last passes have no momentum and do not overshoot
+STEADIED_FROM = 4
 HINTS_FROM, HINTS_EVERY = 3, 2
 # A phase ends when a pass changes the loss by less than this share, within these many passes.
 FREE_TOLERANCE, FREE_PASSES = 0.01, (8, 20)
@@ -93,15 +94,14 @@ class Factors:
     frame: np.ndarray
     lag: np.ndarray  # the last map of `moving`, which its change has yet to follow
     moving_gram: np.ndarray
+    strength: np.ndarray  # of each dimension, as the levelling last took it
     hints: np.ndarray  # no rows until there are any
 
     @classmethod
     def start(cls, moving: np.ndarray, fixed: np.ndarray, presence: np.ndarray) -> "Factors":
-        changes, same = (
-            (np.zeros_like(moving), np.zeros_like(fixed)),
-            np.eye(moving.shape[1], dtype=np.float32),
-        )
-        return cls(moving, fixed, *changes, same, same, factors.gram(moving, presence), moving[:0].copy())
+        changes, dim = (np.zeros_like(moving), np.zeros_like(fixed)), moving.shape[1]
+        same, gram = np.eye(dim, dtype=np.float32), factors.gram(moving, presence)
+        return cls(moving, fixed, *changes, same, same, gram, np.zeros(dim), moving[:0].copy())
 
 
 def random_vectors(presence: np.ndarray, dim: int, seed: tuple[int, int]) -> np.ndarray:
@@ -129,12 +129,16 @@ class Alternation:
         else:
             for_moving, for_fixed, spectrum = factors.balance(state.moving_gram, fixed_gram)
             strength = spectrum
-        state.frame = state.frame @ factors.nearest_rotation(for_fixed)
+        turn = factors.nearest_rotation(for_fixed)
+        state.frame = state.frame @ turn
+        if schedule.done >= STEADIED_FROM:  # the levelling would overshoot, and swing from pass to pass
+            strength = (strength + state.strength @ turn**2) / 2
+        state.strength = strength
         for_moving, for_fixed = for_moving.astype(np.float32), for_fixed.astype(np.float32)
         state.moving = state.moving @ for_moving
         state.fixed = state.fixed @ for_fixed
         start = state.moving
-        if schedule.hurried:
+        if schedule.hurried and (schedule.warm or not schedule.tied):  # momentum would echo the tie's jolt
             start = state.moving_change @ (MOMENTUM * state.lag @ for_moving)
             start += state.moving
         state.lag, state.moving_gram = for_fixed, np.diag(spectrum)  # for when the roles have swapped
