@@ -32,7 +32,9 @@ def embed_table(
             raise InputError(
                 f"The input already has a column {output_column!r}. Choose another with --output-column."
             )
-        vectors = applying.text_vectors(frame, run.settings.column, inputs[0], shared, mean=False)
+        vectors = applying.text_vectors(
+            frame, run.settings.column, inputs[0], shared, mean=False, lines="text" in found.by_format
+        )
         _write(run, frame.withColumn(output_column, vectors), target)
         written = run.engine.spark.read.parquet(target.spark_pattern)
         unknown = written.filter(~sql.exists(column_of(written, output_column), lambda x: x != 0))

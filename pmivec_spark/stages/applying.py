@@ -12,7 +12,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 
 from ..config import Settings
-from ..inputs import columns
+from ..inputs import columns, parsing
 from ..model import search, texts
 from ..model.export import as_lists
 from ..model.queries import Model
@@ -28,16 +28,26 @@ def portable(model: Model) -> Model:
 
 
 def text_vectors(
-    frame: DataFrame, column: str | None, source: str, model: Callable[[], Model], mean: bool
+    frame: DataFrame,
+    column: str | None,
+    source: str,
+    model: Callable[[], Model],
+    mean: bool,
+    lines: bool = False,
 ) -> Column:
-    """The sum of each row's word vectors; or with `mean`, that over its number of tokens."""
+    """The sum of each row's word vectors; or with `mean`, that over its number of tokens.
+
+    Rows that are `lines` of text files are checked as they would be for training.
+    """
     name = columns.choose(frame.columns, Settings(column=column), source)["value"]
     columns.check_type("value", name, to_arrow_type(frame.schema[name].dataType), source)
 
     def embed(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
         own = model()
         for values in batches:
-            split = texts.split_column(columns.conform({"value": values}, source)["value"], own._tokenizer)
+            rows = columns.conform({"value": values}, source)
+            rows = parsing.text_rows(rows["value"], source) if lines else rows
+            split = texts.split_column(rows["value"], own._tokenizer)
             vectors = texts.sums(own._bag(split), own.vectors)
             if mean:
                 vectors /= np.maximum(np.diff(split.offsets), 1)[:, None]

@@ -59,6 +59,9 @@ def test_the_table_jobs_agree_with_the_queries(cli, wikipedia_model, tmp_path):
     table = pq.read_table(tmp_path / "embedded").sort_by("id").to_pydict()
     assert table["body"] == bodies and "2 have no known word" in log
     assert np.array(table["vector"]) == pytest.approx(model.embed_batch([bodies[0], "", ""]), abs=1e-6)
+    (wide := tmp_path / "wide.txt").write_bytes("The Moon's orbit".encode("utf-16-le"))
+    assert "not UTF-8" in cli.refuses("embed-table", wikipedia_model, wide, "--out", tmp_path / "embedded")
+    assert pq.read_table(tmp_path / "embedded").num_rows == 3
     cli("neighbors-table", wikipedia_model, "--top", 3, "--out", tmp_path / "near")
     near = pq.read_table(tmp_path / "near", filters=[("word", "=", "moon")]).sort_by("rank").to_pydict()
     assert (near["rank"], near["neighbor"]) == ([1, 2, 3], list(dict(model.neighbors("moon", 3))))
