@@ -51,7 +51,9 @@ def plot(field):
             size = 220 if trainer == "pmivec" else 40
             axes.scatter(*zip(*points.values(), strict=True), size, color, marker=marker, label=name)
             for entrant, point in points.items():
-                axes.annotate(label(entrant), point, (5, 3), textcoords="offset points", color=color, size=8)
+                side, gap = ("right", -6) if entrant in (SKIP_GRAM, CBOW) else ("left", 6)
+                place = {"xytext": (gap, 0), "textcoords": "offset points", "ha": side, "va": "center"}
+                axes.annotate(label(entrant), point, color=color, size=8, **place)
         axes.set(title=title, xscale="log", xlabel="Wall time, s (w: window, e: epochs, p: partitions)")
         axes.set_xticks(ticks := (30, 60, 120, 240, 480, 960), map(str, ticks))
         axes.minorticks_off()
