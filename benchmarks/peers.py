@@ -21,7 +21,7 @@ def gensim_peer(tokens, out, skip_gram, window=5, epochs=5):
     return model.wv, seconds
 
 
-def fasttext_peer(tokens):
+def fasttext_peer(tokens, out):
     import fasttext
 
     started = time.perf_counter()
@@ -29,6 +29,7 @@ def fasttext_peer(tokens):
         tokens, model="skipgram", dim=DIM, minCount=MIN_COUNT, thread=os.cpu_count(), verbose=0
     )
     seconds = time.perf_counter() - started
+    model.save_model(f"{out}.whole")  # with its buckets, for unknown words
     words = [word for word in model.words if word != "</s>"]
     vectors = KeyedVectors(DIM)
     vectors.add_vectors(words, np.array([model[word] for word in words]))
@@ -70,7 +71,7 @@ def main(name, tokens, out, *pairs):
     if name == "spark":
         vectors, seconds = spark_peer(tokens, **settings)
     elif name == "fasttext":
-        vectors, seconds = fasttext_peer(tokens)
+        vectors, seconds = fasttext_peer(tokens, out)
     else:
         vectors, seconds = gensim_peer(tokens, out, {"skip-gram": 1, "cbow": 0}[name], **settings)
     vectors.save_word2vec_format(out, binary=True)

@@ -83,13 +83,10 @@ class Projection:
 
     def seconds(self, cores):
         total, costs, imports = self.serial, self.costs, self.costs.imports
-        figures = self.model.info()["figures"]
         for job in self.jobs:
             step, span = self.run.step_at(job.end), job.end - job.start
             work = sum(map(sum, job.stages.values()))
-            # A pass's first job may be the weighing of spelling links, which is too small to divide.
-            small = step.startswith("pass") and job.returned < figures["core_words"] * self.model.dim
-            if step == "start" or small:
+            if step in ("start", "spelling"):  # most of spelling is one task
                 total += span
                 continue
             moved = max(job.received.values(), default=0) + job.returned

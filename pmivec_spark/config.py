@@ -43,9 +43,13 @@ class Settings:
         "counts", None, str, "a file of words, one a line, that the chinese tokenizer keeps whole"
     )
     simplify: bool = _setting("counts", True, bool, "the chinese tokenizer folds Traditional into Simplified")
-    window: int = _setting("counts", 4, int, "the greatest distance between the words of a pair", (1, 100))
+    window: int = _setting("counts", 6, int, "the greatest distance between the words of a pair", (1, 100))
     flat_window: bool = _setting("counts", False, bool, "far pairs in the window count as much as near ones")
     baskets: bool = _setting("counts", False, bool, "rows are unordered: each pair of items counts once")
+
+    hold_out: float = _setting(
+        "split", 0.0, float, "the share of rows to keep from training, for evaluate and report", (0, 0.5)
+    )
 
     min_count: int = _setting("vocabulary", 5, int, "leave out words seen fewer times", (1, 2**62))
     max_vocab: int | None = _setting(
@@ -59,10 +63,10 @@ class Settings:
     seed: int = _setting("fit", 0, int, "the seed of the starting vectors", (0, 2**64 - 1))
     form: str = _setting("fit", "plain", str, "signed gives each dimension a sign", ("plain", "signed"))
     preset: str | None = _setting("fit", None, str, "reference is Su Jianlin's own recipe", ("reference",))
-    weight_power: float = _setting("fit", 0.75, float, "α: a pair weighs its count to this power", (0, 1))
-    smoothing: float = _setting("fit", 0.009, float, "s: added to counted and expected counts", (0, 100))
-    unseen_pmi: float = _setting("fit", -0.7, float, "t₀: the target of a pair never seen", (-10, 10))
-    ridge: float = _setting("fit", 0.002, float, "λ at --dim 100: the penalty on a vector's length", (0, 10))
+    weight_power: float = _setting("fit", 0.8, float, "α: a pair weighs its count to this power", (0, 1))
+    smoothing: float = _setting("fit", 0.004, float, "s: added to counted and expected counts", (0, 100))
+    unseen_pmi: float = _setting("fit", -0.8, float, "t₀: the target of a pair never seen", (-10, 10))
+    ridge: float = _setting("fit", 0.009, float, "λ at --dim 100: the penalty on a vector's length", (0, 10))
     spelling: float = _setting(
         "fit",
         1.0,
@@ -122,7 +126,7 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
     settings = Settings(**chosen)
     if settings.user_dictionary and settings.tokenizer != "chinese":
         raise InputError("--user-dictionary is for Chinese text. Add --tokenizer chinese.")
-    for name in ("column", "weight_column", "baskets"):
+    for name in ("column", "weight_column", "baskets", "hold_out"):
         if settings.pairs and getattr(settings, name):
             raise InputError(f"--pairs reads the columns a, b and count. Leave out {flag(name)}.")
     return settings

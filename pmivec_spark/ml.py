@@ -60,7 +60,9 @@ class _Word2VecParams(HasInputCol, HasOutputCol, HasSeed, HasMaxIter, HasStepSiz
     )
     maxSentenceLength = _param("maxSentenceLength", "no effect: a row is never cut")
     settings = _param("settings", "other pmivec settings, such as {'form': 'signed'}", dict)
+    guess = _param("guess", "give an unknown word a vector from its spelling", TypeConverters.toBoolean)
 
+    getGuess, setGuess = _getter("guess"), _setter("guess")
     getVectorSize, getMinCount, getWindowSize = map(_getter, ("vectorSize", "minCount", "windowSize"))
     getNumPartitions, getMaxSentenceLength, getSettings = map(
         _getter, ("numPartitions", "maxSentenceLength", "settings")
@@ -71,7 +73,7 @@ class _Word2VecParams(HasInputCol, HasOutputCol, HasSeed, HasMaxIter, HasStepSiz
         super().__init__()
         self._setDefault(
             vectorSize=100, minCount=5, windowSize=5, numPartitions=1, maxSentenceLength=1000,
-            maxIter=1, stepSize=0.025, seed=0, settings={},
+            maxIter=1, stepSize=0.025, seed=0, settings={}, guess=False,
         )  # fmt: skip
 
 
@@ -115,7 +117,7 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.model = model
-        self._setDefault(vectorSize=model.dim)
+        self._setDefault(vectorSize=model.dim, guess=stored_in(model).guess)
 
     def getVectors(self) -> DataFrame:
         """Columns `word` and `vector`."""
@@ -125,7 +127,10 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
 
     def findSynonymsArray(self, word: str | Vector, num: int) -> list[tuple[str, float]]:
         if isinstance(word, str | int):
-            return list(self.model.neighbors(word, num))
+            same = self.getGuess() == (stored := stored_in(self.model)).guess
+            return list(
+                (self.model if same else Model(stored.portable(self.getGuess()))).neighbors(word, num)
+            )
         return list(self.model.nearest(word.toArray() if isinstance(word, Vector) else word, num))
 
     def findSynonyms(self, word: str | Vector, num: int) -> DataFrame:
@@ -138,13 +143,12 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
         """As Spark's does: the sum of the known words' vectors, over the number of all the words."""
         if self.getOutputCol() in dataset.columns:
             raise InputError(f"The column {self.getOutputCol()!r} already exists. Set another outputCol.")
-        model = stored_in(
-            self.model
-        ).portable()  # Spark broadcasts a large closure, and frees it with the plan
+        # Spark broadcasts a large closure, and frees it with the plan.
+        model = stored_in(self.model).portable(self.getGuess())
         vectors = applying.text_vectors(
             dataset, self.getInputCol(), "the DataFrame", lambda: model, mean=True
         )
-        return dataset.withColumn(self.getOutputCol(), array_to_vector(vectors))
+        return dataset.withColumn(self.getOutputCol(), array_to_vector(vectors["vector"]))
 
     def write(self) -> DefaultParamsWriter:
         return _Writer(self)

@@ -1,6 +1,6 @@
 """The stages in order, and which of them a rerun may skip. `train`, Spark ML and the lake all run this.
 
-read and tokenize → vocabulary → pair counts → PMI table → blocks → fit → fold-in → model
+read and tokenize → vocabulary → pair counts → PMI table → blocks → fit → spelling → fold-in → model
 """
 
 from collections import Counter
@@ -33,7 +33,8 @@ from .storage.locations import Location
 from .storage.records import CountsRecord, ModelRecord
 
 COUNT_STAGES = ("tokens", "vocabulary", "pairs", "pmi")
-FIT_STAGES = ("blocks", "fit", "fold-in")
+FIT_STAGES = ("blocks", "fit", "spelling", "fold-in")
+_NONE_HELD_OUT = "The rows held out have no pair of the vocabulary. Raise --hold-out, or give more rows."
 _BOOKKEEPING = ("weight_bound", "han_clauses", "text_rows", "token_rows", "pair_events")
 
 
@@ -90,7 +91,9 @@ def train(
 
 
 def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = False) -> Counted:
-    settings, tokenizer = run.settings.of_stage("input", "counts", "vocabulary"), source.tokenizer
+    settings, tokenizer = run.settings.of_stage("input", "counts", "split", "vocabulary"), source.tokenizer
+    if run.settings.hold_out and folder is None:
+        raise InputError("--hold-out is for `train` and `count`, which store the rows' counts. Leave it out.")
     key = source.identity and records.key_of(
         source.identity, settings | {"user_dictionary": None}, tokenizer.to_json()
     )
@@ -118,6 +121,12 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
     tables = folder.home / records.new_folder("tables")
     with run.progress.stage("pmi"):
         size = write_tables(counts, tables)
+        if run.settings.hold_out:
+            aside = chunks.flat_map(lambda chunk: [chunk.held_out] if chunk.held_out else [])
+            held = count_pairs(aside, vocabulary, tally, run.settings, _NONE_HELD_OUT)
+            write_tables(held, tables / records.HELD_OUT_FOLDER)
+            held.pairs.release()
+            figures["held_out_pairs"] = held.pair_count
         counts.pairs.release()
     source.check_unchanged()
     record = replace(record, folder=tables.name, pmi_bytes=size, seconds=run.seconds(COUNT_STAGES))

@@ -15,6 +15,7 @@ DROPPED = {
     "blank_tokens": "null or empty items",
     "repeated_items": "items repeated in a basket",
     "self_pairs": "pairs of a word with itself",
+    "held_out_rows": "rows held out for `evaluate`",
     "hidden_files": "files whose names start with _ or a dot",
     "rare_words": "words outside the vocabulary",
     "rare_tokens": "occurrences of those words",

@@ -50,7 +50,7 @@ def weights_and_targets(c, objective):
         target = np.where(seen, np.log((c + s) / (e + s)), objective.unseen_pmi)
         if objective.seen_only:
             return np.where(seen, (c / 100) ** alpha, 0), target
-        return np.where(seen, (1 / c + 1 / (120 * (e + 0.02))) ** -alpha, e**alpha), target
+        return np.where(seen, (1 / c + 1 / (1300 * (e + 0.12))) ** -alpha, e ** (0.9 * alpha)), target
 
 
 def loss(c, u, v, objective):
@@ -60,11 +60,12 @@ def loss(c, u, v, objective):
 
 def half_sweep(c, v, objective, tie=0.0):
     """Each row's exact least-squares solution against v."""
-    solved, presence = [], (c.sum(axis=1) / np.sqrt(c.sum())) ** objective.weight_power
+    solved, presence = [], (c.sum(axis=1) / np.sqrt(c.sum())) ** (0.9 * objective.weight_power)
     spectrum, basis = np.linalg.eigh((v.T * presence) @ v / presence.sum())
     excess = basis * np.clip(spectrum - np.median(spectrum), 0, 3 * np.median(spectrum)) @ basis.T
     for w, t, own in zip(*weights_and_targets(c, objective), v, strict=True):
-        system = (v.T * w) @ v + (objective.ridge + tie) * w.sum() * np.eye(v.shape[1])
-        system += objective.levelling * w.sum() ** 2 / (w.sum() + 200) * excess
+        prior = 0 if objective.seen_only else min(2200, 30 * w.sum())
+        system = (v.T * w) @ v + (objective.ridge * (w.sum() + prior) + tie * w.sum()) * np.eye(v.shape[1])
+        system += objective.levelling * w.sum() ** 2 / (w.sum() + 3500) * excess
         solved.append(np.linalg.solve(system, (w * t) @ v + tie * w.sum() * own))
     return np.array(solved)

@@ -53,7 +53,13 @@ def add_settings(parser: Parser, *stages: str) -> None:
     parser.add_argument("--config", metavar="FILE", help="a TOML file of settings; flags override it")
     parser.add_argument("--quiet", action="store_true", help="show only warnings and errors")
     parser.add_argument("--conf", action="append", default=[], metavar="KEY=VALUE", help="a Spark setting")
-    titles = {"input": "reading", "counts": "counting", "fit": "fitting", "run": "running"}
+    titles = {
+        "input": "reading",
+        "counts": "counting",
+        "split": "holding out",
+        "fit": "fitting",
+        "run": "running",
+    }
     for stage in (*stages, "run"):
         group = parser.add_argument_group(titles.get(stage, stage))
         for name in config.names_of(stage):

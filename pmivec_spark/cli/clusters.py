@@ -31,7 +31,7 @@ def register(commands: Any) -> None:
         "--cores", type=int, metavar="N", help="of the whole cluster (default: this machine's)"
     )
     parser.add_argument("--executor-cores", type=int, default=2, metavar="N", help="default: 2")
-    add_settings(parser, "input", "counts", "vocabulary", "fit")
+    add_settings(parser, "input", "counts", "split", "vocabulary", "fit")
 
     parser = command(
         commands, "package", _package, "build the code and environment for spark-submit", "--out dist"

@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .arguments import Options, Parser, add_json, command, printable, show
@@ -10,14 +12,18 @@ if TYPE_CHECKING:
     from ..model.queries import Model, Scored
     from ..model.stored import StoredModel
 
+_WORD_OPTIONS, _TEXT_OPTIONS = ("word", "a", "b", "c", "plus", "minus", "words"), ("text", "texts")
+_MOST_NAMED = 10
+
 
 def register(commands: Any) -> None:
+    def asking(name: str, answer: Callable[["Model", Options], None], summary: str, example: str) -> Parser:
+        return add_guess(query(commands, name, partial(_ask, answer), summary, example))
+
     def ranking(
         name: str, ask: Callable[["Model", Options], "list[Scored]"], summary: str, example: str
     ) -> Parser:
-        parser = query(
-            commands, name, lambda options: _rank(options, ask(model_of(options), options)), summary, example
-        )
+        parser = asking(name, lambda model, options: _rank(options, ask(model, options)), summary, example)
         parser.add_argument("--top", type=int, default=10, metavar="N", help="how many words (default: 10)")
         return parser
 
@@ -56,29 +62,21 @@ def register(commands: Any) -> None:
 
     summary = "the words of a text that its vector predicts best"
     parser = ranking(
-        "keywords", lambda m, o: m.keywords(_text(o.text), o.top), summary, '"The moon orbits the earth"'
+        "keywords", lambda m, o: m.keywords(o.text, o.top), summary, '"The moon orbits the earth"'
     )
     parser.add_argument("text", metavar="TEXT", help="the text, or - for standard input")
 
-    parser = query(
-        commands, "pmi", _pmi, "a pair's predicted PMI, beside its counted PMI and count", "ice cold"
-    )
+    parser = asking("pmi", _pmi, "a pair's predicted PMI, beside its counted PMI and count", "ice cold")
     parser.add_argument("a", metavar="A")
     parser.add_argument("b", metavar="B")
 
-    parser = query(
-        commands, "importance", _importance, "how much words say: their squared lengths", "the of quark"
-    )
+    parser = asking("importance", _importance, "how much words say: their squared lengths", "the of quark")
     parser.add_argument("words", nargs="+", metavar="WORD")
 
-    parser = query(
-        commands, "embed", _embed, "a text's vector: the sum of its words'", '"the moon orbits the earth"'
-    )
+    parser = asking("embed", _embed, "a text's vector: the sum of its words'", '"the moon orbits the earth"')
     parser.add_argument("text", metavar="TEXT", help="the text, or - for standard input")
 
-    parser = query(
-        commands, "compare", _compare, "the cosine of two texts' vectors", '"a fast car" "a quick vehicle"'
-    )
+    parser = asking("compare", _compare, "the cosine of two texts' vectors", '"a fast car" "a quick vehicle"')
     parser.add_argument("texts", nargs=2, metavar="TEXT")
 
     query(commands, "info", _info, "a model's settings and figures, and where its tables are", "--json")
@@ -114,11 +112,20 @@ def query(
     return parser
 
 
+def add_guess(parser: Parser) -> Parser:
+    parser.add_argument(
+        "--guess", action="store_true", help="give an unknown word a vector from its spelling"
+    )
+    return parser
+
+
 def stored_of(options: Options) -> "StoredModel":
     from ..model.loading import open_model
     from ..storage.locations import locate
 
-    return open_model(locate(options.model), options.version)
+    return replace(
+        open_model(locate(options.model), options.version), guess=vars(options).get("guess", False)
+    )
 
 
 def model_of(options: Options) -> "Model":
@@ -127,8 +134,34 @@ def model_of(options: Options) -> "Model":
     return Model(stored_of(options))
 
 
-def _text(argument: str) -> str:
-    return sys.stdin.read() if argument == "-" else argument
+def _ask(answer: Callable[["Model", Options], None], options: Options) -> None:
+    """Answer, and then say which of the user's words were left out or guessed."""
+
+    def given(names: tuple[str, ...]) -> list[str]:
+        values = (getattr(options, name, []) for name in names)
+        return [each for value in values for each in ([value] if isinstance(value, str) else value)]
+
+    if vars(options).get("text") == "-":
+        options.text = sys.stdin.read()
+    from ..model.queries import Model
+
+    answer(model := Model(stored := stored_of(options)), options)
+    unknown = [word for text in given(_TEXT_OPTIONS) for word in model.unknown_words(text)]
+    unknown = list(dict.fromkeys(unknown + [word for word in given(_WORD_OPTIONS) if word not in model]))
+    left_out, guessed = list(map(printable, unknown)), []
+    if unknown and options.guess:
+        shares = stored.likest(unknown)
+        found = list(zip(left_out, shares.argmax(axis=1).ravel(), shares.sum(axis=1), strict=True))
+        left_out = [word for word, _, total in found if not total]
+        guessed = [f"{word} (like {printable(model.words[row])})" for word, row, total in found if total]
+    cure = "" if options.guess else " --guess gives them vectors from their spelling."
+    for words, what in (
+        (guessed, "guessed from spelling: {}."),
+        (left_out, "left out as unknown: {}." + cure),
+    ):
+        if words:
+            more = f" and {len(words) - _MOST_NAMED:,} more" if words[_MOST_NAMED:] else ""
+            print("note:", what.format(", ".join(words[:_MOST_NAMED]) + more), file=sys.stderr)
 
 
 def _rank(options: Options, found: "list[Scored]") -> None:
@@ -139,8 +172,8 @@ def _rank(options: Options, found: "list[Scored]") -> None:
     )
 
 
-def _pmi(options: Options) -> None:
-    pair = model_of(options).pair(options.a, options.b)
+def _pmi(model: "Model", options: Options) -> None:
+    pair = model.pair(options.a, options.b)
     missing = (
         "none: the pair was never seen"
         if pair.count == 0
@@ -153,20 +186,21 @@ def _pmi(options: Options) -> None:
     show(options, pair._asdict(), lines + ([] if pair.count is None else [f"count\t{pair.count:.15g}"]))
 
 
-def _importance(options: Options) -> None:
+def _importance(model: "Model", options: Options) -> None:
     from ..model.queries import Scored
 
-    model = model_of(options)
     _rank(options, [Scored(word, model.importance(word)) for word in options.words])
 
 
-def _embed(options: Options) -> None:
-    _, vector = stored_of(options).known(_text(options.text))
+def _embed(model: "Model", options: Options) -> None:
+    from ..model.queries import stored_in
+
+    vector = stored_in(model).text_vector(options.text)
     show(options, vector.tolist(), [" ".join(map(str, vector))])
 
 
-def _compare(options: Options) -> None:
-    similarity = model_of(options).text_similarity(*options.texts)
+def _compare(model: "Model", options: Options) -> None:
+    similarity = model.text_similarity(*options.texts)
     show(options, {"similarity": similarity}, [f"{similarity:.4f}"])
 
 

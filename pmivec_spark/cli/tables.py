@@ -3,7 +3,7 @@
 from typing import Any
 
 from .arguments import Options, add_settings, job_of
-from .queries import query
+from .queries import add_guess, query
 from .training import add_input
 
 
@@ -12,7 +12,7 @@ def register(commands: Any) -> None:
     embed = query(
         commands, "embed-table", _embed, summary, "posts.parquet --column body --out embedded", json=False
     )
-    add_input(embed)
+    add_input(add_guess(embed))
     embed.add_argument("--column", metavar="NAME", help="the column of text, or of token arrays")
     embed.add_argument("--input-format", metavar="text|parquet|jsonl|delta", help="default: by file name")
     embed.add_argument("--output-column", default="vector", metavar="NAME", help="default: vector")
@@ -33,7 +33,9 @@ def _embed(options: Options) -> None:
     job = job_of(options)
     from ..run.tables import embed_table
 
-    embed_table(job, options.model, options.version, options.inputs, options.out, options.output_column)
+    embed_table(
+        job, options.model, options.version, options.inputs, options.out, options.output_column, options.guess
+    )
 
 
 def _neighbors(options: Options) -> None:

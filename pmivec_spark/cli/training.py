@@ -11,12 +11,12 @@ def register(commands: Any) -> None:
     )
     add_input(parser)
     _add_out(parser, "MODEL")
-    add_settings(parser, "input", "counts", "vocabulary", "fit")
+    add_settings(parser, "input", "counts", "split", "vocabulary", "fit")
 
     parser = command(commands, "count", _count, "count a corpus once, for many fits", "corpus/ --out counts")
     add_input(parser)
     _add_out(parser, "COUNTS")
-    add_settings(parser, "input", "counts", "vocabulary")
+    add_settings(parser, "input", "counts", "split", "vocabulary")
     parser.add_argument("--preset", metavar="reference", help="count as Su Jianlin's own recipe does")
 
     parser = command(commands, "fit", _fit, "fit a model to stored counts", "counts --out model --dim 300")

@@ -18,7 +18,6 @@ from ..kernels.fitting.blocks import most_rows
 INPUT_BYTES = (1 << 20, 128 << 20)
 SHARD_PAIRS = (500_000, 10_000_000)
 BLOCK_ENTRIES = (1_000_000, 16_000_000)
-SPELLING_LINKS = (40_000, 4_000_000)
 SPREAD_FROM_BYTES = 4 << 20  # a smaller file is tokenized sooner than it could be spread
 TAIL_BLOCK_NUMBERS = 8_000_000  # of a folded block's vectors
 MAX_PARTITIONS = 65_535

@@ -1,6 +1,7 @@
 """Array steps that several kernels share."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -19,6 +20,20 @@ def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The positions in each span, end to end."""
     offsets = offsets_of(lengths)
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def strides(size: int, step: int) -> Iterator[slice]:
+    """For work on a little at a time, so that the temporaries stay in cache."""
+    return (slice(top, min(top + step, size)) for top in range(0, size, step))
+
+
+def runs_of(keys: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, slice, np.ndarray]]:
+    """Sorted keys, in spans of about `size` that part no equal ones: the keys, the span, and bounds in it."""
+    bounds = np.append(np.flatnonzero(np.diff(keys, prepend=-1)), len(keys))
+    cuts = np.append(np.flatnonzero(np.diff(bounds[:-1] // size, prepend=-1)), len(bounds) - 1)
+    for first, end in pairwise(cuts.tolist()):
+        own = bounds[first : end + 1]
+        yield keys[own[:-1]], slice(own[0], own[-1]), own - own[0]
 
 
 def mixed(numbers: np.ndarray) -> np.ndarray:

@@ -37,6 +37,8 @@ class _Counts:
 def lake_settings(lake: LakeAccess) -> tuple[Settings, Tokenizer]:
     """The user's settings with the lake's fixed ones, which are open to choice until it has a batch."""
     chosen, state = lake.job.chosen, lake.state
+    if chosen.get("hold_out"):
+        raise InputError("A lake holds no rows out. Leave out hold_out, and give `evaluate` its next batch.")
     if not (state.batches or state.expired):
         return (settings := config.resolve(chosen)), tokenizer_of(settings)
     cure = "That is fixed for a lake: leave it out, or make a new lake."

@@ -61,7 +61,11 @@ def refresh(lake: LakeAccess, gate: Gate, cold: bool) -> dict[str, Any]:
         model = _fit(lake, settings, earlier, cold, files)
         movement = _movement(model, earlier)
         objective = [name for name in config.names_of("fit") if name not in ("passes", "seed")]
-        comparable = earlier and all(earlier.settings[name] == model.settings[name] for name in objective)
+        comparable = (  # another release may define the loss otherwise
+            earlier
+            and earlier.record.written_by == model.record.written_by
+            and all(earlier.settings[name] == model.settings[name] for name in objective)
+        )
         _check_gate(
             gate,
             movement["drift"],

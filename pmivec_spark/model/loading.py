@@ -1,6 +1,7 @@
 """Open a stored model, from its own folder or from a lake."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +15,12 @@ from .queries import Model
 from .stored import StoredModel
 
 
-def load(path: "str | os.PathLike[str]", version: int | None = None) -> Model:
-    """The model in a folder, or a lake's current one or earlier `version`. No JVM is started."""
-    return Model(open_model(locate(path), version))
+def load(path: "str | os.PathLike[str]", version: int | None = None, *, guess: bool = False) -> Model:
+    """The model in a folder, or a lake's current one or earlier `version`. No JVM is started.
+
+    With `guess`, a word outside the vocabulary gets a vector from its spelling, in every query.
+    """
+    return Model(replace(open_model(locate(path), version), guess=guess))
 
 
 def open_model(home: Location, version: int | None = None) -> StoredModel:

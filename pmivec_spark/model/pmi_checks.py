@@ -1,69 +1,74 @@
 """Tests of the model's own claim, that an inner product is a PMI. They need no labels."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
 
-from ..kernels.arrays import mixed
-from ..kernels.counting.pairs import Pairs, chance_of, counted_pmi
+from ..kernels.arrays import strides, strings
+from ..kernels.counting.pairs import Pairs
+from ..kernels.text.lookalikes import Links
+from . import search
+from .pair_counts import WELL_COUNTED, PairCounts
 from .scores import correlation, rank_correlation
 from .stored import StoredModel
 
-WELL_COUNTED = 10
-CHECKED_PAIRS = 1_000_000
+FREQUENT_WORDS = 1000
+TOP = 10
+LEAST_EVIDENCE = 30  # pairs, or counts, below which a figure would be noise
 _SAMPLED_PAIRS = 200_000
 _MATCHING_RANKS = 10  # a stand-in for a word is within this many places of it in frequency
 
 
 def predicted_pmi(model: StoredModel, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    spans = (slice(top, top + 10_000) for top in range(0, max(len(a), 1), 10_000))
-    return np.concatenate(
-        [np.vecdot(model.vectors[a[span]] * model.signs, model.vectors[b[span]]) for span in spans]
-    )
+    predicted = np.empty(len(a))
+    for span in strides(len(a), 10_000):
+        predicted[span] = np.vecdot(model.vectors[a[span]] * model.signs, model.vectors[b[span]])
+    return predicted
 
 
 def normalizers(model: StoredModel) -> np.ndarray:
     """Z_a = Σ_b P(b) exp PMI(a, b), which should be 1, for an even sample of the words."""
     wanted = int(np.clip(3e8 / len(model), 200, 2000))
     rows = np.unique(np.linspace(0, len(model) - 1, wanted).astype(np.int64))
-    queries, share, totals = (
-        model.vectors[rows] * model.signs,
-        model.marginals / model.marginals.sum(),
-        np.zeros(len(rows)),
-    )
-    for top in range(0, len(model), 4096):
-        totals += (
-            np.exp(np.minimum(queries @ model.vectors[top : top + 4096].T, 80)) @ share[top : top + 4096]
-        )
+    queries, share = model.vectors[rows] * model.signs, model.marginals / model.marginals.sum()
+    totals = np.zeros(len(rows))
+    for span in strides(len(model), 4096):
+        totals += np.exp(np.minimum(queries @ model.vectors[span].T, 80)) @ share[span]
     return totals
 
 
-def well_counted_pairs(model: StoredModel) -> tuple[np.ndarray, np.ndarray, int] | None:
-    """Predicted and counted PMI of the training pairs counted 10 times or more, and how many there are.
+def frequent_words(model: StoredModel, count: int = FREQUENT_WORDS) -> np.ndarray:
+    first = min(100, len(model) // 20)  # the very commonest words have no topic
+    return np.arange(first, min(first + count, len(model)))
 
-    Past a million they are sampled by a hash, so that memory stays bounded. None without tables.
-    """
-    from pyarrow.dataset import field
 
-    if (table := model.pmi_table()) is None:
-        return None
-    well_counted = field("weight") >= WELL_COUNTED * model.record.counts.weight_unit
-    total, predicted, counted = table.count_rows(well_counted), [np.empty(0)], [np.empty(0)]
-    for batch in table.to_batches(["a", "b", "pmi"], well_counted, batch_readahead=1, fragment_readahead=1):
-        a, b, pmi = (column.to_numpy() for column in batch.columns)
-        drawn = mixed(_keys(a, b)) * (total / 2**32) < CHECKED_PAIRS
-        predicted.append(predicted_pmi(model, a[drawn], b[drawn]))
-        counted.append(pmi[drawn])
-    return np.concatenate(predicted), np.concatenate(counted), total
+def top_pairs(model: StoredModel, top: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each frequent word with each of its first `related` answers."""
+    words = frequent_words(model)
+    found, scores = search.best(model.vectors[words] * model.signs, model.vectors, top, words[:, None])
+    query, rank = np.nonzero(scores > -np.inf)
+    return words[query], found[query, rank]
+
+
+def look_alike_pairs(model: StoredModel) -> tuple[np.ndarray, np.ndarray]:
+    links = Links.of(strings(model.vocabulary["word"]))
+    return links.take(links.distinct())[:2]
+
+
+def well_counted_pairs(model: StoredModel, counts: PairCounts) -> tuple[np.ndarray, np.ndarray, int]:
+    """Predicted and counted PMI of a sample of those pairs, and how many there are."""
+    pairs, total = counts.sample(WELL_COUNTED)
+    return predicted_pmi(model, pairs.a, pairs.b), counts.pmi(pairs), total
 
 
 def training_checks(model: StoredModel) -> dict[str, Any]:
-    pairs, z = well_counted_pairs(model), normalizers(model)
+    """What rests on the training counts is None if the model has no tables."""
+    counts, z = model.training_counts(), normalizers(model)
+    fit = _agreement(*well_counted_pairs(model, counts)) if counts else {}
     return {
-        "pmi_correlation": pairs and correlation(*pairs[:2]),
-        "pmi_pairs": pairs and pairs[2],
+        **{f"pmi_{name}": fit.get(name) for name in ("correlation", "slope", "pairs")},
+        "first_related_unseen": counts and float(np.mean(counts.at(*top_pairs(model, 1)) == 0)),
         "z": dict(zip(("p10", "median", "p90"), np.percentile(z, [10, 50, 90]).tolist(), strict=True)),
         "importance_rarity_correlation": rank_correlation(
             np.vecdot(model.vectors, model.vectors), -model.counts
@@ -71,39 +76,76 @@ def training_checks(model: StoredModel) -> dict[str, Any]:
     }
 
 
-def held_out_checks(model: StoredModel, pairs: Pairs, unit: int) -> dict[str, Any]:
-    """`pairs` are counted from other text, with the model's rows as ids."""
-    counted = counted_pmi(pairs, chance_of(pairs.marginals(len(model))))
-    result = {
-        "pairs": len(counted),
-        "well_counted": _agreement(model, pairs, counted, pairs.weight >= WELL_COUNTED * unit),
+def held_out_checks(model: StoredModel, held: PairCounts) -> dict[str, Any]:
+    """Each `by_counts` is the same figure with the training counts' own PMI in place of the vectors."""
+    training, (well, number), (some, total) = (
+        model.training_counts(),
+        held.sample(WELL_COUNTED),
+        held.sample(),
+    )
+    top, alike = top_pairs(model, TOP), look_alike_pairs(model)
+    result: dict[str, Any] = {
+        "pairs": total,
+        "well_counted": _agreement(predicted_pmi(model, well.a, well.b), held.pmi(well), number),
+        "top": {"pairs": len(top[0]), "ratio": count_ratio(held, *top, _lift(model, *top))},
+        "look_alike": {"pairs": len(alike[0]), "ratio": count_ratio(held, *alike, _lift(model, *alike))},
+        "unseen": None,
     }
-    if model.tables() is None:
-        return result | {"unseen": None}
-    unseen = ~_in_training(model, pairs.a, pairs.b)
-    present, absent = matched_pairs(model, pairs, unseen)
-    chance = auc(predicted_pmi(model, *present), predicted_pmi(model, *absent))
-    return result | {"unseen": _agreement(model, pairs, counted, unseen) | {"auc": chance}}
+    if training is None:
+        return result
+
+    for name, pairs in (("top", training.best(frequent_words(model), TOP)), ("look_alike", alike)):
+        lift = training.at(*pairs) / np.maximum(training.expected(*pairs), 1e-300)
+        result[name]["by_counts"] = count_ratio(held, *pairs, lift)
+    # One is added to each side, so that a pair unseen in training has a PMI too.
+    counted = np.log((training.at(well.a, well.b) + 1) / (training.expected(well.a, well.b) + 1))
+    result["well_counted"]["by_counts"] = correlation(counted, held.pmi(well))
+    unseen = unseen_pairs(some, training)
+    present, absent = matched_pairs(unseen, training, held)
+    result["unseen"] = _agreement(
+        predicted_pmi(model, unseen.a, unseen.b), held.pmi(unseen), round(total * len(unseen.a) / len(some.a))
+    ) | {"auc": auc(predicted_pmi(model, *present), predicted_pmi(model, *absent)), "matched": len(present.T)}
+    return result
 
 
-def _agreement(model: StoredModel, pairs: Pairs, counted: np.ndarray, chosen: np.ndarray) -> dict[str, Any]:
-    predicted, counted = predicted_pmi(model, pairs.a[chosen], pairs.b[chosen]), counted[chosen]
-    bias = float(np.mean(predicted - counted)) if len(counted) else None
-    return {"pairs": len(counted), "correlation": correlation(predicted, counted), "bias": bias}
+def _lift(model: StoredModel, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.exp(np.minimum(predicted_pmi(model, a, b), 80))
 
 
-def matched_pairs(model: StoredModel, pairs: Pairs, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def count_ratio(held: PairCounts, a: np.ndarray, b: np.ndarray, lift: np.ndarray) -> float | None:
+    """Σ E · lift over Σ count, where the lift is exp PMI. None if both are too small to compare."""
+    predicted, counted = float(held.expected(a, b) @ lift), float(held.at(a, b).sum())
+    return predicted / max(counted, 1) if max(predicted, counted) >= LEAST_EVIDENCE else None
+
+
+def _agreement(predicted: np.ndarray, counted: np.ndarray, pairs: int) -> dict[str, Any]:
+    """The slope is that of predicted against counted PMI."""
+    together = correlation(predicted, counted)
+    return {
+        "pairs": pairs,
+        "correlation": together,
+        "slope": together and together * float(predicted.std() / counted.std()),
+        "bias": float(np.mean(predicted - counted)) if len(counted) else None,
+    }
+
+
+def unseen_pairs(pairs: Pairs, training: PairCounts) -> Pairs:
+    unseen = training.at(pairs.a, pairs.b) == 0
+    return Pairs(*(column[unseen] for column in pairs))
+
+
+def matched_pairs(unseen: Pairs, training: PairCounts, held: PairCounts) -> tuple[np.ndarray, np.ndarray]:
     """Held-out pairs unseen in training; and for each a pair in neither text, as rows a and b.
 
     The stand-in keeps the commoner word, and swaps the rarer for one of the same frequency.
     """
     random = np.random.default_rng(0)
-    chosen = random.permutation(np.flatnonzero(unseen))[:_SAMPLED_PAIRS]
-    a, b = pairs.a[chosen], pairs.b[chosen]
+    chosen = random.permutation(len(unseen.a))[:_SAMPLED_PAIRS]
+    a, b = unseen.a[chosen], unseen.b[chosen]
     other = b + random.integers(1, _MATCHING_RANKS + 1, len(b)) * random.choice([-1, 1], len(b))
-    fit = (other > a) & (other < len(model))
+    fit = (other > a) & (other < len(training.marginals))
     a, b, other = a[fit], b[fit], other[fit]
-    absent = ~_among(_keys(a, other), iter([_keys(pairs.a, pairs.b)])) & ~_in_training(model, a, other)
+    absent = held.at(a, other) + training.at(a, other) == 0
     return np.array([a[absent], b[absent]]), np.array([a[absent], other[absent]])
 
 
@@ -113,21 +155,3 @@ def auc(present: np.ndarray, absent: np.ndarray) -> float | None:
         return None
     ranks = rankdata(np.append(present, absent))[: len(present)]
     return float((ranks.mean() - (len(present) + 1) / 2) / len(absent))
-
-
-def _keys(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return b.astype(np.int64) << 32 | a
-
-
-def _in_training(model: StoredModel, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    batches = model.pmi_table().to_batches(columns=["a", "b"])
-    return _among(_keys(a, b), (_keys(batch["a"].to_numpy(), batch["b"].to_numpy()) for batch in batches))
-
-
-def _among(keys: np.ndarray, others: Iterator[np.ndarray]) -> np.ndarray:
-    distinct, places = np.unique(keys, return_inverse=True)
-    found = np.zeros(len(distinct), bool)
-    for part in others if len(keys) else ():
-        nearest = np.minimum(np.searchsorted(distinct, part), len(distinct) - 1)
-        found[nearest[distinct[nearest] == part]] = True
-    return found[places]

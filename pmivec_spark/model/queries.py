@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import starmap
 from numbers import Integral
+from os import PathLike, fspath
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..config import given
 from ..errors import InputError, UnknownWordError, did_you_mean
 from . import search, texts
 from .export import export, format_of
-from .stored import StoredModel
+from .stored import Found, StoredModel
 
 Word = str | int
 Text = str | Sequence[Word]
@@ -35,6 +38,7 @@ class Model:
     """Word vectors with PMI(a, b) = Σ_k signs[k] · v_a[k] · v_b[k]. Get one from `load` or `train`.
 
     A query word is looked up as it is, and then as the model's tokenizer would spell it.
+    If both fail and the model was loaded with `guess`, it gets the mean of the words spelled most like it.
     """
 
     def __init__(self, stored: StoredModel) -> None:
@@ -77,7 +81,7 @@ class Model:
         return isinstance(word, str | Integral) and self._stored.find(str(word)) >= 0
 
     def __getitem__(self, word: Word) -> np.ndarray:
-        return np.array(self.vectors[self._row(word)])
+        return self._found([word]).vectors[0]
 
     def __repr__(self) -> str:
         return f"<pmivec model: {len(self):,} words, {self.dim} dimensions, {self.settings['form']}>"
@@ -87,13 +91,13 @@ class Model:
         return float(self[a] * self.signs @ self[b])
 
     def pmi_matrix(self, rows: Sequence[Word], columns: Sequence[Word]) -> np.ndarray:
-        return self.vectors[self._rows(rows)] * self.signs @ self.vectors[self._rows(columns)].T
+        return self._found(rows).vectors * self.signs @ self._found(columns).vectors.T
 
     def pair(self, a: Word, b: Word) -> Pair:
         """The predicted PMI, with the counted PMI and the count beside it."""
-        low, high = sorted(self._rows([a, b]))
+        low, high = sorted(self._found([a, b]).rows.tolist())
         table = self._stored.pmi_table()
-        if table is None or max(low, high) >= self._stored.record.counts.figures["words"]:
+        if table is None or low < 0 or high >= self._stored.record.counts.figures["words"]:
             return Pair(self.pmi(a, b), None, None)
         from pyarrow.dataset import field
 
@@ -110,48 +114,47 @@ class Model:
         return self.neighbors_batch([word], top)[0]
 
     def neighbors_batch(self, words: Sequence[Word], top: int = 10) -> list[list[Scored]]:
-        rows = self._directed(words)
-        return self._nearest(self.vectors[rows], top, [[row] for row in rows])
+        found = self._directed(words)
+        return self._nearest(found.vectors, top, found.rows[:, None])
 
     def related(self, word: Word, top: int = 10, min_count: int = 1) -> list[Scored]:
         """The words that occur *with* this one: those of the highest predicted PMI."""
         return self.related_batch([word], top, min_count)[0]
 
     def related_batch(self, words: Sequence[Word], top: int = 10, min_count: int = 1) -> list[list[Scored]]:
-        rows, rare = self._directed(words), self.counts < min_count
+        found, rare = self._directed(words), self.counts < min_count
         candidates = int(np.flatnonzero(~rare).max(initial=0)) + 1  # all but folded-in words are in order
         among = np.flatnonzero(rare[:candidates]).tolist()
-        excluded = [[row, *among] for row in rows]
-        return self._best(self.vectors[rows] * self.signs, top, excluded, None, candidates)
+        excluded = [[row, *among] for row in found.rows]
+        return self._best(found.vectors * self.signs, top, excluded, None, candidates)
 
     def similar(self, word: Word, top: int = 10) -> list[Scored]:
         """The words that occur *in the same places*: their PMI with frequent words correlates best."""
         return self.similar_batch([word], top)[0]
 
     def similar_batch(self, words: Sequence[Word], top: int = 10) -> list[list[Scored]]:
-        rows, (root, scale) = self._directed(words), self._context_geometry
-        return self._best(
-            search.unit(self.vectors[rows] @ root) @ root.T, top, [[row] for row in rows], scale
-        )
+        found, (root, scale) = self._directed(words), self._context_geometry
+        return self._best(search.unit(found.vectors @ root) @ root.T, top, found.rows[:, None], scale)
 
     def analogy(self, a: Word, b: Word, c: Word, top: int = 10) -> list[Scored]:
         """a is to b as c is to what? The nearest words to b − a + c."""
         return self.analogy_batch([(a, b, c)], top)[0]
 
     def analogy_batch(self, questions: Sequence[Sequence[Word]], top: int = 10) -> list[list[Scored]]:
-        rows = [self._directed(question) for question in _many(questions)]
-        if any(len(own) != 3 for own in rows):
+        asked = [list(_many(question)) for question in _many(questions)]
+        if any(len(own) != 3 for own in asked):
             raise InputError("Each analogy needs three words. Write [('man', 'king', 'woman')].")
-        a, b, c = search.unit(self.vectors[np.array(rows, np.int64).reshape(-1, 3).T])
-        return self._nearest(b - a + c, top, rows)
+        found = self._directed([word for own in asked for word in own])
+        a, b, c = (search.unit(found.vectors[place::3]) for place in range(3))
+        return self._nearest(b - a + c, top, found.rows.reshape(-1, 3))
 
     def combine(self, plus: Sequence[Word], minus: Sequence[Word] = (), top: int = 10) -> list[Scored]:
         """The nearest words to a sum of words. As in `analogy`, each word is taken at length 1."""
         added, taken = self._directed(plus), self._directed(minus)
-        if not added + taken:
+        if not len(rows := np.append(added.rows, taken.rows)):
             raise InputError("A sum needs at least one word.")
-        total = search.unit(self.vectors[added]).sum(axis=0) - search.unit(self.vectors[taken]).sum(axis=0)
-        return self._nearest(total[None], top, [added + taken])[0]
+        total = search.unit(added.vectors).sum(axis=0) - search.unit(taken.vectors).sum(axis=0)
+        return self._nearest(total[None], top, [rows])[0]
 
     def nearest(self, vector: Any, top: int = 10) -> list[Scored]:
         """The nearest words to any vector, by cosine."""
@@ -166,26 +169,42 @@ class Model:
         return split.words.take(split.codes).to_pylist()
 
     def embed(self, text: Text) -> np.ndarray:
-        """The sum of the vectors of a text's words, or of a list of tokens. Unknown ones add nothing."""
+        """The sum of the vectors of a text's words, or of a list of tokens. See `unknown_words`."""
         return self.embed_batch([text])[0]
 
     def embed_batch(self, batch: Sequence[Text]) -> np.ndarray:
-        return texts.sums(
-            self._stored.bag(texts.split_texts(_many(batch), self._stored.tokenizer)), self.vectors
-        )
+        return self._stored.sums(texts.split_texts(_many(batch), self._stored.tokenizer))[0]
+
+    def unknown_words(self, text: Text) -> list[str]:
+        """The text's words outside the vocabulary, which its vector leaves out or guesses."""
+        return [word for word in self._distinct(text) if word not in self]
 
     def text_similarity(self, a: Text, b: Text) -> float:
         """The cosine of two texts' vectors."""
-        first, second = (search.unit(self._stored.known(text)[1]) for text in (a, b))
+        first, second = (search.unit(self._stored.text_vector(text)) for text in (a, b))
         return float(first @ second)
 
     def keywords(self, text: Text, top: int = 10) -> list[Scored]:
         """The text's words that its vector predicts best."""
-        rows, vector = self._stored.known(text)
-        found, scores = search.best((vector * self.signs)[None], self.vectors[rows], checked_top(top), [[]])
-        return [
-            Scored(self.words[rows[k]], float(score)) for k, score in zip(found[0], scores[0], strict=True)
-        ]
+        vector, words = self._stored.text_vector(text), self._distinct(text)
+        rows, vectors, usable = self._stored.look_up(words)
+        names = [self.words[row] if row >= 0 else word for word, row in zip(words, rows, strict=True)]
+        scores = {names[k]: float(vectors[k] * self.signs @ vector) for k in np.argsort(rows) if usable[k]}
+        return sorted(starmap(Scored, scores.items()), key=lambda each: -each.score)[: checked_top(top)]
+
+    def evaluate(
+        self,
+        sets: Any = (),
+        held_out: Any = (),
+        *,
+        column: str | None = None,
+        weight_column: str | None = None,
+    ) -> dict[str, Any]:
+        """What `pmivec evaluate --json` prints. `sets` and `held_out` are each a path or a list of them."""
+        from .evaluation import evaluate
+
+        chosen = given(None, {"column": column, "weight_column": weight_column})
+        return evaluate(self._stored, _paths(sets), _paths(held_out), chosen)
 
     def export(self, path: Any, format: str | None = None, escape: bool = False) -> None:
         """Write word2vec, word2vec-binary, glove, parquet or projector files.
@@ -203,35 +222,38 @@ class Model:
         parts = (self.vectors[top : top + 50_000] for top in range(0, len(self), 50_000))
         return root, np.concatenate([search.inverse_lengths(part @ root) for part in parts])
 
-    def _row(self, word: Word) -> int:
-        if (row := self._stored.find(str(word))) >= 0:
-            return row
-        spelled = self._stored.tokenizer.normalize(str(word))
-        hint = did_you_mean(spelled[:100], self.words[:_SUGGESTED_FROM], 3)
-        raise UnknownWordError(
-            f"{word!r} is not in the vocabulary.{hint or ' Try another word, or a lower --min-count.'}"
-        )
+    def _distinct(self, text: Text) -> list[str]:
+        split = texts.split_texts([text], self._stored.tokenizer)
+        return split.words.take(split.codes).unique().to_pylist()
 
-    def _rows(self, words: Iterable[Word]) -> list[int]:
-        return [self._row(word) for word in _many(words)]
+    def _found(self, words: Iterable[Word]) -> Found:
+        words = list(_many(words))
+        found = self._stored.look_up(list(map(str, words)))
+        for word in (words[place] for place in np.flatnonzero(~found.usable)):
+            spelled = self._stored.tokenizer.normalize(str(word))
+            hint = did_you_mean(spelled[:100], self.words[:_SUGGESTED_FROM], 3)
+            cure = f" Try another word, {'' if self._stored.guess else '--guess, '}or a lower --min-count."
+            raise UnknownWordError(f"{word!r} is not in the vocabulary.{hint or cure}")
+        return found
 
-    def _directed(self, words: Iterable[Word]) -> list[int]:
-        rows = self._rows(words)
-        for index in np.flatnonzero(~self.vectors[rows].any(axis=1)):
-            word = self.words[rows[index]]
+    def _directed(self, words: Iterable[Word]) -> Found:
+        found = self._found(words := list(_many(words)))
+        for word in (str(words[place]) for place in np.flatnonzero(~found.vectors.any(axis=1))):
             raise InputError(f"{word!r} has a vector of zeros, since no pair tells of it. Try another word.")
-        return rows
+        return found
 
     def _nearest(
-        self, queries: np.ndarray, top: int, excluded: Sequence[Iterable[int]]
+        self, queries: np.ndarray, top: int, excluded: Iterable[Iterable[int]]
     ) -> list[list[Scored]]:
         return self._best(search.unit(queries), top, excluded, self._stored.inverse_lengths)
 
     def _best(
-        self, queries: np.ndarray, top: int, excluded: Sequence[Iterable[int]], scale: np.ndarray | None,
+        self, queries: np.ndarray, top: int, excluded: Iterable[Iterable[int]], scale: np.ndarray | None,
         candidates: int | None = None,
     ) -> list[list[Scored]]:  # fmt: skip
-        rows, scores = search.best(queries, self.vectors[:candidates], checked_top(top), excluded, scale)
+        rows, scores = search.best(
+            queries, self.vectors[:candidates], checked_top(top), list(excluded), scale
+        )
         return [
             [
                 Scored(self.words[row], score)
@@ -250,6 +272,10 @@ def checked_top(top: int) -> int:
     if not isinstance(top, Integral) or top < 1:
         raise InputError(f"--top must be a whole number from 1 up, not {top!r}.")
     return top
+
+
+def _paths(paths: Any) -> list[str]:
+    return [fspath(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
 
 
 def _many(values: Any) -> Any:

@@ -10,9 +10,9 @@ import numpy as np
 from ..errors import InputError, require
 from ..progress import DROPPED
 from ..storage.locations import locate
-from . import pmi_checks, search
+from . import evaluation, pmi_checks, search
 from .export import write_whole
-from .scores import correlation, rank_correlation
+from .held_out import held_out_counts
 from .stored import StoredModel
 
 SEARCH_NUMBERS = 3_000_000  # of the vectors that the page carries: 30,000 words at 100 dimensions
@@ -23,19 +23,23 @@ _POINTS = 4000
 _BLUE, _RED = "#2b6cb0", "#c53030"
 
 
-def write_report(model: StoredModel, name: str, out: str) -> None:
+def write_report(
+    model: StoredModel, name: str, out: str, held_out: list[str], chosen: dict[str, Any]
+) -> None:
     jinja, offline = require("jinja2", "report"), require("plotly.offline", "report")
     target = locate(out)
     if (entry := target.entry()) and entry.is_folder:
         raise InputError(f"{target} is a folder. Name a file to write, such as report.html.")
-    info, pairs, z = model.info(), pmi_checks.well_counted_pairs(model), pmi_checks.normalizers(model)
-    importance = np.vecdot(model.vectors, model.vectors)
+    info, held = model.info(), held_out_counts(model, held_out, chosen)
+    checks = evaluation.checks(model, held)
     plots = {
-        "loss": _loss(model), "times": _times(info["seconds"]), "z": _normalizers(z),
-        "norms": _norms(model, importance), "map": _map(model),
+        "loss": _loss(model), "times": _times(info["seconds"]), "map": _map(model),
+        "z": _normalizers(pmi_checks.normalizers(model)),
+        "norms": _norms(model, np.vecdot(model.vectors, model.vectors)),
     }  # fmt: skip
-    if pairs and len(pairs[0]):
-        plots["pmi"] = _agreement(*pairs[:2])
+    for key, counts in (("pmi", model.training_counts()), ("held", held)):
+        if counts and (pairs := pmi_checks.well_counted_pairs(model, counts))[2]:
+            plots[key] = _agreement(*pairs[:2])
     template = jinja.Environment(autoescape=True).from_string(
         files(__package__).joinpath("report.html").read_text("utf-8")
     )
@@ -44,10 +48,9 @@ def write_report(model: StoredModel, name: str, out: str) -> None:
         model=model,
         info=info,
         dropped=DROPPED,
-        has_tables=pairs is not None,
-        pmi_correlation=pairs and correlation(*pairs[:2]),
-        median_z=float(np.median(z)),
-        rarity=rank_correlation(importance, -model.counts),
+        checks=checks,
+        held_out=evaluation.held_out_lines(checks["held_out"]) if held else [],
+        training=evaluation.training_lines(checks["training"]),
         plots={key: plot.to_plotly_json() for key, plot in plots.items()},
         index=_search_index(model),
         plotly=offline.get_plotlyjs(),
@@ -119,8 +122,7 @@ def _norms(model: StoredModel, importance: np.ndarray) -> Any:
 
 
 def _map(model: StoredModel) -> Any:
-    first = min(100, len(model) // 20)  # the very commonest words have no topic
-    rows = np.arange(first, min(first + MAP_WORDS, len(model)))
+    rows = pmi_checks.frequent_words(model, MAP_WORDS)
     unit = search.unit(model.vectors[rows])
     if len(rows) > _FEW_WORDS and model.dim > 2 and np.ptp(unit, axis=0).any():
         places = require("sklearn.manifold", "report").TSNE(perplexity=20, random_state=0).fit_transform(unit)

@@ -23,26 +23,26 @@ def rank_correlation(x: np.ndarray, y: np.ndarray) -> float | None:
 
 def score_set(model: StoredModel, labelled: EvaluationSet) -> dict[str, Any]:
     """Spearman's correlation with the cosine, or the share of analogies that 3CosAdd gets right."""
-    spelled = {word for row in labelled.rows for word in row}
-    row_of = {word: row if (row := model.find(word)) >= 0 else model.find(word.lower()) for word in spelled}
-    width, limit = (4, ANALOGY_WORDS) if labelled.scores is None else (2, len(model))
-    rows = np.array([[row_of[word] for word in row] for row in labelled.rows], np.int64).reshape(-1, width)
-    covered = ((rows >= 0) & (rows < limit)).all(axis=1)
-    rows = rows[covered]
+    words = [word if model.find(word) >= 0 else word.lower() for row in labelled.rows for word in row]
     if labelled.scores is None:
-        unit = search.unit(np.asarray(model.vectors[:limit]))
+        rows = np.array(list(map(model.find, words)), np.int64).reshape(-1, 4)
+        rows = rows[covered := ((rows >= 0) & (rows < ANALOGY_WORDS)).all(axis=1)]
+        unit = search.unit(np.asarray(model.vectors[:ANALOGY_WORDS]))
         answers, _ = search.best(
             unit[rows[:, 1]] - unit[rows[:, 0]] + unit[rows[:, 2]], unit, 1, rows[:, :3].tolist()
         )
         score = float(np.mean(answers[:, 0] == rows[:, 3])) if len(rows) else None
     else:
-        cosines = np.vecdot(*search.unit(model.vectors[rows.T]))
-        score = rank_correlation(cosines, np.array(labelled.scores)[covered])
+        _, vectors, usable = model.look_up(words)
+        covered, unit = usable[::2] & usable[1::2], search.unit(vectors)
+        score = rank_correlation(
+            np.vecdot(unit[::2], unit[1::2])[covered], np.array(labelled.scores)[covered]
+        )
     return {
         "name": labelled.name,
         "kind": "analogy" if labelled.scores is None else "similarity",
         "score": score,
-        "covered": len(rows),
+        "covered": int(covered.sum()),
         "total": len(labelled.rows),
         "skipped_lines": labelled.skipped,
     }

@@ -22,7 +22,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def best(
-    queries: np.ndarray, vectors: np.ndarray, top: int, excluded: Sequence[Iterable[int]],
+    queries: np.ndarray, vectors: np.ndarray, top: int, excluded: Sequence[Iterable[int]] | np.ndarray,
     scale: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
     """For each query, the rows with the highest `scale[row] * ⟨query, vectors[row]⟩`, and the scores.
@@ -38,7 +38,7 @@ def best(
         if scale is not None:
             products *= scale
         for own, left_out in zip(products, excluded[batch], strict=True):
-            own[[row for row in left_out if row < len(own)]] = -np.inf
+            own[[row for row in left_out if 0 <= row < len(own)]] = -np.inf
         found = (
             products.argmax(axis=1)[:, None]
             if top == 1

@@ -1,9 +1,10 @@
 """A model as the package holds it. `Model` wraps one, and adds the questions that users may rely on."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +12,23 @@ import pyarrow as pa
 from ..errors import InputError
 from ..kernels.arrays import strings
 from ..kernels.counting.vocabulary import ids_in
+from ..kernels.text.resemblance import Resemblance
 from ..kernels.text.tokenizers import Split, Tokenizer
 from ..storage import records
 from ..storage.locations import Location
 from ..storage.records import ModelRecord
 from . import search, texts
+from .pair_counts import PairCounts
+
+GUESSED_FROM = 200_000  # of the most frequent words
+
+
+class Found(NamedTuple):
+    """For some words: their rows or -1, their vectors or zeros, and whether each is known or guessed."""
+
+    rows: np.ndarray
+    vectors: np.ndarray
+    usable: np.ndarray
 
 
 @dataclass(eq=False)
@@ -26,6 +39,7 @@ class StoredModel:
     vectors: np.ndarray
     record: ModelRecord
     home: Location | None = None
+    guess: bool = False  # whether an unknown word gets a vector from its spelling
 
     def __post_init__(self) -> None:
         self.tokenizer = Tokenizer.from_json(self.record.counts.tokenizer)
@@ -55,9 +69,9 @@ class StoredModel:
     def _index(self) -> dict[str, int]:
         return dict(zip(self.words, range(len(self)), strict=True))
 
-    def portable(self) -> "StoredModel":
+    def portable(self, guess: bool) -> "StoredModel":
         """A copy to send to tasks, without the folder that they may not reach."""
-        return StoredModel(self.vocabulary, np.asarray(self.vectors), self.record)
+        return StoredModel(self.vocabulary, np.asarray(self.vectors), self.record, None, guess)
 
     def find(self, word: str) -> int:
         """The row of the word as it is, or else as the tokenizer would spell it, or else -1."""
@@ -69,18 +83,36 @@ class StoredModel:
         """For each word of another vocabulary, its row here, or -1."""
         return ids_in(strings(vocabulary["word"]), strings(self.vocabulary["word"]))
 
-    def bag(self, split: Split) -> Any:
-        rows = np.array([self.find(word) for word in split.words.to_pylist()], np.int64)
-        return texts.bag(split, rows, len(self))
+    @cached_property
+    def _resemblance(self) -> Resemblance:
+        return Resemblance(strings(self.vocabulary["word"][:GUESSED_FROM]), self.counts[:GUESSED_FROM])
 
-    def known(self, text: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of a text's words, and the text's vector. It must have a known word."""
-        bag = self.bag(texts.split_texts([text], self.tokenizer))
-        if not bag.nnz:
-            raise InputError(
-                f"No word of {str(text)[:40]!r} is in the vocabulary. Give a text like the training text."
-            )
-        return np.unique(bag.indices), texts.sums(bag, self.vectors)[0]
+    def likest(self, words: Sequence[str]) -> Any:
+        """A sparse matrix: for each word, the shares of the known words that its guess is the mean of."""
+        return self._resemblance.likest(strings([self.tokenizer.normalize(word) for word in words]))
+
+    def look_up(self, words: Sequence[str]) -> Found:
+        rows = np.array([self.find(word) for word in words], np.int64)
+        vectors, usable = np.array(self.vectors[rows]), rows >= 0
+        vectors[unknown := np.flatnonzero(rows < 0)] = 0
+        if self.guess and len(unknown):
+            shares = self.likest([words[place] for place in unknown.tolist()])
+            vectors[unknown] = shares @ np.asarray(self.vectors[:GUESSED_FROM])
+            usable[unknown] = np.diff(shares.indptr) > 0
+        return Found(rows, vectors, usable)
+
+    def sums(self, split: Split) -> tuple[np.ndarray, Found]:
+        """Each text's vector, and what was found for `split.words`."""
+        found = self.look_up(split.words.to_pylist())
+        return texts.sums(split, found.vectors), found
+
+    def text_vector(self, text: Any) -> np.ndarray:
+        """The text must have a word with a vector."""
+        vectors, found = self.sums(split := texts.split_texts([text], self.tokenizer))
+        if not found.usable[split.codes].any():
+            cure = "Give a text like the training text" + ("" if self.guess else ", or add --guess")
+            raise InputError(f"No word of {str(text)[:40]!r} is in the vocabulary. {cure}.")
+        return vectors[0]
 
     def tables(self) -> Location | None:
         """None if the model has been parted from its tables."""
@@ -93,12 +125,24 @@ class StoredModel:
 
     def pmi_table(self) -> Any:
         """The table as a pyarrow dataset, or None."""
-        if (tables := self.tables()) is None:
-            return None
-        from pyarrow.dataset import dataset
+        return (tables := self.tables()) and _pmi_table(tables)
 
-        system, path = (tables / records.PMI_FOLDER).arrow()
-        return dataset(path, filesystem=system, format="parquet")
+    def training_counts(self) -> PairCounts | None:
+        table = self.pmi_table()
+        return table and PairCounts.stored(table, self.marginals, self.record.counts.weight_unit)
+
+    def set_aside_counts(self) -> PairCounts | None:
+        """Of the rows that --hold-out kept from training."""
+        counted = self.record.counts
+        if not counted.figures.get("held_out_pairs") or (tables := self.tables()) is None:
+            return None
+        with suppress(OSError, pa.ArrowException):
+            table = _pmi_table(folder := tables / records.HELD_OUT_FOLDER)
+            marginals = records.read_table(folder / records.VOCABULARY_FILE)["marginal"].to_numpy()
+            if table.count_rows() == counted.figures["held_out_pairs"]:
+                marginals = np.pad(marginals, (0, len(self) - len(marginals)))  # for words folded in since
+                return PairCounts.stored(table, marginals, counted.weight_unit)
+        raise InputError(f"The held-out counts in {tables} are damaged. Delete that folder and train again.")
 
     def info(self) -> dict[str, Any]:
         record, tables = self.record, self.tables()
@@ -112,3 +156,10 @@ class StoredModel:
                 "weight_unit": record.counts.weight_unit,
             },
         }
+
+
+def _pmi_table(tables: Location) -> Any:
+    from pyarrow.dataset import dataset
+
+    system, path = (tables / records.PMI_FOLDER).arrow()
+    return dataset(path, filesystem=system, format="parquet")

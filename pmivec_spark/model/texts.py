@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError
-from ..kernels.arrays import offsets_of, strings
+from ..kernels.arrays import strings
 from ..kernels.text.tokenizers import Split, Tokenizer, drop_blanks, encode
 
 
@@ -30,17 +30,11 @@ def split_texts(batch: Sequence[Any], tokenizer: Tokenizer) -> Split:
         raise InputError("Texts must be all valid strings, or all lists of tokens of one type.") from error
 
 
-def bag(split: Split, rows: np.ndarray, words: int) -> Any:
-    """A sparse matrix, texts by words, where `rows[k]` is the model's row for `split.words[k]`, or -1."""
+def sums(split: Split, vectors: np.ndarray) -> np.ndarray:
+    """Each text's sum, where `vectors[k]` is that of `split.words[k]`."""
     from scipy import sparse
 
-    tokens = rows[split.codes]
-    known = tokens[tokens >= 0]
-    shape = len(split.offsets) - 1, words
-    return sparse.csr_array(
-        (np.ones(len(known), np.float32), known, offsets_of(tokens >= 0)[split.offsets]), shape
+    shape = len(split.offsets) - 1, len(vectors)
+    return (
+        sparse.csr_array((np.ones(len(split.codes), np.float32), split.codes, split.offsets), shape) @ vectors
     )
-
-
-def sums(bag: Any, vectors: np.ndarray) -> np.ndarray:
-    return bag @ np.asarray(vectors)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Observation
 from pyspark.sql import functions as sql
 
 from .. import config
@@ -14,17 +14,18 @@ from ..model.queries import checked_top
 from ..model.stored import StoredModel
 from ..pipeline import Run
 from ..stages import applying
-from ..stages.corpus import column_of, open_corpus, spark_paths
+from ..stages.corpus import open_corpus, spark_paths
 from ..storage.locations import Location, locate
 from .job import Job
 
 MARKER = "_pmivec_table"  # tells a later run that it may replace the folder
+_FOUND = "_pmivec_found"
 
 
 def embed_table(
-    job: Job, model: str, version: int | None, inputs: list[str], out: str, output_column: str
+    job: Job, model: str, version: int | None, inputs: list[str], out: str, output_column: str, guess: bool
 ) -> None:
-    with _applying(job, model, version, inputs, out) as (run, _, shared, target):
+    with _applying(job, model, version, inputs, out, guess) as (run, _, shared, target):
         found = files.find(inputs, run.settings, run.engine.locate)
         if any(f"{entry.location}/".startswith(f"{target}/") for entry in found.entries):
             raise InputError(f"--out {out} holds the input. Name another folder.")
@@ -36,12 +37,18 @@ def embed_table(
         vectors = applying.text_vectors(
             frame, run.settings.column, inputs[0], shared, mean=False, lines="text" in found.by_format
         )
-        _write(run, frame.withColumn(output_column, vectors), target)
-        written = run.engine.spark.read.parquet(target.spark_pattern)
-        unknown = written.filter(~sql.exists(column_of(written, output_column), lambda x: x != 0))
-        job.progress.say(
-            f"{written.count():,} rows are in {out}; {unknown.count():,} have no known word, and zeros."
+        found_in, seen = sql.col(_FOUND), Observation()
+        zeros = ~sql.exists(found_in["vector"], lambda x: x != 0)
+        figures = {"rows": sql.lit(1), "zeros": zeros.cast("int"), "unknown": found_in["unknown"]}
+        frame = frame.withColumn(_FOUND, vectors).observe(
+            seen, *(sql.sum(x).alias(n) for n, x in figures.items())
         )
+        _write(run, frame.withColumn(output_column, found_in["vector"]).drop(_FOUND), target)
+        rows, empty, unknown = (seen.get[name] or 0 for name in figures)
+        job.progress.say(f"{rows:,} rows are in {out}; {empty:,} have no known word, and zeros.")
+        if unknown:
+            cure = "" if guess else " --guess gives them vectors from their spelling."
+            job.progress.say(f"{unknown:,} tokens were left out as unknown.{cure}")
 
 
 def neighbors_table(job: Job, model: str, version: int | None, out: str, top: int) -> None:
@@ -56,7 +63,7 @@ def neighbors_table(job: Job, model: str, version: int | None, out: str, top: in
 
 @contextmanager
 def _applying(
-    job: Job, model: str, version: int | None, inputs: list[str] | None, out: str
+    job: Job, model: str, version: int | None, inputs: list[str] | None, out: str, guess: bool = False
 ) -> Iterator[tuple[Run, StoredModel, Callable[[], StoredModel], Location]]:
     if job.all_local(model, out):
         open_model(locate(model), version)
@@ -64,7 +71,7 @@ def _applying(
     with job.running(config.resolve(job.chosen), inputs, model, out) as run:
         source, target = open_model(run.engine.locate(model), version), run.engine.locate(out)
         _check_target(target)
-        yield run, source, run.engine.share(source.portable(), run.engine), target
+        yield run, source, run.engine.share(source.portable(guess), run.engine), target
 
 
 def _check_target(target: Location) -> None:

@@ -13,6 +13,7 @@ from pyspark.sql import functions as sql
 
 from ..config import Settings
 from ..inputs import columns, parsing
+from ..kernels.arrays import offsets_of
 from ..model import search, texts
 from ..model.stored import StoredModel
 from ..spark.compat import from_arrow_schema, to_arrow_type
@@ -30,7 +31,8 @@ def text_vectors(
     mean: bool,
     lines: bool = False,
 ) -> Column:
-    """The sum of each row's word vectors; or with `mean`, that over its number of tokens.
+    """A struct: the sum of each row's word vectors, or with `mean` that over its number of tokens,
+    as `vector`; and the number of tokens left out, as `unknown`.
 
     Rows that are `lines` of text files are checked as they would be for training.
     """
@@ -40,7 +42,7 @@ def text_vectors(
     is_text = not pa.types.is_nested(kind)
     values = column_of(frame, name).cast("binary" if is_text else "array<string>")
 
-    def embed(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
+    def embed(batches: Iterator[pd.Series]) -> Iterator[pd.DataFrame]:
         own = model()
         for batch in batches:
             given = pa.array(
@@ -49,12 +51,13 @@ def text_vectors(
             rows = columns.conform({"value": given.view(pa.large_string()) if is_text else given}, source)
             rows = parsing.text_rows(rows["value"], source) if lines else rows
             split = texts.split_column(rows["value"], own.tokenizer)
-            vectors = texts.sums(own.bag(split), own.vectors)
+            vectors, found = own.sums(split)
             if mean:
                 vectors /= np.maximum(np.diff(split.offsets), 1)[:, None]
-            yield pd.Series(list(vectors), dtype=object)
+            unknown = np.diff(offsets_of(~found.usable[split.codes])[split.offsets])
+            yield pd.DataFrame({"vector": pd.Series(list(vectors), dtype=object), "unknown": unknown})
 
-    return sql.pandas_udf(embed, "array<float>")(values)  # type: ignore[call-overload]
+    return sql.pandas_udf(embed, "vector array<float>, unknown long")(values)  # type: ignore[call-overload]
 
 
 def neighbor_table(

@@ -1,8 +1,8 @@
 """The fit of the core: the most frequent words, solved together.
 
 Reads: the blocks, which stay pinned on the executors. Shuffles nothing.
-A pass sends each executor one factor, the newest, in 16 bits. Tasks take their rows' start, momentum
-and hints from the factors that earlier passes left there, and so keep no state that could be lost.
+A pass sends each executor one factor, the newest, in 16 bits. Tasks take their rows' start and momentum
+from the factors that earlier passes left there, and so keep no state that could be lost.
 Gives the driver: the new rows, which it only passes on, and their sums.
 """
 
@@ -10,25 +10,21 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from ..cluster import sizing
 from ..config import Settings
-from ..kernels.arrays import strings
 from ..kernels.fitting import factors
 from ..kernels.fitting.alternation import Alternation, random_vectors
 from ..kernels.fitting.blocks import Block, Objective
 from ..kernels.fitting.factors import Moments
 from ..kernels.fitting.rounding import Rounded
 from ..kernels.fitting.schedule import Schedule
-from ..kernels.fitting.solver import Hints, Solved, half_sweep
-from ..kernels.fitting.spelling import Evidence, Spelling
+from ..kernels.fitting.solver import Solved, half_sweep
 from ..kernels.fitting.sweeps import sweep_for
 from ..progress import Progress
 from ..spark.flows import Flow
@@ -38,6 +34,7 @@ from . import checkpoints
 from .blocks import blocks_of
 from .fold_in import fold_in
 from .pairs import Counts
+from .spelling import apply_spelling
 
 _SMALL_DIM = 400  # up to which BLAS threads would only spin on the driver's d × d matrices
 
@@ -84,21 +81,23 @@ def fit_vectors(
         if fit:
             progress.say(f"fit: resuming after pass {fit.schedule.done}")
         fit = fit or _start(presence, settings, earlier)
-        passes = _Passes(fit, blocks, settings, counts.vocabulary[: len(core)], presence)
+        passes = _Passes(fit, blocks, settings)
         while not fit.schedule.finished:
             imbalance = passes.run()
             progress.passed(fit.schedule.done, fit.schedule.end, fit.schedule.losses[-1], imbalance)
             if checkpoint and fit.schedule.done % checkpoints.EVERY == 0 and not fit.schedule.finished:
                 checkpoints.save(*checkpoint, fit)
-        blocks.release()
         (vectors, signs), losses = fit.result(presence), fit.schedule.losses
         del fit, passes
         check_finite(vectors)
-        if earlier:
-            known = np.flatnonzero(earlier.row_of[core] >= 0)
-            vectors = vectors @ factors.alignment(
-                vectors[known], earlier.vectors[earlier.row_of[known]], signs
-            )
+    if settings.spelling:
+        with progress.stage("spelling"):
+            vocabulary = counts.vocabulary[: len(core)]
+            vectors = apply_spelling(blocks, vocabulary, chance[core], vectors, signs, settings)
+    blocks.release()
+    if earlier:
+        known = np.flatnonzero(earlier.row_of[core] >= 0)
+        vectors = vectors @ factors.alignment(vectors[known], earlier.vectors[earlier.row_of[known]], signs)
 
     tail = None
     if words > len(core):
@@ -121,20 +120,9 @@ def _start(presence: np.ndarray, settings: Settings, earlier: Earlier | None) ->
 class _Passes:
     """Runs a fit's passes, and keeps on the executors just the factors that it still holds."""
 
-    def __init__(
-        self, fit: Alternation, blocks: Flow[Block], settings: Settings, core: pa.Table, presence: np.ndarray
-    ) -> None:
+    def __init__(self, fit: Alternation, blocks: Flow[Block], settings: Settings) -> None:
         self.fit, self.blocks, self.settings, self.engine = fit, blocks, settings, blocks.engine
         self.sent: list[tuple[Rounded, Callable[[], Rounded], ExitStack]] = []
-        self.spelling: Callable[[], Spelling] | None = None
-        self.evidence: Callable[[], Evidence] | None = None
-        self.evidence_holder = blocks.held.enter_context(ExitStack())
-        if settings.spelling:
-            inputs = strings(core["word"]), core["count"].to_numpy() * (presence > 0)
-            [spelling] = self.engine.spread([[inputs]]).map(lambda own: Spelling.of(*own)).collect()
-            if len(spelling.rule):
-                self.spelling = self.engine.share(spelling, blocks.held)
-                self.parts = sizing.tasks(len(spelling.rule), sizing.SPELLING_LINKS, self.engine.slots())
 
     def _factor(self, age: int) -> Callable[[], Rounded]:
         wanted = self.fit.stored[age]
@@ -143,29 +131,15 @@ class _Passes:
             self.sent.append((wanted, self.engine.share(wanted, holder), holder))
         return next(shared for factor, shared, _ in self.sent if factor is wanted)
 
-    def _hints(self) -> Callable[[], Hints | None]:
-        """Weighing the links takes a small job of its own, since each rule spans many blocks."""
-        age, spelling = self.fit.schedule.hint_age, self.spelling
-        if age is None or spelling is None:
-            return lambda: None
-        factor, parts = self._factor(age), self.parts
-        if age == 0 or self.evidence is None:
-            numbers = self.engine.spread([[part] for part in range(parts)])
-            found = numbers.map(lambda part: spelling().weigh(factor(), part, parts)).collect()
-            self.evidence_holder.close()
-            self.evidence = self.engine.share(Evidence.joined(found), self.evidence_holder)
-        evidence, basis = self.evidence, self.fit.map_to_moving(age)
-        return lambda: partial(spelling().hints, factor(), evidence(), basis)
-
     def run(self) -> float:
         """One pass. Returns the slowest task's time over the mean."""
-        step = self.fit.next_step(self.settings.spelling)
-        hints, shared = self._hints(), {age: self._factor(age) for age in (0, *step.start)}
+        step = self.fit.next_step()
+        shared = {age: self._factor(age) for age in (0, *step.start)}
         objective, kernel = Objective.of(self.settings), self.settings.kernel
 
         def solve(own: Iterator[Block]) -> Iterator[tuple[list[Solved], float]]:
             started, stored = time.perf_counter(), {age: factor() for age, factor in shared.items()}
-            solved = [half_sweep(block, stored, step, objective, sweep_for(kernel), hints()) for block in own]
+            solved = [half_sweep(block, stored, step, objective, sweep_for(kernel)) for block in own]
             yield solved, time.perf_counter() - started
 
         solved, seconds = zip(*self.blocks.pipe(solve).collect(), strict=True)

@@ -29,12 +29,12 @@ def fold_in(
         )
     reach = np.minimum(counts.marginals[wanted] / counts.unit, len(known))
     block_of = sizing.tail_blocks(reach, settings.dim, len(known), settings.partitions, engine.slots())
-    packed, presence = blocks_of(counts, wanted, block_of, known, objective), objective.presence(chance)
-    core = folding.Core.of(vectors, signs, presence, counts.vocabulary.take(known), settings.spelling)
-    shared = engine.share((core, strings(counts.vocabulary["word"])), packed.held)
+    packed = blocks_of(counts, wanted, block_of, known, objective)
+    core = folding.Core.of(vectors, signs, chance, counts.vocabulary.take(known), objective)
+    shared = engine.share((core, strings(counts.vocabulary["word"]), counts.chance), packed.held)
 
     def solve(block: Block) -> np.ndarray:
-        (core, words), sweep = shared(), sweep_for(settings.kernel)
-        return folding.fold_in(block, words.take(np.sort(block.words)), core, objective, sweep)
+        (core, words, chance), ids, sweep = shared(), np.sort(block.words), sweep_for(settings.kernel)
+        return folding.fold_in(block, words.take(ids), chance[ids], core, objective, sweep, settings.spelling)
 
     return packed.map(solve).keep()

@@ -22,6 +22,11 @@ from ..kernels.counting.vocabulary import WordCounts, pairs_in
 from ..spark.flows import Flow
 from ..storage import schemas
 
+NO_PAIRS = (
+    "There are no pairs: no two different words of the vocabulary are near each other in a row. "
+    "Put whole sentences or sequences on each row, or lower --min-count."
+)
+
 
 @dataclass
 class Counts:
@@ -47,8 +52,9 @@ class _Shard(NamedTuple):
 
 
 def count_pairs(
-    chunks: Flow[Chunk], vocabulary: WordCounts, tally: Counter[str], settings: Settings
-) -> Counts:
+    chunks: Flow[Chunk], vocabulary: WordCounts, tally: Counter[str], settings: Settings,
+    if_none: str = NO_PAIRS,
+) -> Counts:  # fmt: skip
     engine, size = chunks.engine, len(vocabulary.words)
     shards = settings.partitions or sizing.pair_shards(
         vocabulary.counts, tally["pair_events"], engine.slots()
@@ -81,10 +87,7 @@ def count_pairs(
     for shard, (own, pairs) in enumerate(merged.map(lambda s: (s.marginals, len(s.pairs.a))).collect()):
         marginals[shard::shards], pair_count = own, pair_count + pairs
     if not pair_count:
-        raise InputError(
-            "There are no pairs: no two different words of the vocabulary are near each other in a row. "
-            "Put whole sentences or sequences on each row, or lower --min-count."
-        )
+        raise InputError(if_none)
     columns = [np.arange(size), vocabulary.words, vocabulary.counts // settings.resolution, marginals]
     table = pa.table(columns, schemas.VOCABULARY.names).cast(schemas.VOCABULARY)
     return Counts(table, merged.map(lambda shard: shard.pairs), pair_count, settings.weight_unit)

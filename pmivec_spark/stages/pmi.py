@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from ..cluster import sizing
 from ..errors import InputError
-from ..kernels.arrays import in_groups
+from ..kernels.arrays import in_groups, strides
 from ..kernels.counting.pairs import Pairs, chance_of, counted_pmi
 from ..spark import compat
 from ..spark.flows import Engine
@@ -88,8 +88,7 @@ def _read_file(file: Location, part: int, parts: int) -> Iterator[Pairs]:
 
 
 def slices(shard: Pairs) -> Iterator[Pairs]:
-    spans = (slice(top, top + _ROWS_AT_ONCE) for top in range(0, len(shard.a), _ROWS_AT_ONCE))
-    return (Pairs(*(column[span] for column in shard)) for span in spans)
+    return (Pairs(*(column[span] for column in shard)) for span in strides(len(shard.a), _ROWS_AT_ONCE))
 
 
 def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[Pairs]:

@@ -19,6 +19,7 @@ VECTORS_FILE = "vectors.npy"
 WORDS_FILE = "words.parquet"
 VOCABULARY_FILE = "vocabulary/part-00000.parquet"
 PMI_FOLDER = "pmi"
+HELD_OUT_FOLDER = "held-out"  # beside those two, with two more like them
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ class Chunk:
     words: pa.Array
     occurrences: np.ndarray
     tally: Counter[str] = field(default_factory=Counter, kw_only=True)
+    held_out: "Chunk | None" = field(default=None, kw_only=True)  # the rows that training must not see
 
     def pairs(self, ids: np.ndarray) -> Iterator[Pairs]:
         """The chunk's pairs, where `ids[k]` is the id of `words[k]`, or -1 to leave it out."""

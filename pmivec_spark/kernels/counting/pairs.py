@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import route, sum_by
+from ..arrays import route, strides, sum_by
 
 # More would combine little better, and sort more slowly.
 BUFFERED_PAIRS = 12_000_000
@@ -72,7 +72,7 @@ class Keys(NamedTuple):
 
     def pairs(self) -> Pairs:
         pairs = Pairs(*(np.empty(len(self.keys), kind) for kind in (np.int32, np.int32, np.int64)))
-        for span in _strides(len(self.keys)):
+        for span in strides(len(self.keys), STRIDE):
             keys, pairs.weight[span] = self.apart(span)
             pairs.a[span], pairs.b[span] = keys & ((1 << self.id_bits) - 1), keys >> self.id_bits
         return pairs
@@ -83,7 +83,7 @@ class Keys(NamedTuple):
             self.id_bits + self.spare_bits * (self.weights is None),
             np.empty(len(self.keys), "i"),
         )
-        for span in _strides(len(self.keys)):
+        for span in strides(len(self.keys), STRIDE):
             rarer = (self.keys[span] >> shift).astype(np.int32)
             shard_of[span] = rarer - rarer // shards * shards  # numpy's % is several times slower
         for shard, own in route(shard_of, shards):
@@ -99,14 +99,10 @@ class Keys(NamedTuple):
             found, places = np.unique(np.append(a, b), return_inverse=True)
             return found, sum_by(places, np.tile(weight, 2), len(found))
         totals = np.zeros(words, np.int64)
-        for keys, weights in map(self.apart, _strides(len(self.keys))):
+        for keys, weights in map(self.apart, strides(len(self.keys), STRIDE)):
             np.add.at(totals, keys & ((1 << self.id_bits) - 1), weights)
             np.add.at(totals, keys >> self.id_bits, weights)
         return (found := np.flatnonzero(totals).astype(np.int32)), totals[found]
-
-
-def _strides(size: int) -> Iterator[slice]:
-    return (slice(top, top + STRIDE) for top in range(0, size, STRIDE))
 
 
 def _summed_runs(keys: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -188,6 +184,6 @@ def chance_of(marginals: np.ndarray) -> np.ndarray:
 def counted_pmi(pairs: Pairs, chance: np.ndarray) -> np.ndarray:
     """log(c / E), where E is the product of the two words' `chance_of`. The unit of the weights cancels."""
     pmi = np.empty(len(pairs.a), np.float32)
-    for span in _strides(len(pmi)):
+    for span in strides(len(pmi), STRIDE):
         pmi[span] = np.log(pairs.weight[span] / (chance.take(pairs.a[span]) * chance.take(pairs.b[span])))
     return pmi

@@ -3,7 +3,7 @@
 Solving every word against the very vectors that it replaces diverges, so there are two factors.
 They first run free. In the plain form a tie then draws them together, and the model is their mean.
 
-A pass's result is stored once and never rewritten. A row's start, momentum and hints are all linear
+A pass's result is stored once and never rewritten. A row's start and momentum are linear
 maps of the last few results, so between passes only d × d matrices change.
 """
 
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..arrays import strides
 from . import factors
 from .factors import Moments
 from .rounding import Rounded
@@ -24,7 +25,6 @@ STRIDE = 1.3
 TIE = 0.1
 STEADIED_FROM = 4
 KEPT = 4  # momentum needs the moving factor as it was two passes before
-_MIRRORED_WORDS = 5000
 
 
 def random_vectors(presence: np.ndarray, dim: int, seed: tuple[int, int]) -> np.ndarray:
@@ -57,7 +57,7 @@ class Alternation:
         gram = flip @ moments.gram @ flip
         return cls([fixed, fixed], [same, flip], moments, gram, same, np.zeros(len(signs)), schedule)
 
-    def next_step(self, spelling: float) -> Step:
+    def next_step(self) -> Step:
         schedule = self.schedule
         if schedule.tied:
             spectrum, for_fixed = np.linalg.eigh(self.moments.gram)
@@ -80,19 +80,11 @@ class Alternation:
             factors.fixed_factor(self.bases[0], spectrum, strength, self.moments),
             {age: matrix.astype(np.float32) for age, matrix in start.items()},
             TIE if schedule.tied else 0.0,
-            spelling,
             STRIDE if schedule.overshoots else 1.0,
         )
 
-    def map_to_moving(self, age: int) -> np.ndarray:
-        """For hints from a stored factor. While the two run free, negative dimensions point apart."""
-        if age % 2:
-            return self.bases[age].astype(np.float32)
-        mirror = factors.nearest_rotation(self._rows(age, _MIRRORED_WORDS).T @ self._rows(1, _MIRRORED_WORDS))
-        return (self.bases[age] @ mirror).astype(np.float32)
-
-    def _rows(self, age: int, count: int | None = None) -> np.ndarray:
-        return self.stored[age].rows(slice(count)) @ self.bases[age].astype(np.float32)
+    def _rows(self, age: int) -> np.ndarray:
+        return self.stored[age].rows() @ self.bases[age].astype(np.float32)
 
     def absorb(self, parts: Sequence[Solved]) -> None:
         """Take a pass's results, and swap the factors' roles."""
@@ -114,6 +106,6 @@ class Alternation:
             return factors.signed_vectors(self._rows(1), self._rows(0), presence)
         maps = [(basis @ self.frame.T / 2).astype(np.float32) for basis in self.bases[:2]]
         vectors = np.empty(self.stored[0].codes.shape, np.float32)
-        for rows in factors.strides(len(vectors)):
+        for rows in strides(len(vectors), 1024):
             vectors[rows] = self.stored[0].rows(rows) @ maps[0] + self.stored[1].rows(rows) @ maps[1]
         return vectors, np.ones(len(self.frame), np.float32)

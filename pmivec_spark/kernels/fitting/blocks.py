@@ -5,7 +5,7 @@ With c a pair's count, r_i = Σ_j c_ij, N = Σ r_i and E_ij = r_i r_j / N, the l
     Σ_ij w_ij (⟨u_i, v_j⟩ − t_ij)²
 
     seen pair:    w = (1/c + 1/(k (E + e)))^−α     t = log((c + s) / (E + s))
-    unseen pair:  w = E^α = a_i a_j                t = t₀
+    unseen pair:  w = E^0.9α = a_i a_j             t = t₀
 
 The weight of a seen pair is c^α until c passes k times its chance count, so that a few fixed
 phrases cannot dictate a word's vector. The unseen weight is a product, so the solver treats all
@@ -19,12 +19,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...config import Settings
-from ..arrays import offsets_of, route, spans
+from ..arrays import offsets_of, route, spans, strides
 from ..counting.pairs import Pairs
 
-SATURATION = 120.0  # k
-LEAST_EXPECTED = 0.02  # e
-LEVELLING = 1.3
+SATURATION = 1300.0  # k
+LEAST_EXPECTED = 0.12  # e
+UNSEEN_POWER = 0.9  # of α
+LEVELLING = 0.35
+PRIOR_WEIGHT = 2200.0
 RIDGE_POWER = 1.6
 REFERENCE_COUNT = 100.0
 PROBES = 192
@@ -54,9 +56,14 @@ class Objective:
         """γ in `solver.py`."""
         return 0.0 if self.seen_only else LEVELLING
 
+    @property
+    def prior_weight(self) -> float:
+        """W₁ in `solver.py`."""
+        return 0.0 if self.seen_only else PRIOR_WEIGHT
+
     def presence(self, chance: np.ndarray) -> np.ndarray:
         """a_i, from r_i / √N."""
-        return np.where(chance > 0, chance**self.weight_power, 0).astype(np.float32)
+        return np.where(chance > 0, chance ** (UNSEEN_POWER * self.weight_power), 0).astype(np.float32)
 
     def seen(self, count: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weight and the target of pairs that were seen."""
@@ -127,8 +134,7 @@ class Block(NamedTuple):
 def entries(pairs: Pairs, layout: Layout, unit: int) -> Iterator[tuple[int, np.ndarray]]:
     """Both directions of each pair, each addressed to its word's block."""
     found, block = np.empty((2, len(pairs.a)), np.int64), np.empty((2, len(pairs.a)), np.int32)
-    for top in range(0, len(pairs.a), _STRIDE):
-        span = slice(top, top + _STRIDE)
+    for span in strides(len(pairs.a), _STRIDE):
         a, b, weight = pairs.a[span].astype(np.intp), pairs.b[span].astype(np.intp), pairs.weight[span]
         count = (weight * (1 / unit)).astype(np.float32).view(np.int32)
         count = (count + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
@@ -187,6 +193,26 @@ def pack(number: int, parts: Iterable[np.ndarray], layout: Layout, objective: Ob
         total_weight.astype(np.float32),
         loss_at_zero,
     )
+
+
+def counts_at(
+    block: Block, words: np.ndarray, columns: np.ndarray, chance: np.ndarray, column_chance: np.ndarray,
+    objective: Objective,
+) -> np.ndarray:  # fmt: skip
+    """The counts of pairs of the block's words with columns, worked back from their targets."""
+    by_word, counts = np.argsort(block.words), np.zeros(len(words), np.float32)
+    rows = by_word[np.searchsorted(block.words, words, sorter=by_word)]
+    place, end = block.offsets[rows], block.offsets[rows + 1]
+    for bit in reversed(range(int((end - place).max(initial=0)).bit_length())):  # a binary search in each row
+        ahead = place + (1 << bit)
+        place = np.where((ahead < end) & (block.columns.take(ahead, mode="clip") <= columns), ahead, place)
+    seen = np.flatnonzero(place < end)
+    seen = seen[block.columns[place[seen]] == columns[seen]]
+    place, own, other = place[seen], chance[words[seen]], column_chance[columns[seen]]
+    unseen = objective.presence(own) * objective.presence(other) * (not objective.seen_only)
+    target = (block.pulls[place] + unseen * objective.unseen_pmi) / (block.weights[place] + unseen)
+    counts[seen] = np.maximum(np.exp(target) * (own * other + objective.smoothing) - objective.smoothing, 0)
+    return counts
 
 
 def _probes(offsets: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> Probes:

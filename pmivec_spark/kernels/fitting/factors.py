@@ -1,25 +1,22 @@
 """Linear algebra on factors: Gram matrices, changes of basis, signs and alignment."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import reduce
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import strides
 from .rounding import Rounded
 
 MOST_EXCESS = 3.0  # medians
 
 
-def strides(rows: int) -> Iterator[slice]:
-    return (slice(top, top + 1024) for top in range(0, rows, 1024))
-
-
 def gram(vectors: np.ndarray, presence: np.ndarray) -> np.ndarray:
     """Σ a_j v_j v_jᵀ."""
     total = np.zeros((vectors.shape[1],) * 2)
-    for rows in strides(len(vectors)):
+    for rows in strides(len(vectors), 1024):
         scaled = vectors[rows] * np.sqrt(presence[rows, None])
         total += scaled.T @ scaled
     return total
@@ -36,7 +33,7 @@ class Moments(NamedTuple):
     def of(cls, vectors: Rounded, presence: np.ndarray) -> "Moments":
         (codes, units), mass = vectors, float(presence.sum(dtype=np.float64))
         centre = np.zeros(codes.shape[1])
-        for rows in strides(len(codes)):
+        for rows in strides(len(codes), 1024):
             centre += (presence[rows] * units[rows]) @ codes[rows].astype(np.float32)
         return cls(gram(codes, presence * units * units), centre, mass)
 

@@ -1,22 +1,21 @@
 """Fold-in: solve words against finished vectors that do not move. It needs no exchange."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..arrays import strings
+from ..text.lookalikes import Links
 from . import factors
-from .blocks import Block, Objective
+from .blocks import Block, Objective, counts_at
 from .factors import Fixed
 from .rounding import Rounded
-from .solver import Hints, Step, half_sweep
-from .spelling import Spelling
+from .solver import Step, half_sweep
+from .spelling import Words, respelled
 from .sweeps import Sweep
 
 STEPS = 9
-HINTS_AT = (3, 6)  # a hint turns a vector, so the vector needs a direction first
 
 
 class Core(NamedTuple):
@@ -27,40 +26,42 @@ class Core(NamedTuple):
     signs: np.ndarray
     words: pa.Array
     counts: np.ndarray
-    spelling: float
+    chance: np.ndarray
 
     @classmethod
     def of(
-        cls, vectors: np.ndarray, signs: np.ndarray, presence: np.ndarray, words: pa.Table, spelling: float
+        cls, vectors: np.ndarray, signs: np.ndarray, chance: np.ndarray, words: pa.Table, objective: Objective
     ) -> "Core":
         rounded = Rounded.of(vectors)
-        fixed = factors.diagonalized(rounded, presence)
-        return cls(rounded, fixed, signs, strings(words["word"]), words["count"].to_numpy(), spelling)
+        fixed = factors.diagonalized(rounded, objective.presence(chance))
+        return cls(rounded, fixed, signs, strings(words["word"]), words["count"].to_numpy(), chance)
 
 
-def fold_in(block: Block, words: pa.Array, core: Core, objective: Objective, sweep: Sweep) -> np.ndarray:
-    """Vectors for the block's words in order of id, which is the order of `words`."""
-    block, known = block._replace(words=np.argsort(np.argsort(block.words))), len(core.words)
-    # A solved row is in the core's eigenbasis. This map takes it to the core's own coordinates.
-    home, same = core.fixed.basis.T * core.signs, np.eye(len(core.signs), dtype=np.float32)
-    vectors = Rounded.of(np.zeros((len(words), len(home)), np.float32))
-    hints: Hints | None = None
-    spelling, step = _spelling(words, core), Step(core.fixed, {1: same}, spelling=core.spelling)
-    for number in range(STEPS):
-        if spelling and number in HINTS_AT:
-            own = Rounded.of(vectors.rows() @ home)
-            both = Rounded(*map(np.concatenate, zip(core.vectors, own, strict=True)))
-            all_hints = spelling.hints(both, spelling.weigh(both), home.T, known + np.arange(len(words)))
-            hints = partial(all_hints.take, axis=0)
-        solved = half_sweep(block, {0: core.vectors, 1: vectors}, step, objective, sweep, hints)
+def fold_in(
+    block: Block, words: pa.Array, chance: np.ndarray, core: Core, objective: Objective, sweep: Sweep,
+    spelling: float,
+) -> np.ndarray:  # fmt: skip
+    """Vectors for the block's words in order of id, which is the order of `words` and `chance`."""
+    block, dim = block._replace(words=np.argsort(np.argsort(block.words))), len(core.signs)
+    vectors = Rounded.of(np.zeros((len(words), dim), np.float32))
+    step = Step(core.fixed, {1: np.eye(dim, dtype=np.float32)})
+    for _ in range(STEPS):
+        solved = half_sweep(block, {0: core.vectors, 1: vectors}, step, objective, sweep)
         vectors.put(solved.words, solved.vectors)
-    return vectors.rows() @ home
+    free = vectors.rows() @ (core.fixed.basis.T * core.signs)  # from the core's eigenbasis to its coordinates
+    if not spelling:
+        return free
 
-
-def _spelling(words: pa.Array, core: Core) -> Spelling | None:
-    """None if it has nothing to say of these words."""
-    if not core.spelling:
-        return None
-    # With counts of 0 the block's words tell each other nothing, so its bounds make no difference.
-    spelling = Spelling.of(pa.concat_arrays([core.words, words]), np.pad(core.counts, (0, len(words))))
-    return spelling if (spelling.derived >= len(core.words)).any() else None
+    # The block's words tell each other nothing, so its bounds make no difference.
+    known, links = len(core.words), Links.of(pa.concat_arrays([core.words, words]))
+    links = links.take(links.base < known)
+    own, together = links.derived >= known, np.zeros(len(links.base))
+    if not own.any():
+        return free
+    together[own] = counts_at(
+        block, links.derived[own] - known, links.base[own], chance, core.chance, objective
+    )
+    weight = np.append(np.full(known, np.inf), block.total_weight[np.argsort(block.words)])
+    both = Words(np.pad(core.counts, (0, len(words))), np.append(core.chance, chance), weight)
+    start = Rounded(*map(np.concatenate, zip(core.vectors, Rounded.of(free), strict=True)))
+    return respelled(start, core.signs, both, links, together, spelling).rows(slice(known, None))

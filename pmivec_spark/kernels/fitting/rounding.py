@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arrays import strides
+
 # Every row of codes has this length, so the inner product of two rows fits in 32 bits.
 LENGTH = 32_000
 SHORTEST = 1e-15  # the square of a shorter length would underflow
@@ -22,12 +24,12 @@ class Rounded(NamedTuple):
     @classmethod
     def of(cls, matrix: np.ndarray) -> "Rounded":
         rounded = cls.empty(*matrix.shape)
-        for top in range(0, len(matrix), 1024):  # so that the temporaries stay in cache
-            rows = matrix[top : top + 1024]
+        for span in strides(len(matrix), 1024):
+            rows = matrix[span]
             units = np.maximum(np.sqrt(np.vecdot(rows, rows)), SHORTEST) / LENGTH
             with np.errstate(invalid="ignore"):  # a value that is not finite stays so in its unit
-                rounded.codes[top : top + 1024] = np.rint(rows * (1 / units)[:, None])
-            rounded.units[top : top + 1024] = units
+                rounded.codes[span] = np.rint(rows * (1 / units)[:, None])
+            rounded.units[span] = units
         return rounded
 
     def put(self, chosen: Any, rows: "Rounded") -> None:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 CALM_PASSES = 2  # the last passes have no momentum and do not overshoot
-HINTS_FROM, HINTS_EVERY = 3, 2
 # A phase ends when a pass changes the loss by less than this share, within these many passes.
 FREE_TOLERANCE, FREE_PASSES = 0.01, (8, 20)
 TIED_TOLERANCE, TIED_PASSES = 0.005, (4, 12)
@@ -48,12 +47,6 @@ class Schedule:
     @property
     def has_momentum(self) -> bool:
         return self.overshoots and self.needs_history
-
-    @property
-    def hint_age(self) -> int | None:
-        """The age of the factor that the next pass takes its hints from, or None if it takes none."""
-        since = self.done - (0 if self.warm else HINTS_FROM)
-        return since % HINTS_EVERY if since >= 0 else None
 
     def record(self, loss: float) -> None:
         self.losses.append(loss)

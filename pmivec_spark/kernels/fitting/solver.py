@@ -2,34 +2,33 @@
 
 Word i minimises its share of the loss in `blocks.py`, plus
 
-    λ W_i ‖u‖²                 the ridge,
+    λ (W_i + min(W₁, 30 W_i)) ‖u‖²      the ridge, which holds a word with little evidence back most,
     γ W_i² / (W_i + W₀) Σ_k e_k u_k²    the levelling, a ridge on the strongest dimensions,
-    τ W_i ‖u − v_i‖²           the tie between the two factors,
-    κ W_i^0.65 ‖u − p_i‖²      a turn towards what its spelling suggests (see `spelling.py`).
+    τ W_i ‖u − v_i‖²                    the tie between the two factors.
 
 That is a linear system A u = b. It is solved in the eigenbasis of the fixed factor's weighted Gram
 matrix, where all of A but the seen pairs is diagonal, so no row's d × d matrix is ever formed.
 Stored factors are never turned into that basis whole: a row is mapped when it is needed.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import strides
 from .blocks import PROBES, Block, Objective
 from .factors import Fixed, Moments
 from .rounding import Rounded
 from .sweeps import Sweep
 
-SPELLING_STIFFNESS, SPELLING_POWER = 0.5, 0.65  # κ, and the power of W_i
-LEVELLED_WEIGHT = 200.0  # W₀: smoothing already shortens lighter words
+LEVELLED_WEIGHT = 3500.0  # W₀: lighter words know too little of the weak dimensions
+MOST_PRIOR = 30.0  # times a word's own weight, or a tiny corpus would give only zeros
 _STRIDE_NUMBERS = 120_000  # of the rows worked on at once, so that they stay in cache
 _LEAST_CURVATURES = np.float32(0.5), np.float32(1e-4)  # of a sampled row and an exact one, over the metric's
 _TINY = 1e-12
 
 Stored = Mapping[int, Rounded]  # factors by age: 0 is the fixed one, and 1 the one solved before it
-Hints = Callable[[np.ndarray], np.ndarray]  # from word ids to p_i
 
 
 class Step(NamedTuple):
@@ -38,7 +37,6 @@ class Step(NamedTuple):
     fixed: Fixed
     start: Mapping[int, np.ndarray]  # by age, a map for that factor's row; a row starts at the sum
     tie: float = 0.0
-    spelling: float = 0.0
     stride: float = 1.0  # above 1, steps overshoot, which speeds up the alternation
 
 
@@ -53,15 +51,12 @@ class Solved(NamedTuple):
     weight: float
 
 
-def half_sweep(
-    block: Block, stored: Stored, step: Step, objective: Objective, sweep: Sweep, hints: Hints | None = None
-) -> Solved:
+def half_sweep(block: Block, stored: Stored, step: Step, objective: Objective, sweep: Sweep) -> Solved:
     """One step of preconditioned steepest descent with a line search, for every row."""
     count, dim = len(block.words), len(step.fixed.spectrum)
     vectors, loss, height = Rounded.empty(count, dim), 0.0, max(64, _STRIDE_NUMBERS // dim)
-    for top in range(0, count, height):
-        rows = slice(top, min(top + height, count))
-        solved, losses = _descend(block, rows, stored, step, objective, sweep, hints)
+    for rows in strides(count, height):
+        solved, losses = _descend(block, rows, stored, step, objective, sweep)
         vectors.put(rows, Rounded.of(solved))
         loss += float(losses.sum())
     weight = float(block.total_weight.sum(dtype=np.float64))
@@ -71,9 +66,8 @@ def half_sweep(
 
 
 def _descend(
-    block: Block, rows: slice, stored: Stored, step: Step, objective: Objective, sweep: Sweep,
-    hints: Hints | None,
-) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    block: Block, rows: slice, stored: Stored, step: Step, objective: Objective, sweep: Sweep
+) -> tuple[np.ndarray, np.ndarray]:
     fixed, words, weight = step.fixed, block.words[rows], block.total_weight[rows, None]
     presence = block.presence[rows, None] * (not objective.seen_only)
     start, *momentum = (stored[age].rows(words) @ matrix for age, matrix in step.start.items())
@@ -81,17 +75,11 @@ def _descend(
         start += term
 
     stiffness = objective.levelling * weight * weight / (weight + LEVELLED_WEIGHT) * fixed.excess
-    stiffness += (objective.ridge + step.tie) * weight
+    prior = np.minimum(MOST_PRIOR * weight, objective.prior_weight)
+    stiffness += objective.ridge * (weight + prior) + step.tie * weight
     penalty_force = -start * stiffness
     if step.tie:
         penalty_force += step.tie * weight * (stored[0].rows(words) @ fixed.basis)
-    if hints:
-        # Only the part of the hint across the vector pulls: the counts alone set its length.
-        hint, turn = hints(words), step.spelling * SPELLING_STIFFNESS * weight**SPELLING_POWER
-        squared_length = np.vecdot(start, start) + _TINY
-        stiffness += turn * np.sqrt(np.minimum(np.vecdot(hint, hint) / squared_length, 1))[:, None]
-        hint -= start * (np.vecdot(hint, start) / squared_length)[:, None]
-        penalty_force += turn * hint
 
     unseen_pull = objective.unseen_pmi * fixed.centre
     unseen_force = unseen_pull - fixed.spectrum * start

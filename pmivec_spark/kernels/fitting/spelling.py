@@ -1,155 +1,138 @@
-"""What a word's other forms suggest about its vector.
+"""What a word's other forms say about its vector, applied once the counts have had their say.
 
-A *link* joins two words of the vocabulary that differ by an affix, and links with the same affix
-make a *rule*: walk → walked, city → cities, 火车 → 火车站. A rule's offset is the mean difference of
-its links' vectors. Each end of a link then hints that the other end is one offset away.
+**The turn.** A rule's offset is the mean difference of its links' directions, so each end of a link
+suggests that the other is one offset away. A word turns towards those suggestions, the less the more
+its own counts weigh. Spelling only proposes: a link counts as far as the vectors from the counts
+alone put its ends, and those of its rule, near each other. So ear → early counts for nothing.
 
-Spelling only proposes links. The vectors decide: a link counts as far as the counts already put its
-ends, and those of its rule, near each other. So ear → early counts for nothing, and neither do item
-ids that merely look alike. Hints steer the fit, and are no part of the stored model.
+**The veto.** Forms of one word have near vectors, and so a high inner product, yet seldom occur
+together. Wherever two look-alike words now predict more than their own count bears out, they are
+moved apart. That holds for every link, whether or not it turned anything.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from ..arrays import offsets_of, spans
-from .rounding import LENGTH, Rounded
+from ..arrays import runs_of, strides
+from ..text.lookalikes import Links
+from .rounding import LENGTH, SHORTEST, Rounded
 
-# Sizes are in UTF-8 bytes, so that one Chinese character weighs as three Latin letters do.
-LONGEST_AFFIX = 6
-SHORTEST_STEM = 3
 LEAST_LINKS = 8  # of a rule
-TRUSTED_COUNT = 20  # a word seen this often is believed by half
+TRUSTED_COUNT = 10  # a word seen this often is believed by half
 RULE_DOUBT = 3.0  # links' worth of no evidence that every rule starts with
-# A link's weight rises from 0 to 1 over this range of the mean of its own cosine and its rule's.
-GATE = (0.15, 0.4)
-_LINKS_AT_ONCE = 1024
-_END = 2**31
+# A link's weight rises from 0 to 1 over this range of a blend of its own cosine and its rule's.
+GATE, OWN_SHARE = (0.12, 0.37), 0.35
+PULL, PULL_POWER = 1.6, 0.5  # on a word of weight 1,000, against its own direction; and how that falls
+TURNS = 2
+PRIOR_COUNT = 1.0  # what the vectors from the counts alone are worth, against a pair's own count
+LEAST_BOUND = -1.0  # of PMI: in a large corpus, a pair never seen would ask for any depth
+VETO, VETO_POWER = 25.0, 0.75  # a vetoed pair weighs this many times its count to this power
+SHORTENING = 0.5  # the share of a veto that shortens a vector; the rest turns it away from its partner
+VETO_STEPS = 6
+_ENDS_AT_ONCE = 2048
 
 
-def _links(words: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Bases, derived words and rules. Of the bases that share a stem, the first is taken."""
-    spelled = np.flatnonzero(~pc.match_substring_regex(words, "[0-9]").to_numpy(zero_copy_only=False))
-    raw = words.take(spelled).cast(pa.large_binary())
-    sizes = pc.binary_length(raw).to_numpy()
-    lengths = range(1, LONGEST_AFFIX + 1)
-    long_enough = [np.flatnonzero(sizes >= SHORTEST_STEM + n) for n in lengths]
-    derived, longer = np.concatenate(long_enough), [raw.take(each) for each in long_enough]
+class Words(NamedTuple):
+    """By word: how often it was seen, r_i / √N, and W_i, which is infinite for one that may not move."""
 
-    def sliced(start: int, stop: int) -> pa.Array:
-        """Each of `longer` from `start` to `stop`, where ±1 stands for the affix's length."""
-        return pa.concat_arrays(
-            [pc.binary_slice(w, start * n, stop * n) for n, w in zip(lengths, longer, strict=True)]
-        )
-
-    stems, endings = sliced(0, -1), sliced(-1, _END)
-    last_bytes = pc.binary_slice(raw, -1, _END).dictionary_encode().indices.to_numpy()
-    found = []
-    for kind, (stem, affix, bases) in enumerate([
-        (stems, endings, raw),  # walk → walked
-        (sliced(1, _END), sliced(0, 1), raw),  # kind → unkind
-        (stems, endings, pc.binary_slice(raw, 0, -1)),  # city → cities
-    ]):  # fmt: skip
-        base = pc.index_in(stem, value_set=bases).fill_null(-1).to_numpy()
-        kept = np.flatnonzero((base >= 0) & (base != derived))
-        if kind == 2:  # unless the last byte comes back, which makes it a link of the first kind
-            first_bytes = pc.binary_slice(affix.take(kept), 0, 1)
-            kept = kept[
-                pc.not_equal(first_bytes, pc.binary_slice(raw.take(base[kept]), -1, _END)).to_numpy(False)
-            ]
-        rule = affix.take(kept).dictionary_encode().indices.to_numpy().astype(np.int64) << 10
-        rule |= kind << 8 | (last_bytes[base[kept]] if kind == 2 else 0)
-        found.append((spelled[base[kept]], spelled[derived[kept]], rule))
-    base, derived, rule = map(np.concatenate, zip(*found, strict=True))
-    return base, derived, rule
+    counts: np.ndarray
+    chance: np.ndarray
+    weight: np.ndarray
 
 
-class Evidence(NamedTuple):
-    """What a factor says of a run of rules: the weight of each of their links, and their offsets."""
+def respelled(
+    free: Rounded, signs: np.ndarray, words: Words, links: Links, together: np.ndarray, strength: float
+) -> Rounded:
+    """`free` comes from the counts alone, and `together` is the count of each link's pair.
 
-    weights: np.ndarray
-    offsets: np.ndarray
+    A word whose count is given as 0 takes suggestions and gives none.
+    """
+    directed = (free.units > 2 * SHORTEST / LENGTH) & (words.weight > 0)
+    order = np.lexsort(links)  # by rule, and so the same for any blocks
+    order = order[(directed[links.base] & directed[links.derived])[order]]
+    links, together = links.take(order), together[order]
+    turned, once = _turned(free, words, links, strength), links.distinct()
+    once = once[np.isfinite(np.minimum(words.weight[links.base], words.weight[links.derived]))[once]]
+    return _vetoed(turned, free, signs, words, links.base[once], links.derived[once], together[once])
 
-    @classmethod
-    def joined(cls, parts: Sequence["Evidence"]) -> "Evidence":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+def _turned(free: Rounded, words: Words, links: Links, strength: float) -> Rounded:
+    trust = words.counts / (words.counts + TRUSTED_COUNT)
+    belief, rule = trust[links.base] * trust[links.derived], np.unique(links.rule, return_inverse=True)[1]
+    kept = np.bincount(rule, belief > 0)[rule] >= LEAST_LINKS
+    base, derived, rule, belief = links.base[kept], links.derived[kept], rule[kept], belief[kept]
+
+    cosine = _products(free, base, derived) / LENGTH**2
+    of_rule = np.bincount(rule, belief * cosine) / (np.bincount(rule, belief) + RULE_DOUBT)
+    gate = np.interp(OWN_SHARE * cosine + (1 - OWN_SHARE) * of_rule[rule], GATE, (0, 1))
+    base, derived, rule, belief, gate = (each[gate > 0] for each in (base, derived, rule, belief, gate))
+    rules, rule = np.unique(rule, return_inverse=True)
+    in_offset = belief * gate / (np.bincount(rule, belief * gate) + RULE_DOUBT)[rule]
+
+    word, partner, link, side = _ends(base, derived, words.weight)
+    share = gate[link] * trust[partner]
+    share /= np.maximum(np.bincount(word, share), 1)[word]
+    share *= strength * PULL * (1000 / words.weight[word]) ** PULL_POWER
+    turned = free
+    for _ in range(TURNS):
+        before, turned = turned, Rounded(free.codes.copy(), free.units)  # the counts alone set a length
+        offsets = np.zeros((len(rules), free.codes.shape[1]), np.float32)
+        for own, span, bounds in runs_of(rule, _ENDS_AT_ONCE):
+            differences = _codes(before, derived[span]) - _codes(before, base[span])
+            offsets[own] = _sums(bounds, in_offset[span], differences)
+        for own, span, bounds in runs_of(word, _ENDS_AT_ONCE):
+            suggested = _codes(before, partner[span]) + side[span, None] * offsets[rule[link[span]]]
+            turned.codes[own] = Rounded.of(_codes(free, own) + _sums(bounds, share[span], suggested)).codes
+    return turned
 
 
-class Spelling(NamedTuple):
-    """Links in the order of their rules; and by word, the links that it is an end of."""
+def _vetoed(
+    start: Rounded, free: Rounded, signs: np.ndarray, words: Words,
+    a: np.ndarray, b: np.ndarray, together: np.ndarray,
+) -> Rounded:  # fmt: skip
+    """Each pair pushes with a force, which a few steps bring into balance with what is left of its excess."""
 
-    base: np.ndarray
-    derived: np.ndarray
-    rule: np.ndarray
-    trust: np.ndarray
-    links_by_word: np.ndarray
-    word_offsets: np.ndarray
+    def predicted(vectors: Rounded) -> np.ndarray:
+        return np.clip(_products(vectors, a, b, signs) * vectors.units[a] * vectors.units[b], -30, 30)
 
-    @classmethod
-    def of(cls, words: pa.Array, counts: np.ndarray) -> "Spelling":
-        """Words come most frequent first. One whose count is 0 takes hints and gives none."""
-        base, derived, rule = _links(words)
-        rule = np.unique(rule, return_inverse=True)[1]
-        witnesses = np.bincount(rule, (counts[base] > 0) & (counts[derived] > 0))
-        kept = np.flatnonzero((witnesses[rule] >= LEAST_LINKS) & (counts[base] > 0))
-        kept = kept[np.argsort(rule[kept], kind="stable")]
-        base, derived, rule = base[kept], derived[kept], np.unique(rule[kept], return_inverse=True)[1]
-        ends = np.append(base, derived)
-        by_word = np.argsort(ends, kind="stable") % max(len(base), 1)
-        base, derived, rule = (each.astype(np.int32) for each in (base, derived, rule))
-        trust = (counts / (counts + TRUSTED_COUNT)).astype(np.float32)
-        return cls(
-            base,
-            derived,
-            rule,
-            trust,
-            by_word.astype(np.int32),
-            offsets_of(np.bincount(ends, minlength=len(words))),
-        )
+    expected = words.chance[a].astype(float) * words.chance[b]
+    bound = np.log((together + PRIOR_COUNT) / (expected + PRIOR_COUNT * np.exp(-predicted(free))))
+    first, bound = predicted(start), np.maximum(bound, LEAST_BOUND)
+    a, b, expected, bound, first = (each[first > bound] for each in (a, b, expected, bound, first))
+    urgency = np.minimum(4 * (first - bound), 1)  # without a jump, which rounding could fall either side of
 
-    def weigh(self, factor: Rounded, part: int = 0, parts: int = 1) -> Evidence:
-        """The evidence for one of `parts` runs of whole rules, which are about equal in links."""
-        rules = np.append(self.rule, self.rule[-1] + 1)
-        first, end = (rules[len(self.rule) * bound // parts] for bound in (part, part + 1))
-        links = slice(*np.searchsorted(self.rule, [first, end]))
-        base, derived, rule = self.base[links], self.derived[links], self.rule[links] - first
+    word, partner, pair, _ = _ends(a, b, words.weight)
+    squares = np.square(start.units.astype(float) * LENGTH)
+    # A word resists as its row of the loss does: by its weight, times the mean square of a coordinate.
+    give = len(signs) / (words.weight[word] * np.median(squares[words.counts > 0]))
+    shorten, away = SHORTENING * give * first[pair] / squares[word], (1 - SHORTENING) * give
+    crowd = np.maximum(np.bincount(word, urgency[pair]), 1)[word] ** 0.75  # pairs that push one word at once
+    effect = np.bincount(pair, crowd * (shorten * first[pair] + away * squares[partner]), len(a))
+    force, now = np.zeros(len(a)), first
+    vectors = Rounded(start.codes.copy(), start.units.copy())
+    for step in range(VETO_STEPS):
+        now = predicted(vectors) if step else first
+        weight = VETO * urgency * (expected * np.exp((now + bound) / 2)) ** VETO_POWER
+        force = np.maximum(force + (weight * (now - bound) - force) / (weight * effect + 1), 0)
+        left = np.clip(1 - np.bincount(word, force[pair] * shorten), 0.1, 1)
+        pushes = force[pair] * away * start.units[partner]
+        for own, span, bounds in runs_of(word, _ENDS_AT_ONCE):
+            moved = _codes(start, own) * (left[own] * start.units[own]).astype(np.float32)[:, None]
+            moved -= _sums(bounds, pushes[span], _codes(start, partner[span])) * signs
+            vectors.put(own, Rounded.of(moved))
+        np.minimum(vectors.units, start.units, out=vectors.units)  # a veto lengthens nothing
+    return vectors
 
-        def mean_shares(belief: np.ndarray) -> np.ndarray:
-            return belief / (np.bincount(rule, belief) + RULE_DOUBT)[rule]
 
-        cosine = np.empty(len(rule), np.float32)
-        for top in range(0, len(rule), _LINKS_AT_ONCE):
-            some = slice(top, top + _LINKS_AT_ONCE)
-            cosine[some] = np.vecdot(*(_codes(factor, ends[some]) for ends in (base, derived))) / LENGTH**2
-        belief = self.trust[base] * self.trust[derived]
-        rule_cosine = np.bincount(rule, mean_shares(belief) * cosine)[rule]
-        weight = np.clip(((cosine + rule_cosine) / 2 - GATE[0]) / (GATE[1] - GATE[0]), 0, 1)
-        share, offsets = mean_shares(belief * weight), np.zeros((end - first, factor.codes.shape[1]), "f")
-        counting = np.flatnonzero(share)
-        for top in range(0, len(counting), _LINKS_AT_ONCE):
-            own = counting[top : top + _LINKS_AT_ONCE]
-            differences, low = _codes(factor, derived[own]) - _codes(factor, base[own]), rule[own[0]]
-            sums = _sums(np.bincount(rule[own] - low), share[own], np.arange(len(own)), differences)
-            offsets[low : low + len(sums)] += sums
-        return Evidence(weight.astype(np.float32), offsets)
-
-    def hints(self, factor: Rounded, evidence: Evidence, basis: np.ndarray, words: np.ndarray) -> np.ndarray:
-        """Where these words' links would have them, times `basis`: the less they weigh, the shorter."""
-        counts = self.word_offsets[words + 1] - self.word_offsets[words]
-        link = self.links_by_word[spans(self.word_offsets[words], counts)]
-        counting = evidence.weights[link] > 0
-        link, row = link[counting], np.arange(len(words)).repeat(counts)[counting]
-        is_derived, counts = self.derived[link] == words[row], np.bincount(row, minlength=len(words))
-        partner = np.where(is_derived, self.base[link], self.derived[link])
-        share = evidence.weights[link] * self.trust[partner]
-        share *= (factor.units[words] / np.maximum(np.bincount(row, share, len(words)), 1))[row]
-        hints = _sums(counts, share, np.arange(len(link)), _codes(factor, partner))
-        hints += _sums(counts, np.where(is_derived, share, -share), self.rule[link], evidence.offsets)
-        return hints @ basis
+def _ends(base: np.ndarray, derived: np.ndarray, weight: np.ndarray) -> Iterator[np.ndarray]:
+    """The ends that may move, in order: the word, its partner, their link, and +1 if it is derived."""
+    word, link = np.append(base, derived), np.tile(np.arange(len(base)), 2)
+    order = np.argsort(word, kind="stable")
+    order = order[np.isfinite(weight[word[order]])]
+    sides = np.array([-1, 1], np.float32).repeat(len(base))
+    return (each[order] for each in (word, np.append(derived, base), link, sides))
 
 
 def _codes(factor: Rounded, words: np.ndarray) -> np.ndarray:
@@ -157,9 +140,15 @@ def _codes(factor: Rounded, words: np.ndarray) -> np.ndarray:
     return factor.codes.take(words, axis=0).astype(np.float32)
 
 
-def _sums(lengths: np.ndarray, shares: np.ndarray, rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Σ share × matrix[row] over each of the runs of these lengths."""
+def _products(factor: Rounded, a: np.ndarray, b: np.ndarray, signs: Any = 1) -> np.ndarray:
+    products = np.empty(len(a))
+    for span in strides(len(a), 1024):
+        products[span] = np.vecdot(_codes(factor, a[span]) * signs, _codes(factor, b[span]))
+    return products
+
+
+def _sums(bounds: np.ndarray, shares: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Σ share × row, between each bound and the next."""
     from scipy import sparse  # only tasks pay for the import
 
-    shape = len(lengths), len(matrix)
-    return sparse.csr_array((shares.astype(np.float32), rows, offsets_of(lengths)), shape) @ matrix
+    return sparse.csr_array((shares.astype(np.float32), np.arange(len(rows)), bounds)) @ rows

@@ -13,6 +13,7 @@ from ...errors import InputError
 from ..arrays import offsets_of, string_bytes, strings, sum_by
 from ..counting.chunks import Baskets, Chunk, Counted, Sequences, distinct_in_rows, occurrences
 from ..counting.pairs import ordered
+from .holding_out import row_draws, some_rows
 from .tokenizers import Split, Tokenizer, drop_blanks, encode
 
 PIECE_BYTES = 4 << 20
@@ -102,9 +103,24 @@ def to_chunk(piece: Piece, settings: Settings, tokenizer: Tokenizer) -> Chunk:
     if settings.pairs:
         assert weights is not None
         return _counted(rows, weights, tally)
-    words, codes, offsets = _split(rows["value"], tokenizer, tally)
+    split = _split(rows["value"], tokenizer, tally)
     if not (piece.continues_row or piece.following):
-        tally["empty_rows"] = int((np.diff(offsets) == 0).sum())
+        tally["empty_rows"] = int((np.diff(split.offsets) == 0).sum())
+    if not settings.hold_out:
+        return _chunk(split, weights, piece, settings, tally)
+    aside = row_draws(split, not settings.baskets) < settings.hold_out
+    tally["held_out_rows"] = int(aside.sum())
+    chunk, chunk.held_out = (
+        _chunk(some_rows(split, own), weights if weights is None else weights[own], piece, settings, counter)
+        for own, counter in ((~aside, tally), (aside, Counter[str]()))
+    )
+    return chunk
+
+
+def _chunk(
+    split: Split, weights: np.ndarray | None, piece: Piece, settings: Settings, tally: Counter[str]
+) -> Chunk:
+    words, codes, offsets = split
     tally["tokens"] = len(codes)
     if settings.baskets:
         codes, offsets = distinct_in_rows(codes, offsets)

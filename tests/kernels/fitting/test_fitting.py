@@ -14,7 +14,6 @@ from pmivec_spark.kernels.fitting.factors import Moments
 from pmivec_spark.kernels.fitting.rounding import Rounded
 from pmivec_spark.kernels.fitting.schedule import Schedule
 from pmivec_spark.kernels.fitting.solver import Step, half_sweep
-from pmivec_spark.kernels.fitting.spelling import Evidence, Spelling
 from pmivec_spark.kernels.fitting.sweeps import numpy_sweep
 
 DEFAULT = Objective.of(Settings())
@@ -50,7 +49,7 @@ def alternated(counts, dim, objective=DEFAULT, count=1, passes=None, plain=True,
         start, Moments.of(start, presence), np.ones(dim), Schedule.start(plain, False, passes)
     )
     while not fit.schedule.finished:
-        step = fit.next_step(0.0)
+        step = fit.next_step()
         fit.absorb(
             [half_sweep(block, dict(enumerate(fit.stored)), step, objective, sweep) for block in parts]
         )
@@ -190,25 +189,31 @@ def test_fold_in_solves_each_word_against_the_finished_vectors():
 
     _, counts = planted(np.array([1, 1, -1]))
     vectors, signs, _ = fitted(counts, 3, plain=False)
-    [block], presence = packed(counts, DEFAULT)
+    [block], _ = packed(counts, DEFAULT)
     vocabulary = pa.table({"word": [f"w{n}" for n in range(120)], "count": np.full(120, 9)})
-    core = folding.Core.of(vectors, signs, presence, vocabulary, 1.0)
-    folded = folding.fold_in(block, strings(vocabulary["word"]), core, DEFAULT, numpy_sweep)
+    chance = (counts.sum(axis=1) / np.sqrt(counts.sum())).astype(np.float32)
+    core = folding.Core.of(vectors, signs, chance, vocabulary, DEFAULT)
+    folded = folding.fold_in(block, strings(vocabulary["word"]), chance, core, DEFAULT, numpy_sweep, 1.0)
     assert folded == pytest.approx(
         reference.half_sweep(counts, (vectors * signs).astype(float), DEFAULT), abs=1e-3
     )
 
 
-def test_spelling_hints_follow_only_the_rules_that_the_vectors_bear_out():
-    random = np.random.default_rng(0)
-    stems = ["".join(random.choice(list("abcdefghijk"), 6)) for _ in range(60)]
-    meanings, past = random.normal(size=(60, 200)), random.normal(size=200) / 2
-    noisy = meanings + past + random.normal(size=(60, 200))
-    vectors = np.vstack([meanings, noisy, random.normal(size=(60, 200))]).astype(np.float32)
-    words = [stem + ending for ending in ("", "ed", "x") for stem in stems]
-    spelling, factor = Spelling.of(strings(words), np.full(180, 1000)), Rounded.of(vectors)
-    evidence = Evidence.joined([spelling.weigh(factor, part, 5) for part in range(5)])
-    np.testing.assert_array_equal(evidence.offsets, spelling.weigh(factor).offsets)
-    hints = spelling.hints(factor, evidence, np.eye(200), np.arange(180))
-    assert np.corrcoef(hints[60:120].ravel(), (meanings + past).ravel())[0, 1] > 0.97
-    assert not hints[120:].any()
+@pytest.mark.parametrize("objective", [DEFAULT, SEEN_ONLY, Objective(0.0, 0.0, 0.0, 0.0), Objective(1.0, 100.0, -10.0, 10.0)])  # fmt: skip
+def test_a_block_gives_back_its_counts(objective):
+    counts = np.pad(random_counts(90), (0, 2))
+    chance = (counts.sum(axis=1) / np.sqrt(counts.sum())).astype(np.float32)
+    for block in packed(counts, objective, 3)[0]:
+        words, columns = block.words.repeat(92), np.tile(np.arange(92), len(block.words))
+        found = blocks.counts_at(block, words, columns, chance, chance, objective)
+        assert found == pytest.approx(counts[words, columns], rel=2e-3, abs=2e-3)
+
+
+def test_a_tiny_corpus_is_not_shrunk_to_nothing():
+    rows = topic_rows(12, topics=2, each=5)
+    counts = reference.matrix(reference.pair_weights(rows, 6), words := reference.vocabulary(rows), 6)
+    vectors, same = (
+        fitted(counts, 100, sweep=numpy_sweep)[0],
+        np.equal.outer(*[[word[1] for word in words]] * 2),
+    )
+    assert (vectors @ vectors.T)[same].mean() > 0.25 > -0.25 > (vectors @ vectors.T)[~same].mean()
