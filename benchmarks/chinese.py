@@ -1,12 +1,45 @@
 """pmivec and skip-gram on the Chinese corpus."""
 
+import numpy as np
 from gensim.models import KeyedVectors
-from measure import PMIVEC, Results, arguments, measure, peer, scored, work_folder, write_tokens
+from measure import HERE, PMIVEC, Results, arguments, measure, peer, scored, work_folder, write_tokens
 
 import pmivec_spark as pmivec
 from pmivec_spark.kernels.text.tokenizers import Tokenizer
 
 QUESTION, ANSWER = ("飞机", "机场", "火车"), "火车站"
+# Things and their places. The list is model-written, and no person has checked it.
+LISTED = """
+飞机 机场  火车 火车站  轮船 港口  汽车 公路  地铁 地铁站  巴士 车站  学生 学校  病人 医院
+囚犯 监狱  士兵 军营  演员 剧院  电影 电影院  图书 图书馆  文物 博物馆  动物 动物园  植物 植物园
+和尚 寺庙  牧师 教堂  工人 工厂  农民 农场  法官 法院  皇帝 皇宫  足球 球场  商品 商店
+电力 发电厂  股票 交易所  大使 大使馆  警察 警察局  游客 景点  货物 仓库
+"""
+
+
+def place_ranks(model, unit_lengths=True, words=None):
+    """Each pair asks for the places of the next five; the first question is `QUESTION`."""
+    pairs = np.reshape([model.words.index(word) for word in LISTED.split()], (-1, 2))
+    asked = np.array(
+        [[*pairs[i], *pairs[(i + k) % len(pairs)]] for i in range(len(pairs)) for k in range(1, 6)]
+    )
+    unit = model.vectors / np.maximum(np.linalg.norm(model.vectors, axis=1, keepdims=True), 1e-12)
+    a, b, c = (unit if unit_lengths else model.vectors)[asked.T[:3]]
+    scores = (b - a + c) @ unit.T
+    np.put_along_axis(scores, asked[:, :3], -np.inf, axis=1)
+    return 1 + (scores[:, :words] > np.take_along_axis(scores, asked[:, 3:], axis=1)).sum(axis=1)
+
+
+def add_places(results, name, model):
+    ways = {
+        "unit lengths": {},
+        "the plain sum": {"unit_lengths": False},
+        "among 30,000 words": {"words": 30_000},
+    }
+    for way, how in ways.items():
+        ranks = place_ranks(model, **how)
+        figure = f"{name}, {way}: places in the top 5 (median rank {np.median(ranks):g}, {ANSWER} {ranks[0]})"
+        results.add(figure, float(np.mean(ranks <= 5)))
 
 
 def main():
@@ -27,8 +60,14 @@ def main():
     our_scores, their_scores = (
         scored(options.shared, work / name, "zh") for name in ("raw", "skip-gram.bin")
     )
-    for name in ("wordsim240", "analogies"):
-        results.add(name, our_scores[name], their_scores[name])
+    for name, target in (("wordsim240", 0.55), ("analogies", 0.62)):
+        results.add(f"{name} (skip-gram {their_scores[name]})", our_scores[name], target)
+    add_places(results, "Default", model)
+    measure(
+        *PMIVEC, "train", corpus, "--config", HERE.parent / "conf" / "chinese.toml", "--out", work / "tuned"
+    )
+    results.add("With conf/chinese.toml", scored(options.shared, work / "tuned", "zh"))
+    add_places(results, "conf/chinese.toml", pmivec.load(work / "tuned"))
     skip_gram = KeyedVectors.load_word2vec_format(work / "skip-gram.bin", binary=True)
     rankings = (
         model.analogy(*QUESTION, top=len(model)),

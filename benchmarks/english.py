@@ -16,6 +16,7 @@ from pmivec_spark.model.queries import stored_in
 
 OURS, CLUSTER = ("pmivec",), ("pmivec", "--master", EXECUTORS)
 NUMPY, WIDE = ("pmivec", "--kernel", "numpy"), ("pmivec", "--dim", "300")
+UNSPELLED = ("pmivec", "--spelling", "0")
 SKIP_GRAM, SPARK = ("skip-gram",), ("spark", "partitions=2", "executors=2")
 HEADLINE = (OURS, SKIP_GRAM, CLUSTER, SPARK)
 EMPTY_SESSION = """from pyspark.sql import SparkSession
@@ -29,7 +30,10 @@ def main():
     parser.add_argument("--runs", type=int, default=3, help="figures are medians of this many runs")
     options = parser.parse_args()
     runs = Runs(options)
-    field, results = runs.medians(HEADLINE, options.runs) | runs.medians((NUMPY, WIDE), 1), Results()
+    field, results = (
+        runs.medians(HEADLINE, options.runs) | runs.medians((NUMPY, WIDE, UNSPELLED), 1),
+        Results(),
+    )
     speed(field, results)
     quality(field, pmivec.load(runs.vectors(OURS)), results)
     sameness(runs, results)
@@ -54,11 +58,15 @@ def quality(field, model, results):
     ours, checks = field[OURS], training_checks(stored_in(model))
     for name in list(ours)[list(ours).index("sim") + 1 :]:
         results.add(f"{name}, against skip-gram", ours[name], field[SKIP_GRAM][name])
-    results.add("sim", ours["sim"], 0.531)
-    results.add("google-analogies", ours["google-analogies"], 0.614)
+    for name, default, unspelled in (("sim", 0.54, 0.52), ("google-analogies", 0.6, 0.46)):
+        results.add(name, ours[name], default)
+        results.add(f"{name} with --spelling 0", field[UNSPELLED][name], unspelled)
+    results.add("simlex999, against the best skip-gram of field.py", ours["simlex999"], 0.336)
+    results.add("First related word never seen with the word", checks["first_related_unseen"], at_most=0.15)
     results.add("sim at 300 dimensions", field[WIDE]["sim"], ours["sim"])
     results.add("Correlation with counted PMI", checks["pmi_correlation"], 0.9)
-    results.add("Median Z", checks["z"]["median"], 0.8, 1.25)
+    results.add("Slope of predicted against counted PMI", checks["pmi_slope"])
+    results.add("Median Z", checks["z"]["median"], 0.9, 1.15)
     results.add("Rank correlation of importance with rarity", checks["importance_rarity_correlation"], 0.5)
 
 

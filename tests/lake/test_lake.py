@@ -17,7 +17,7 @@ QUICK = {"dim": 8, "passes": 2, "min_count": 3, "force": True}
 def assert_counts(path, rows):
     model = pmivec.load(path)
     assert model.words == reference.vocabulary(rows, 3)
-    assert stored_weights(model) == reference.pair_weights(rows, 4, set(model.words))
+    assert stored_weights(model) == reference.pair_weights(rows, 6, set(model.words))
 
 
 def day(tmp_path, number, count=300):

@@ -22,7 +22,7 @@ session.start(session.Launch("local-cluster[2,2,1024]", delta=True))
 for date in ("2026-01-01", "2026-01-02"):
     Lake("lake").nightly("{{date}}.txt", date, **{FIT})
 frame = SparkSession.builder.getOrCreate().read.text("2026-01-01.txt").select(functions.split("value", " ").alias("words"))
-model = Word2Vec(inputCol="words", outputCol="vector", windowSize=4, settings={FIT}).fit(frame.repartition(3))
+model = Word2Vec(inputCol="words", outputCol="vector", windowSize=6, settings={FIT}).fit(frame.repartition(3))
 model.save("saved")
 print(*Word2VecModel.load("saved").transform(frame).first().vector)
 """
@@ -38,7 +38,7 @@ def test_the_lake_and_spark_ml_give_what_they_give_in_local_mode(spark, tmp_path
 
     model, first = pmivec.load(tmp_path / "lake"), pmivec.load(tmp_path / "local", version=1)
     rows = [row for own in days.values() for row in own]
-    assert stored_weights(model) == reference.pair_weights(rows, 4, set(reference.vocabulary(rows, 5)))
+    assert stored_weights(model) == reference.pair_weights(rows, 6, set(reference.vocabulary(rows, 5)))
     assert smallest_cosine(model, pmivec.load(tmp_path / "local")) > 0.9999
     assert smallest_cosine(pmivec.load(tmp_path / "saved/model"), first) > 0.9999
     assert np.array(said.stdout.split(), float) == pytest.approx(first.embed(rows[0]) / 9, abs=2e-3)

@@ -31,7 +31,7 @@ def test_a_corpus_on_one_long_line_is_counted_whole_on_every_core(tmp_path, spar
 def test_a_large_file_is_read_in_parts(spark, topics, tmp_path, monkeypatch):
     monkeypatch.setattr("pmivec_spark.stages.corpus._PART_BYTES", 10_000)
     model = pmivec.train(topics, tmp_path / "model", dim=4, passes=1)
-    assert stored_weights(model) == reference.pair_weights(topic_rows(3000), 4)
+    assert stored_weights(model) == reference.pair_weights(topic_rows(3000), 6)
 
 
 def test_a_dataframe_with_no_partition_is_empty(spark, tmp_path):

@@ -23,10 +23,16 @@ LEAST_LINKS = 8  # of a rule
 TRUSTED_COUNT = 10  # a word seen this often is believed by half
 RULE_DOUBT = 3.0  # links' worth of no evidence that every rule starts with
 # A link's weight rises from 0 to 1 over this range of a blend of its own cosine and its rule's.
-GATE, OWN_SHARE = (0.12, 0.37), 0.35
-PULL, PULL_POWER = 1.6, 0.5  # on a word of weight 1,000, against its own direction; and how that falls
+GATE, OWN_SHARE = (0.11, 0.33), 0.35
+OWN_GATE = (0.0, 0.25)  # and over this range of its own cosine, since even a good rule has accidents
+# A common word begins many rare ones by chance, as war does wari. So the weight falls to 0 over this
+# range of the logarithm of how much commoner the base is.
+LOPSIDED = (3.0, 7.0)
+PULL, PULL_POWER = 2.0, 0.35  # on a word of weight 1,000, against its own direction; and how that falls
 TURNS = 2
-PRIOR_COUNT = 1.0  # what the vectors from the counts alone are worth, against a pair's own count
+# A word far lighter than this weight keeps, of its length, the cosine of its turn to this power.
+DOUBTED_WEIGHT, DOUBT_POWER = 500.0, 2.0
+PRIOR_COUNT = 0.25  # what the vectors from the counts alone are worth, against a pair's own count
 LEAST_BOUND = -1.0  # of PMI: in a large corpus, a pair never seen would ask for any depth
 VETO, VETO_POWER = 25.0, 0.75  # a vetoed pair weighs this many times its count to this power
 SHORTENING = 0.5  # the share of a veto that shortens a vector; the rest turns it away from its partner
@@ -64,9 +70,11 @@ def _turned(free: Rounded, words: Words, links: Links, strength: float) -> Round
     kept = np.bincount(rule, belief > 0)[rule] >= LEAST_LINKS
     base, derived, rule, belief = links.base[kept], links.derived[kept], rule[kept], belief[kept]
 
-    cosine = _products(free, base, derived) / LENGTH**2
+    cosine = _products(free, base, free, derived) / LENGTH**2
     of_rule = np.bincount(rule, belief * cosine) / (np.bincount(rule, belief) + RULE_DOUBT)
     gate = np.interp(OWN_SHARE * cosine + (1 - OWN_SHARE) * of_rule[rule], GATE, (0, 1))
+    gate *= np.interp(cosine, OWN_GATE, (0, 1))
+    gate *= np.interp(np.log(words.chance[base] / words.chance[derived]), LOPSIDED, (1, 0))
     base, derived, rule, belief, gate = (each[gate > 0] for each in (base, derived, rule, belief, gate))
     rules, rule = np.unique(rule, return_inverse=True)
     in_offset = belief * gate / (np.bincount(rule, belief * gate) + RULE_DOUBT)[rule]
@@ -77,7 +85,7 @@ def _turned(free: Rounded, words: Words, links: Links, strength: float) -> Round
     share *= strength * PULL * (1000 / words.weight[word]) ** PULL_POWER
     turned = free
     for _ in range(TURNS):
-        before, turned = turned, Rounded(free.codes.copy(), free.units)  # the counts alone set a length
+        before, turned = turned, Rounded(free.codes.copy(), free.units)
         offsets = np.zeros((len(rules), free.codes.shape[1]), np.float32)
         for own, span, bounds in runs_of(rule, _ENDS_AT_ONCE):
             differences = _codes(before, derived[span]) - _codes(before, base[span])
@@ -85,7 +93,11 @@ def _turned(free: Rounded, words: Words, links: Links, strength: float) -> Round
         for own, span, bounds in runs_of(word, _ENDS_AT_ONCE):
             suggested = _codes(before, partner[span]) + side[span, None] * offsets[rule[link[span]]]
             turned.codes[own] = Rounded.of(_codes(free, own) + _sums(bounds, share[span], suggested)).codes
-    return turned
+    # As far as spelling overrules the counts, it is less sure of what the word occurs with.
+    every = np.arange(len(free.units))
+    kept = np.clip(_products(free, every, turned, every) / LENGTH**2, 0.1, 1)
+    kept **= DOUBT_POWER * DOUBTED_WEIGHT / (DOUBTED_WEIGHT + words.weight)
+    return Rounded(turned.codes, (free.units * kept).astype(np.float32))
 
 
 def _vetoed(
@@ -95,7 +107,9 @@ def _vetoed(
     """Each pair pushes with a force, which a few steps bring into balance with what is left of its excess."""
 
     def predicted(vectors: Rounded) -> np.ndarray:
-        return np.clip(_products(vectors, a, b, signs) * vectors.units[a] * vectors.units[b], -30, 30)
+        return np.clip(
+            _products(vectors, a, vectors, b, signs) * vectors.units[a] * vectors.units[b], -30, 30
+        )
 
     expected = words.chance[a].astype(float) * words.chance[b]
     bound = np.log((together + PRIOR_COUNT) / (expected + PRIOR_COUNT * np.exp(-predicted(free))))
@@ -140,10 +154,10 @@ def _codes(factor: Rounded, words: np.ndarray) -> np.ndarray:
     return factor.codes.take(words, axis=0).astype(np.float32)
 
 
-def _products(factor: Rounded, a: np.ndarray, b: np.ndarray, signs: Any = 1) -> np.ndarray:
+def _products(one: Rounded, a: np.ndarray, other: Rounded, b: np.ndarray, signs: Any = 1) -> np.ndarray:
     products = np.empty(len(a))
     for span in strides(len(a), 1024):
-        products[span] = np.vecdot(_codes(factor, a[span]) * signs, _codes(factor, b[span]))
+        products[span] = np.vecdot(_codes(one, a[span]) * signs, _codes(other, b[span]))
     return products
 
 

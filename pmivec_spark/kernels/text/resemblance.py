@@ -16,8 +16,9 @@ LONGEST_WORD = 40  # letters; the rest of a longer one is not looked at
 RUNS = range(1, 7)  # letters, with a mark for each end of the word
 SHORTEST_RUN = 3  # bytes, so that one Chinese character will do
 SHORTEST_SLIP = 5  # letters of a word that one may be left out of
-SLIP_WEIGHT = 0.2  # what a shared slip adds to the cosine of two words' runs
-NEAREST, SHARPNESS, LEAST_LIKENESS = 12, 3, 0.1
+SLIP_WEIGHT = 0.8  # what a shared slip adds to the cosine of two words' runs
+SLIPPED_COUNT = 300  # and by half for a word seen this often, since common words are mistyped most
+NEAREST, SHARPNESS, LEAST_LIKENESS = 150, 2, 0.03
 FREQUENCY_POWER = 0.05
 _BASE = 0x9E3779B97F4A7C15  # of the hash; it is odd, and so has an inverse
 
@@ -54,17 +55,26 @@ class Resemblance:
         place, key, is_run = _features(words)
         self.keys, column = np.unique(key, return_inverse=True)
         self.rarity = np.log((len(words) + 1) / np.bincount(column))
-        self.index = self._matrix(place, column, self.rarity[column], is_run, len(words))[:, :-1].T.tocsr()
+        slip = SLIP_WEIGHT * (counts / (counts + SLIPPED_COUNT))[place]
+        self.index = self._matrix(place, column, self.rarity[column], is_run, slip, len(words))[
+            :, :-1
+        ].T.tocsr()
         self.favour = np.maximum(counts, 1) ** FREQUENCY_POWER
 
     def _matrix(
-        self, place: np.ndarray, column: np.ndarray, rarity: np.ndarray, is_run: np.ndarray, words: int
+        self,
+        place: np.ndarray,
+        column: np.ndarray,
+        rarity: np.ndarray,
+        is_run: np.ndarray,
+        slip: Any,
+        words: int,
     ) -> Any:
         """Words by features. A word's runs have length 1, and a last column holds any that no word has."""
         from scipy import sparse
 
         lengths = np.sqrt(np.bincount(place, is_run * rarity**2, words))
-        values = np.where(is_run, rarity / np.maximum(lengths, 1e-9)[place], SLIP_WEIGHT**0.5)
+        values = np.where(is_run, rarity / np.maximum(lengths, 1e-9)[place], slip)
         return sparse.csr_array((values.astype(np.float32), (place, column)), (words, len(self.keys) + 1))
 
     def likest(self, words: pa.Array) -> Any:
@@ -80,7 +90,7 @@ class Resemblance:
         column = np.minimum(np.searchsorted(self.keys, key), len(self.keys) - 1)
         known = self.keys[column] == key
         rarity = np.where(known, self.rarity[column], self.rarity.max())
-        own = self._matrix(place, np.where(known, column, len(self.keys)), rarity, is_run, len(words))
+        own = self._matrix(place, np.where(known, column, len(self.keys)), rarity, is_run, 1, len(words))
         found = (own[:, :-1] @ self.index).tocoo()
         word, other, likeness = (
             each[found.data >= LEAST_LIKENESS] for each in (found.row, found.col, found.data)

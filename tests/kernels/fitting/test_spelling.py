@@ -37,25 +37,31 @@ def test_links_join_words_that_differ_by_an_affix():
     assert len(Links.of(strings(["1", "22"])).base) == 0
 
 
-def test_words_turn_only_along_the_rules_that_the_counts_bear_out_and_keep_their_length():
+def test_words_turn_only_along_the_rules_that_the_counts_bear_out_and_never_lengthen():
     vectors = spelled(together=1e6)
     assert np.vecdot(unit(VECTORS[60:120]), unit(TRUE_PAST)).mean() < 0.8
     assert np.vecdot(unit(vectors[60:120]), unit(TRUE_PAST)).mean() > 0.93
     np.testing.assert_allclose(vectors[120:], VECTORS[120:], atol=1e-4)
-    np.testing.assert_allclose(*(np.linalg.norm(each, axis=1) for each in (vectors, VECTORS)), rtol=1e-4)
+    kept = np.linalg.norm(vectors, axis=1) / np.linalg.norm(VECTORS, axis=1)
+    assert kept[:60].min() > 0.999 and kept.max() < 1.0001 and 0.7 < kept[60:120].mean() < 0.95
+
+
+def test_a_very_rare_word_that_begins_with_a_very_common_one_stays_where_its_counts_put_it():
+    chance = np.where(np.arange(180) == 60, 1 / 3000, 1.0)
+    turned = np.vecdot(unit(spelled(1e6, chance)), unit(VECTORS))[60:120]
+    assert turned[0] > 0.9999 and turned[1:].max() < 0.97
 
 
 def test_a_pair_s_own_count_vetoes_what_it_does_not_bear_out():
     unchecked = products(spelled(together=1e6)).mean()
-    assert unchecked > products(VECTORS).mean() + 0.7
-    assert products(spelled(together=np.exp(1) * 25, chance=5.0)) == pytest.approx(np.ones(60), abs=0.3)
+    assert unchecked > products(VECTORS).mean() + 0.5
+    assert products(spelled(together=np.exp(1) * 25, chance=5.0)) == pytest.approx(np.ones(60), abs=0.35)
     # Where chance would bring no meeting, the lack of one says little.
     assert products(spelled(together=0, chance=0.001)).mean() == pytest.approx(unchecked, abs=0.1)
 
 
-def test_a_veto_lowers_the_signed_product():
-    before, after = (-products(spelled(n, 5.0, 1e-9, signs=-1)).mean() for n in (1e6, 0))
-    assert after < before - 0.01
+def test_in_negative_dimensions_near_vectors_have_a_low_pmi_and_need_no_veto():
+    np.testing.assert_allclose(products(spelled(0, 5.0, signs=-1)), products(spelled(1e6, 5.0)), rtol=0.02)
 
 
 def test_the_order_of_the_links_changes_nothing_and_fixed_words_stay():

@@ -1,0 +1,74 @@
+"""Is the inner product PMI where users look? Trained on some English files, and judged on the last."""
+
+import numpy as np
+from gensim.models import KeyedVectors
+from measure import PMIVEC, Results, arguments, measure, peer, work_folder, write_tokens
+
+import pmivec_spark as pmivec
+from pmivec_spark.model import pmi_checks
+from pmivec_spark.model.held_out import held_out_counts
+from pmivec_spark.model.queries import stored_in
+
+
+def prefix_pairs(words):
+    """Look-alikes by another rule than the fit's: one word is the other and up to three more letters."""
+    row = {word: place for place, word in enumerate(words)}
+    starts = (
+        (word[:end], place) for word, place in row.items() for end in range(max(3, len(word) - 3), len(word))
+    )
+    return np.array([(row[start], place) for start, place in starts if start in row]).T
+
+
+def judge(name, model, last, results):
+    found, stored = model.evaluate(held_out=last), stored_in(model)
+    held, counts = found["held_out"], held_out_counts(stored, [str(last)], {})
+    results.add(
+        f"{name}: first related word never seen", found["training"]["first_related_unseen"], at_most=0.15
+    )
+    results.add(
+        f"{name}: look-alike pairs, predicted over held-out", held["look_alike"]["ratio"], 1 / 1.5, 1.5
+    )
+    a, b = prefix_pairs(model.words)
+    for which, kept in (
+        ("prefix pairs", a >= 0),
+        ("those without the 100 commonest words", np.minimum(a, b) >= 100),
+    ):
+        lift = np.exp(pmi_checks.predicted_pmi(stored, a[kept], b[kept]))
+        results.add(f"{name}: {which}", pmi_checks.count_ratio(counts, a[kept], b[kept], lift))
+    results.add(f"{name}: top tens", held["top"]["ratio"])
+    for key in ("look_alike", "top"):
+        results.add(f"{name}: {key}, by counted PMI", held[key]["by_counts"])
+    results.add(f"{name}: correlation with held-out PMI", held["well_counted"]["correlation"])
+    results.add(f"{name}: AUC on unseen pairs", held["unseen"]["auc"], 0.687)
+
+
+def skip_gram_auc(model, last, vectors, results):
+    """On the very pairs that `evaluate` ranks."""
+    training, held = model.training_counts(), held_out_counts(model, [str(last)], {})
+    pairs = pmi_checks.matched_pairs(pmi_checks.unseen_pairs(held.sample()[0], training), training, held)
+    skip_gram = KeyedVectors.load_word2vec_format(vectors, binary=True)
+    rows = [skip_gram.key_to_index[word] for word in model.words]
+    words, contexts = skip_gram.vectors[rows], np.load(f"{vectors}.contexts.npy")[rows]
+    unit = skip_gram.get_normed_vectors()[rows]
+    for name, (one, other) in {"cosine": (unit, unit), "word times context": (words, contexts)}.items():
+        scores = (np.vecdot(one[a], other[b]) + np.vecdot(one[b], other[a]) for a, b in pairs)
+        results.add(f"Skip-gram, {name}: AUC on unseen pairs", pmi_checks.auc(*scores))
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("--files", type=int, default=9, help="train on this many files")
+    options = parser.parse_args()
+    work, results = work_folder(options), Results()
+    *files, last = sorted((options.shared / "corpora" / "enwiki").iterdir())
+    training = files[: options.files]
+    cases = {"Default": training, "No spelling": [*training, "--spelling", 0], "One file": files[:1]}
+    for name, given in cases.items():
+        measure(*PMIVEC, "train", *given, "--out", work / name)
+        judge(name, pmivec.load(work / name), last, results)
+    peer("skip-gram", write_tokens(training, work / "tokens.txt"), work / "skip-gram.bin")
+    skip_gram_auc(stored_in(pmivec.load(work / "Default")), last, work / "skip-gram.bin", results)
+
+
+if __name__ == "__main__":
+    main()
