@@ -66,7 +66,7 @@ class Settings:
     weight_power: float = _setting("fit", 0.8, float, "α: a pair weighs its count to this power", (0, 1))
     smoothing: float = _setting("fit", 0.004, float, "s: added to counted and expected counts", (0, 100))
     unseen_pmi: float = _setting("fit", -0.8, float, "t₀: the target of a pair never seen", (-10, 10))
-    ridge: float = _setting("fit", 0.009, float, "λ at --dim 100: the penalty on a vector's length", (0, 10))
+    ridge: float = _setting("fit", 0.009, float, "λ: the penalty on a vector's length", (0, 10))
     spelling: float = _setting(
         "fit",
         1.0,

@@ -27,7 +27,6 @@ LEAST_EXPECTED = 0.12  # e
 UNSEEN_POWER = 0.9  # of α
 LEVELLING = 0.35
 PRIOR_WEIGHT = 2200.0
-RIDGE_POWER = 1.6
 REFERENCE_COUNT = 100.0
 PROBES = 192
 _STRIDE = 1 << 15  # entries worked on at once, so that the temporaries stay in cache
@@ -47,9 +46,7 @@ class Objective:
     @classmethod
     def of(cls, settings: Settings) -> "Objective":
         seen_only = settings.preset == "reference"
-        # More dimensions can fit more noise, which the ridge must hold back.
-        ridge = settings.ridge * (1 if seen_only else (min(settings.dim, 300) / 100) ** RIDGE_POWER)
-        return cls(settings.weight_power, settings.smoothing, settings.unseen_pmi, ridge, seen_only)
+        return cls(settings.weight_power, settings.smoothing, settings.unseen_pmi, settings.ridge, seen_only)
 
     @property
     def levelling(self) -> float:
