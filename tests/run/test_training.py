@@ -305,3 +305,8 @@ def test_a_run_leaves_no_cache_file_or_broadcast_behind(route, spark, topics, tm
     before = files()
     pmivec.train(topics, tmp_path / "model", **QUICK)
     assert set(context._jsc.getPersistentRDDs()) <= cached and files() <= before
+
+
+def test_many_dimensions_fit_better_than_few(wikipedia_model, tmp_path):
+    wide = pmivec.fit(wikipedia_model, tmp_path / "wide", dim=300, passes=10)
+    assert wide.losses[-1] < pmivec.load(wikipedia_model).losses[-1]

@@ -28,13 +28,13 @@ OWN_GATE = (0.0, 0.25)  # and over this range of its own cosine, since even a go
 # A common word begins many rare ones by chance, as war does wari. So the weight falls to 0 over this
 # range of the logarithm of how much commoner the base is.
 LOPSIDED = (3.0, 7.0)
-PULL, PULL_POWER = 1.9, 0.38  # on a word of weight 1,000, against its own direction; and how that falls
+PULL, PULL_POWER = 1.7, 0.41  # on a word of weight 1,000, against its own direction; and how that falls
 TURNS = 2
 # A word far lighter than this weight keeps, of its length, the cosine of its turn to this power.
 DOUBTED_WEIGHT, DOUBT_POWER = 500.0, 2.0
 PRIOR_COUNT = 0.25  # what the vectors from the counts alone are worth, against a pair's own count
 LEAST_BOUND = -1.0  # of PMI: in a large corpus, a pair never seen would ask for any depth
-VETO, VETO_POWER = 15.0, 0.75  # a vetoed pair weighs this many times its count to this power
+VETO, VETO_POWER = 25.0, 0.75  # a vetoed pair weighs this many times its count to this power
 SHORTENING = 0.5  # the share of a veto that shortens a vector; the rest turns it away from its partner
 VETO_STEPS = 6
 _ENDS_AT_ONCE = 2048
