@@ -101,7 +101,7 @@ def signed_vectors(u: np.ndarray, v: np.ndarray, presence: np.ndarray) -> tuple[
     kept = np.sort(np.argsort(-np.abs(eigenvalues))[:dim])[::-1]
     mixing = (basis / lengths) @ directions[:, kept] * np.sqrt(np.abs(eigenvalues[kept]))
     vectors = both @ mixing.astype(np.float32)
-    vectors *= np.where(presence @ (vectors * vectors * vectors) < 0, np.float32(-1), np.float32(1))
+    vectors *= np.where(presence @ (vectors * np.abs(vectors)) < 0, np.float32(-1), np.float32(1))
     return vectors, np.where(eigenvalues[kept] < 0, -1, 1).astype(np.float32)
 
 
