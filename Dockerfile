@@ -5,6 +5,7 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends curl openjdk-17-jre-headless procps \
     && rm -rf /var/lib/apt/lists/*
 
+SHELL ["/bin/bash", "-o", "pipefail", "-c"]
 WORKDIR /opt/pmivec
 COPY pyproject.toml README.md ./
 COPY pmivec_spark pmivec_spark

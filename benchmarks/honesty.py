@@ -5,6 +5,7 @@ from gensim.models import KeyedVectors
 from measure import PMIVEC, Results, arguments, measure, peer, work_folder, write_tokens
 
 import pmivec_spark as pmivec
+from pmivec_spark.kernels.arrays import dots
 from pmivec_spark.model import pmi_checks
 from pmivec_spark.model.held_out import held_out_counts
 from pmivec_spark.model.queries import stored_in
@@ -51,7 +52,7 @@ def skip_gram_auc(model, last, vectors, results):
     words, contexts = skip_gram.vectors[rows], np.load(f"{vectors}.contexts.npy")[rows]
     unit = skip_gram.get_normed_vectors()[rows]
     for name, (one, other) in {"cosine": (unit, unit), "word times context": (words, contexts)}.items():
-        scores = (np.vecdot(one[a], other[b]) + np.vecdot(one[b], other[a]) for a, b in pairs)
+        scores = (dots(one[a], other[b]) + dots(one[b], other[a]) for a, b in pairs)
         results.add(f"Skip-gram, {name}: AUC on unseen pairs", pmi_checks.auc(*scores))
 
 

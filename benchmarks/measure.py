@@ -21,6 +21,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pmivec_spark.inputs.parsing import lines_of
+from pmivec_spark.kernels.arrays import dots
 from pmivec_spark.kernels.text.tokenizers import Tokenizer
 from pmivec_spark.model.queries import stored_in
 
@@ -158,7 +159,7 @@ def add_balance(results, name, log):
 def smallest_cosine(one, other):
     if one.words != other.words:
         raise SystemExit("The two models have different words.")
-    products = np.vecdot(one.vectors, other.vectors, dtype=float)
+    products = dots(one.vectors, other.vectors, dtype=float)
     lengths = np.linalg.norm(one.vectors, axis=1) * np.linalg.norm(other.vectors, axis=1).astype(float)
     return float(np.min(np.divide(products, lengths, out=np.ones_like(products), where=lengths > 0)))
 

@@ -8,6 +8,7 @@ from runs import Runs
 from scipy.stats import spearmanr
 
 import pmivec_spark as pmivec
+from pmivec_spark.kernels.arrays import dots
 
 FASTTEXT = ("fasttext",)
 
@@ -46,7 +47,7 @@ def main():
         lambda words: np.array([theirs[word] for word in words]),
     ):
         nearest = (unit(embed(typed)) @ unit(embed(ours.words)).T).argmax(axis=1)
-        cosines = np.vecdot(unit(embed(a)), unit(embed(b)))
+        cosines = dots(unit(embed(a)), unit(embed(b)))
         figures.append((spearmanr(cosines, np.array(labels, float)).statistic, np.mean(nearest == meant)))
     names = f"Rare Words, all {len(rows):,} pairs", f"Of {len(typed):,} slips, nearest to the word meant"
     for name, our_figure, their_figure in zip(names, *figures, strict=True):

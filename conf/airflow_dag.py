@@ -1,4 +1,4 @@
-"""An Airflow 3 DAG that runs the nightly job. Set the three paths, and put it in your DAGs folder."""
+"""A DAG for Airflow 2.4 and later that runs the nightly job. Set the paths, and put it with your DAGs."""
 
 import json
 import subprocess
@@ -6,8 +6,13 @@ import tempfile
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
-from airflow.sdk import CronDataIntervalTimetable, dag, task
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.exceptions import AirflowFailException
+from airflow.timetables.interval import CronDataIntervalTimetable
+
+try:
+    from airflow.sdk import dag, task
+except ImportError:  # Airflow 2
+    from airflow.decorators import dag, task
 
 COMMAND = ["/opt/pmivec/.venv/bin/python", "/opt/pmivec/jobs/nightly.py"]  # or spark-submit and its options
 LAKE = "/data/lake"

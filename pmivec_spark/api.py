@@ -9,7 +9,7 @@ from . import config as configuration
 from .model.queries import Model
 from .model.stored import StoredModel
 from .progress import Progress
-from .run import training
+from .run import tables, training
 from .run.job import Data, Job
 from .storage.locations import PathLike
 
@@ -55,3 +55,8 @@ def fold_in(
 ) -> Model:
     """Store in `out` the model with vectors for the new words of `data`. Its own vectors stay as they are."""
     return _model(training.fold_in(_job(config, quiet, settings), model, data, out))
+
+
+def export_table(model: StoredModel, name: str) -> None:
+    """For `Model.export`."""
+    tables.export_table(Job({}, Progress(quiet=True)), model, None, name)

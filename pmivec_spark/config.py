@@ -1,5 +1,6 @@
 """Every setting once: its type, default, range and help, and the stage whose result it changes."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
@@ -30,10 +31,17 @@ class Settings:
     )
     column: str | None = _setting("input", None, str, "the column of text, or of token or item arrays")
     weight_column: str | None = _setting("input", None, str, "a column of numbers: how often each row counts")
+    where: str | None = _setting(
+        "input", None, str, "a condition in Spark SQL: only rows that meet it are read"
+    )
     pairs: bool = _setting("input", False, bool, "the input is ready pair counts, in columns a, b and count")
     max_basket: int = _setting("input", 5000, int, "most distinct items in one basket", (2, 100_000))
     source_version: int | None = _setting(
-        "input", None, int, "the version of a Delta table to read (default: its latest)", (0, 2**62)
+        "input",
+        None,
+        int,
+        "a Delta table's version, or an Iceberg snapshot (default: the latest)",
+        (0, 2**63 - 1),
     )
 
     tokenizer: str = _setting(
@@ -88,6 +96,14 @@ class Settings:
 
     def of_stage(self, *stages: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names_of(*stages)}
+
+    @property
+    def where_varies(self) -> bool:
+        """Whether `where` may choose other rows another day: it has a call or a subquery, or names today."""
+        varying = (
+            r"\b(?!(in|and|or|not)\b)\w+\s*\(|\b(select|current_\w+)\b|'\s*(now|today|yesterday|tomorrow)"
+        )
+        return bool(re.search(varying, self.where or "", re.IGNORECASE))
 
     @property
     def resolution(self) -> int:
@@ -171,7 +187,7 @@ def _checked_value(name: str, value: Any) -> Any:
         value = value.lower() if isinstance(value, str) else value
         valid, wanted = value in allowed, "one of " + ", ".join(allowed)
     elif kind is str:
-        valid, wanted = isinstance(value, str) and value != "", "a name"
+        valid, wanted = isinstance(value, str) and value.strip() != "", "a name"
     else:
         low, high = allowed
         number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)

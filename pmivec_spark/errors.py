@@ -1,9 +1,25 @@
 """The errors that users see. Each message is one line that names the cause and the cure."""
 
+import errno
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
+
+_PASSING_CODES = {
+    errno.EIO, errno.ESTALE, errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC,
+    errno.ENOTCONN, errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH,
+}  # fmt: skip
+# As Hadoop, Arrow and the stores' own clients put it.
+_PASSING_WORDS = re.compile(
+    r"Connection (reset|refused|closed|aborted)|[Tt]imed out|Broken pipe|Premature (end|EOF)"
+    r"|Stale file handle|Input/output error|Unable to execute HTTP"
+    r"|([Ss]tatus [Cc]ode|HTTP status):? (429|5\d\d)"
+    r"|(Socket|Connect|Timeout|UnknownHost|NoRouteToHost|NoHttpResponse)Exception"
+    r"|(BlockMissing|Standby|SafeMode|Retriable|Throttled)Exception"
+    r"|curlCode|NETWORK_CONNECTION|SLOW_DOWN|SlowDown|SERVICE_UNAVAILABLE|INTERNAL_FAILURE"
+)
 
 
 class PmivecError(Exception):
@@ -16,6 +32,12 @@ class InputError(PmivecError, ValueError):
     """A mistake in the input, the settings or the query."""
 
     exit_code = 2
+
+
+class ChangedInputError(InputError):
+    """Input that someone was still writing. It may be whole by the next try."""
+
+    exit_code = 1
 
 
 class UnknownWordError(InputError, KeyError):
@@ -35,6 +57,24 @@ class BusyError(PmivecError):
 
 class GateError(PmivecError):
     """A lake's new model was not published, because it looked wrong."""
+
+
+def may_pass(failure: BaseException | str) -> bool:
+    """Whether the network, a store or the machine is at fault, so that the same run may yet succeed."""
+    return (
+        isinstance(failure, ConnectionError | TimeoutError)
+        or getattr(failure, "errno", None) in _PASSING_CODES
+        or bool(_PASSING_WORDS.search(str(failure)))
+    )
+
+
+def unless_passing(cause: BaseException, what: object, lasting: InputError) -> PmivecError:
+    """The error for a failure to reach `what`. A scheduler retries on any but an `InputError`."""
+    return passing(what, str(cause)) if may_pass(cause) else lasting
+
+
+def passing(what: object, cause: str) -> PmivecError:
+    return PmivecError(f"Could not reach {what}: {cause[:300].rstrip('. ')}. That may pass, so run it again.")
 
 
 def did_you_mean(name: str, known: Iterable[str], most: int = 1) -> str:

@@ -1,8 +1,10 @@
 """Stand-ins for `pyspark.ml.feature.Word2Vec` and `Word2VecModel`."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
+from weakref import WeakKeyDictionary
 
-import pandas as pd
 from pyspark.ml import Estimator
 from pyspark.ml import Model as SparkModel
 from pyspark.ml.functions import array_to_vector
@@ -24,17 +26,21 @@ from .errors import InputError, did_you_mean
 from .model.loading import open_model
 from .model.queries import Model, stored_in
 from .model.saving import store_copy
+from .model.stored import StoredModel
 from .progress import Progress
 from .run.job import Job
 from .run.training import train_in_memory
 from .spark import compat
 from .spark.hadoop import locate_on
+from .spark.transports import ConnectTransport
 from .stages import applying
 from .storage.folders import claimed
 
 __all__ = ["Word2Vec", "Word2VecModel"]
 
 _MODEL_FOLDER = "model"
+_UPLOADED: "WeakKeyDictionary[Model, dict[Any, Callable[[], StoredModel]]]" = WeakKeyDictionary()
+_TRAINED = {"vectorSize": "dim", "minCount": "min_count", "windowSize": "window", "seed": "seed"}
 
 
 def _param(name: str, doc: str, converter: Any = TypeConverters.toInt) -> Param[Any]:
@@ -108,7 +114,8 @@ class Word2Vec(
             "partitions": self.getNumPartitions() if self.isSet("numPartitions") else None,
         }
         job = Job(config.given(None, chosen | self.getSettings()), Progress(quiet=True))
-        return self._copyValues(Word2VecModel(Model(train_in_memory(job, dataset)))._resetUid(self.uid))
+        model = Word2VecModel(Model(train_in_memory(job, dataset)))._resetUid(self.uid)
+        return self._copyValues(model)._as_trained()
 
 
 class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], MLWritable):
@@ -117,13 +124,28 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.model = model
-        self._setDefault(vectorSize=model.dim, guess=stored_in(model).guess)
+        self._setDefault(guess=stored_in(model).guess)
+        self._as_trained()
+
+    def _as_trained(self) -> "Word2VecModel":
+        """The parameters that only training heeds tell what it did, which `settings` may have overruled."""
+        settings = self.model.settings
+        for name, setting in _TRAINED.items():
+            value = (settings[setting] + 2**63) % 2**64 - 2**63  # Spark's seeds are signed
+            self._setDefault(**{name: value})
+            if self.getOrDefault(name) != value and (name, self.getOrDefault(name), value) != (
+                "minCount",
+                0,
+                1,
+            ):
+                self._set(**{name: value})
+        return self
 
     def getVectors(self) -> DataFrame:
         """Columns `word` and `vector`."""
-        rows = pd.DataFrame({"word": self.model.words, "vector": self.model.vectors.tolist()})
-        frame = SparkSession.active().createDataFrame(rows, "word string, vector array<float>")
-        return frame.withColumn("vector", array_to_vector(frame["vector"]))
+        spark = SparkSession.active()
+        frame = applying.vector_table(spark, self._shared(spark), len(self.model))
+        return frame.select("word", array_to_vector(frame["vector"]).alias("vector"))
 
     def findSynonymsArray(self, word: str | Vector, num: int) -> list[tuple[str, float]]:
         if isinstance(word, str | int):
@@ -143,12 +165,21 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
         """As Spark's does: the sum of the known words' vectors, over the number of all the words."""
         if self.getOutputCol() in dataset.columns:
             raise InputError(f"The column {self.getOutputCol()!r} already exists. Set another outputCol.")
-        # Spark broadcasts a large closure, and frees it with the plan.
-        model = stored_in(self.model).portable(self.getGuess())
         vectors = applying.text_vectors(
-            dataset, self.getInputCol(), "the DataFrame", lambda: model, mean=True
+            dataset, self.getInputCol(), "the DataFrame", self._shared(dataset.sparkSession), mean=True
         )
-        return dataset.withColumn(self.getOutputCol(), array_to_vector(vectors["vector"]))
+        size = {"ml_attr": {"num_attrs": self.model.dim}}  # which later stages cannot look up in a stream
+        name = self.getOutputCol()
+        return dataset.withColumn(name, array_to_vector(vectors["vector"]).alias(name, metadata=size))
+
+    def _shared(self, spark: SparkSession) -> Callable[[], StoredModel]:
+        model = stored_in(self.model).portable(self.getGuess())
+        if not compat.is_connect(spark):  # Spark broadcasts a large closure, and frees it with the plan
+            return lambda: model
+        uploaded = _UPLOADED.setdefault(self.model, {})
+        if (key := (spark, self.getGuess())) not in uploaded:
+            uploaded[key] = ConnectTransport(spark).share(model, ExitStack())
+        return uploaded[key]
 
     def write(self) -> DefaultParamsWriter:
         return _Writer(self)
@@ -173,4 +204,4 @@ class _Reader(DefaultParamsReader[Word2VecModel]):
         stored = open_model(locate_on(self.sparkSession, path) / _MODEL_FOLDER)
         model = Word2VecModel(Model(stored))._resetUid(metadata["uid"])
         self.getAndSetParams(model, metadata)
-        return model
+        return model._as_trained()

@@ -61,13 +61,12 @@ class Source:
     @classmethod
     def of(cls, run: Run, corpus: Corpus, tokenizer: Tokenizer) -> "Source":
         def chunks() -> Flow[Chunk]:
-            if hidden:
-                run.progress.warn(f"Skipped {hidden[0]} and any other name that starts with _ or a dot.")
+            for warning in corpus.files.warnings():
+                run.progress.warn(warning)
             with run.progress.stage("tokens"):
                 return chunks_of(run.engine, corpus, run.settings, tokenizer).keep()
 
-        hidden = corpus.files.hidden
-        tally = Counter(hidden_files=len(hidden))
+        tally = Counter(hidden_files=len(corpus.files.hidden))
         return cls(chunks, tokenizer, tally, corpus.identity, corpus.files.check_unchanged)
 
 

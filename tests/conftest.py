@@ -1,8 +1,9 @@
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
-from helpers import topic_rows, write_rows
+from helpers import iceberg, topic_rows, write_rows
 from hypothesis import settings
 
 import pmivec_spark as pmivec
@@ -14,22 +15,33 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"spark", "cluster"} & set(item.fixturenames):
+        if {"spark", "cluster", "yarn"} & set(item.fixturenames):
             item.add_marker("spark")
 
 
 @pytest.fixture(scope="session")
-def spark():
-    """The suite's one session. Commands that run in this process use it."""
+def spark(tmp_path_factory):
+    """The suite's one session, with Hive, Delta and any Iceberg. Commands that run in this process use it."""
     from pyspark.sql import SparkSession
 
-    from pmivec_spark.spark import session
+    from pmivec_spark.spark import jars, session
 
+    folder = tmp_path_factory.mktemp("catalog")
     conf = {
         "spark.sql.execution.arrow.pyspark.validateSchema.enabled": "true",
         "spark.sql.shuffle.partitions": "2",
+        "spark.databricks.delta.snapshotPartitions": "1",
+        "spark.sql.warehouse.dir": str(folder / "warehouse"),
+        "spark.driver.extraJavaOptions": f"-Dderby.system.home={folder}",
     }
-    session.start(session.Launch("local[2]", conf, delta=True))
+    if iceberg():
+        conf |= {
+            "spark.driver.extraClassPath": os.pathsep.join(jars.fetched([iceberg()], {})),
+            "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
+            "spark.sql.catalog.ice.type": "hadoop",
+            "spark.sql.catalog.ice.warehouse": str(folder / "ice"),
+        }
+    session.start(session.Launch("local[2]", conf, delta=True, catalog=True))
     yield (started := SparkSession.builder.getOrCreate())
     started.stop()
 

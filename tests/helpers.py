@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from pmivec_spark.config import Settings
+from pmivec_spark.kernels.arrays import dots
 from pmivec_spark.model.queries import Model, stored_in
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.storage import schemas
@@ -53,7 +54,7 @@ def smallest_cosine(one, other):
     u, v = (np.asarray(model.vectors, float) for model in (one, other))
     lengths = np.linalg.norm(u, axis=1) * np.linalg.norm(v, axis=1)
     assert (u.any(axis=1) == v.any(axis=1)).all()
-    return (np.vecdot(u, v)[lengths > 0] / lengths[lengths > 0]).min()
+    return (dots(u, v)[lengths > 0] / lengths[lengths > 0]).min()
 
 
 def made_model(words, vectors, signs=None, tokenizer="unicode"):
@@ -111,6 +112,16 @@ def program(name):
     if found := shutil.which(name, path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"):
         return found
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+
+
+def iceberg():
+    """Its runtime for this Spark, if there is one."""
+    from pmivec_spark.spark.compat import spark_version
+
+    built = {(3, 5): "3.5_2.12:1.9.2", (4, 0): "4.0_2.13:1.10.1", (4, 1): "4.1_2.13:1.11.0"}.get(
+        spark_version()[:2]
+    )
+    return built and f"org.apache.iceberg:iceberg-spark-runtime-{built}"
 
 
 def free_ports(count):

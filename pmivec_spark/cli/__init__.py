@@ -3,14 +3,18 @@
 import atexit
 import gc
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
 
-from ..errors import PmivecError
+from ..errors import PmivecError, may_pass
+from ..storage.site import find_spark
 from ..version import __version__
 from . import clusters, evaluation, lakes, queries, tables, training
 from .arguments import Parser
+
+_SPARKS = ("pyspark", "py4j", "pandas")  # what the install without Spark leaves out
 
 
 def build_parser() -> Parser:
@@ -27,7 +31,8 @@ def build_parser() -> Parser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = None
+    options, logged = None, logging.root.manager.disable
+    find_spark()
     if arguments is None:  # the process is ours, and Python's last collection would only delay its exit
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a locale's encoding may lack a word's letters
@@ -47,9 +52,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
             traceback.print_exc()
         if isinstance(error, PmivecError):
             return _fail(str(error), error.exit_code)
-        if isinstance(error, OSError):
+        if isinstance(error, ModuleNotFoundError) and (name := str(error.name).split(".")[0]) in _SPARKS:
+            cure = "Set SPARK_HOME and install pandas, or run `pip install .` in the checkout."
+            return _fail(f"This command needs Spark, and this Python lacks {name}. {cure}", 2)
+        if isinstance(error, OSError) or may_pass(error):
             return _fail(f"{error}. Nothing stored was lost; put that right and run again.", 1)
         return _fail(f"Unexpected {type(error).__name__}: {error}. Run with --verbose and report it.", 1)
+    finally:
+        logging.disable(logged)  # the caller may be a program of the user's
     return 0
 
 

@@ -73,7 +73,7 @@ def add_settings(parser: Parser, *stages: str) -> None:
                 shown = (
                     "|".join(allowed)
                     if kind is str and allowed
-                    else {str: "NAME", int: "N", float: "X"}[kind]
+                    else {str: "SQL" if name == "where" else "NAME", int: "N", float: "X"}[kind]
                 )
                 group.add_argument(config.flag(name), type=kind, metavar=shown, help=help)
 
@@ -98,6 +98,14 @@ def job_of(options: Options) -> "Job":
     if not options.verbose:  # pyspark and py4j log the traces of errors that we report in one line
         logging.disable(logging.CRITICAL)
     return Job(chosen, Progress(options.quiet), conf, options.verbose)
+
+
+def needs_spark(inputs: Sequence[str], where: str | None) -> bool:
+    return bool(where) or any(name.startswith("table:") for name in inputs)
+
+
+def add_where(parser: Parser) -> None:
+    parser.add_argument("--where", metavar="SQL", help=config.FIELDS["where"].metadata["help"])
 
 
 def add_json(parser: Parser) -> None:

@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 from .. import config
-from .arguments import Options, add_json, add_settings, chosen_of, command, conf_of, show
+from .arguments import Options, add_json, add_settings, chosen_of, command, conf_of, job_of, needs_spark, show
 from .training import add_input
 
 _SIZES = {
@@ -49,9 +49,17 @@ def register(commands: Any) -> None:
 
 
 def _plan(options: Options) -> None:
-    from ..cluster.planning import plan
+    from ..cluster.planning import SAMPLE_BYTES, plan
 
-    found = plan(options.inputs, config.resolve(chosen_of(options)), options.cores, options.executor_cores)
+    settings, cores = config.resolve(chosen_of(options)), (options.cores, options.executor_cores)
+    if needs_spark(options.inputs, settings.where):
+        job = job_of(options)
+        from ..run.fetching import fetched
+
+        with fetched(job, settings, options.inputs, SAMPLE_BYTES) as (file, reading, share):
+            found = plan([file], reading, *cores, share)
+    else:
+        found = plan(options.inputs, settings, *cores)
     lines = [f"# From {found['sampled_share']:.1%} of the input, for {found['cores']} cores:"]
     lines += [f"#   {name:<26}{found[name]:>18,}" for name in ("tokens", "words", "pairs", "partitions")]
     lines += [f"#   {what:<26}{found[name] / 2**30:>14,.2f} GiB" for name, what in _SIZES.items()]

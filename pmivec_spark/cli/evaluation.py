@@ -1,10 +1,15 @@
-"""The commands that show whether a model is good. They start no JVM."""
+"""The commands that show whether a model is good. They start no JVM, unless to read a table."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from .. import config
-from .arguments import Options, show
+from .arguments import Options, add_settings, add_where, job_of, needs_spark, show
 from .queries import add_guess, query, stored_of
+
+if TYPE_CHECKING:
+    from ..model.stored import StoredModel
 
 
 def register(commands: Any) -> None:
@@ -25,16 +30,41 @@ def register(commands: Any) -> None:
         )
         for flag, what in (("--column", "text or items"), ("--weight-column", "weights")):
             parser.add_argument(flag, metavar="NAME", help=f"of the held-out {what} (default: the model's)")
+        add_where(parser)
+        add_settings(parser)
 
 
-def _columns(options: Options) -> dict[str, Any]:
-    return config.given(None, {"column": options.column, "weight_column": options.weight_column})
+@contextmanager
+def _held_out(options: Options, model: "StoredModel") -> Iterator[tuple[list[str], dict[str, Any]]]:
+    """Files, and the columns that the user chose in them."""
+    inputs = options.held_out or []
+    chosen = config.given(None, {"column": options.column, "weight_column": options.weight_column})
+    if not needs_spark(inputs, options.where):
+        yield inputs, chosen
+        return
+    if not inputs:
+        options.parser.error("--where is for the rows of --held-out")
+    job = job_of(options)
+    from ..model.held_out import MAX_BYTES
+    from ..run.fetching import fetched
+
+    reading = {name: model.settings[name] for name in ("column", "weight_column", "pairs")}
+    with fetched(job, config.resolve(reading | job.chosen), inputs, MAX_BYTES // 2) as (
+        file,
+        settings,
+        share,
+    ):
+        if share < 1:
+            job.progress.warn(f"The held-out data is large, so {share:.1%} of its rows were drawn.")
+        columns = {} if settings.pairs else {"column": "text", "weight_column": settings.weight_column}
+        yield [file], columns | {"input_format": "parquet"}
 
 
 def _evaluate(options: Options) -> None:
     from ..model import evaluation
 
-    result = evaluation.evaluate(stored_of(options), options.sets, options.held_out or [], _columns(options))
+    with _held_out(options, model := stored_of(options)) as (paths, chosen):
+        result = evaluation.evaluate(model, options.sets, paths, chosen)
     rows = evaluation.held_out_lines(result["held_out"]) if "held_out" in result else []
     rows += evaluation.set_lines(result)
     rows += evaluation.training_lines(result["training"]) if "training" in result else []
@@ -49,5 +79,5 @@ def _report(options: Options) -> None:
     from ..model.report import write_report
     from ..storage.locations import locate
 
-    name = locate(options.model).name
-    write_report(stored_of(options), name, options.out, options.held_out or [], _columns(options))
+    with _held_out(options, model := stored_of(options)) as (paths, chosen):
+        write_report(model, locate(options.model).name, options.out, paths, chosen)

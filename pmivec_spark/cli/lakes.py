@@ -203,9 +203,9 @@ def _nightly(options: Options) -> None:
 
 def _history(options: Options) -> None:
     from ..storage.history import history
-    from ..storage.locations import locate
+    from ..storage.locations import locate_stored
 
-    held = history(locate(options.lake))
+    held = history(locate_stored(options.lake))
     lines = [f"{'batch':<24}{'rows':>14}{'tokens':>16}"]
     for each in held["batches"]:
         follows = (

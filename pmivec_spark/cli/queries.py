@@ -1,4 +1,4 @@
-"""The commands that read a model. None of them starts a JVM."""
+"""The commands that read a model. None starts a JVM, unless to export to a table."""
 
 import sys
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .arguments import Options, Parser, add_json, command, printable, show
+from .arguments import Options, Parser, add_json, add_settings, command, job_of, needs_spark, printable, show
 
 if TYPE_CHECKING:
     from ..model.queries import Model, Scored
@@ -84,7 +84,9 @@ def register(commands: Any) -> None:
     parser = query(
         commands, "export", _export, "write the vectors for other programs", "vectors.txt", json=False
     )
-    parser.add_argument("file", metavar="FILE", help="the file to write; for the projector, a folder")
+    parser.add_argument(
+        "file", metavar="FILE", help="the file to write, or table:NAME; for the projector, a folder"
+    )
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument(
         "--binary",
@@ -99,6 +101,7 @@ def register(commands: Any) -> None:
         help="default: parquet for a .parquet file, else word2vec",
     )
     parser.add_argument("--escape", action="store_true", help="write white space and %% in keys as in a URL")
+    add_settings(parser)
 
 
 def query(
@@ -121,11 +124,10 @@ def add_guess(parser: Parser) -> Parser:
 
 def stored_of(options: Options) -> "StoredModel":
     from ..model.loading import open_model
-    from ..storage.locations import locate
+    from ..storage.locations import locate_stored
 
-    return replace(
-        open_model(locate(options.model), options.version), guess=vars(options).get("guess", False)
-    )
+    stored = open_model(locate_stored(options.model), options.version)
+    return replace(stored, guess=vars(options).get("guess", False))
 
 
 def model_of(options: Options) -> "Model":
@@ -151,7 +153,7 @@ def _ask(answer: Callable[["Model", Options], None], options: Options) -> None:
     left_out, guessed = list(map(printable, unknown)), []
     if unknown and options.guess:
         shares = stored.likest(unknown)
-        found = list(zip(left_out, shares.argmax(axis=1).ravel(), shares.sum(axis=1), strict=True))
+        found = list(zip(left_out, shares.argmax(axis=1).flat, shares.sum(axis=1).flat, strict=True))
         left_out = [word for word, _, total in found if not total]
         guessed = [f"{word} (like {printable(model.words[row])})" for word, row, total in found if total]
     cure = "" if options.guess else " --guess gives them vectors from their spelling."
@@ -215,8 +217,14 @@ def _info(options: Options) -> None:
 
 
 def _export(options: Options) -> None:
-    from ..model.export import format_of
+    from ..model.export import check_plain_table, format_of
 
+    if needs_spark([options.file], None):
+        check_plain_table(options.format, options.escape)
+        job = job_of(options)
+        from ..run.tables import export_table
+
+        return export_table(job, options.model, options.version, options.file)
     model, format = model_of(options), format_of(options.file, options.format)
     model.export(options.file, format, options.escape)
     if format != "parquet" and (model.signs < 0).any():

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .arguments import Options, add_settings, job_of
+from .arguments import Options, add_settings, add_where, job_of
 from .queries import add_guess, query
 from .training import add_input
 
@@ -14,6 +14,7 @@ def register(commands: Any) -> None:
     )
     add_input(add_guess(embed))
     embed.add_argument("--column", metavar="NAME", help="the column of text, or of token arrays")
+    add_where(embed)
     embed.add_argument("--input-format", metavar="text|parquet|jsonl|delta", help="default: by file name")
     embed.add_argument("--output-column", default="vector", metavar="NAME", help="default: vector")
 
@@ -25,7 +26,9 @@ def register(commands: Any) -> None:
         "--top", type=int, default=10, metavar="N", help="how many for each word (default: 10)"
     )
     for parser in (embed, neighbors):
-        parser.add_argument("--out", required=True, metavar="FOLDER", help="the Parquet table to write")
+        parser.add_argument(
+            "--out", required=True, metavar="TABLE", help="a folder for Parquet files, or table:NAME"
+        )
         add_settings(parser)
 
 

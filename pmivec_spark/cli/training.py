@@ -44,7 +44,9 @@ def register(commands: Any) -> None:
 
 
 def add_input(parser: Parser) -> None:
-    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders, globs or Delta tables")
+    parser.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="files, folders, globs, Delta tables, or table:NAME"
+    )
 
 
 def _add_out(parser: Parser, what: str) -> None:

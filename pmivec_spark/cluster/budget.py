@@ -10,7 +10,6 @@ from ..errors import InputError
 from . import sizing
 from .resources import Resources
 
-CONNECT_MESSAGE_BYTES = 120 << 20  # a little under gRPC's limit on a plan
 _LOWER = "Lower --core-words or --dim"
 
 
@@ -29,8 +28,6 @@ def check_fits(resources: Resources, words: int, settings: Settings) -> None:
         sizing.local_bytes(words, 0, 1, settings) if resources.local else sizing.driver_bytes(words, settings)
     )
     _check(on_machine, machine_bytes(), "this machine's memory", _LOWER)
-    if resources.connect:  # a pass's plan carries up to three factors
-        _check(3 * factor, CONNECT_MESSAGE_BYTES, "a Spark Connect message", f"{_LOWER}, or use spark-submit")
     if resources.connect or resources.local:
         return
     for name, needed in (("spark.driver.memory", 3 * factor), ("spark.driver.maxResultSize", factor)):

@@ -8,7 +8,7 @@ import tarfile
 import zipfile
 from collections.abc import Iterable
 from importlib import metadata
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from packaging.requirements import Requirement
 
@@ -32,7 +32,7 @@ def build(out: str) -> list[str]:
         for file in sorted(package.rglob("*")):
             if file.suffix in (".py", ".html"):
                 code.write(file, file.relative_to(package.parent))
-    libraries = _closure(metadata.requires("pmivec") or [], _OPTIONAL, {})
+    libraries = _closure([*(metadata.requires("pmivec") or []), "pandas"], _OPTIONAL, {})
     with (
         (folder / ENVIRONMENT).writing() as path,
         tarfile.open(path, "w:gz", compresslevel=1, dereference=True) as archive,
@@ -40,9 +40,16 @@ def build(out: str) -> list[str]:
         for library in libraries.values():
             for member in library.files or []:
                 source = Path(str(library.locate_file(member)))
-                if not {"..", "tests", "include"} & set(member.parts) and source.is_file():
+                if _is_needed(member) and source.is_file():
                     archive.add(source, member.as_posix())
     return sorted(libraries)
+
+
+def _is_needed(member: PurePath) -> bool:
+    """Libraries import helpers from their own tests folders, as numpy 2.2 does, so those are kept."""
+    if "tests" in member.parts:
+        return member.suffix == ".py" and not member.name.startswith("test_")
+    return not {"..", "include"} & set(member.parts)
 
 
 def _closure(

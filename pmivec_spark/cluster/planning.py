@@ -13,12 +13,12 @@ from ..errors import InputError
 from ..inputs import files
 from ..inputs.dictionary import tokenizer_of
 from ..inputs.sampling import first_rows
-from ..kernels.arrays import strings
+from ..kernels.arrays import batch_of, strings
 from ..kernels.counting.chunks import Chunk
 from ..kernels.counting.pairs import BUFFERED_PAIRS
 from ..kernels.counting.vocabulary import WordCounts, count_here, merge_words
 from ..kernels.text import pieces
-from ..storage.locations import Entry, locate
+from ..storage.locations import Entry, locate_stored
 from . import sizing
 
 SAMPLE_BYTES = 16 << 20
@@ -26,12 +26,15 @@ SAMPLED_FILES = 32
 SLOWEST_DECAY = 0.96  # of the exponent of growth, with each doubling of the input
 
 
-def plan(paths: list[str], settings: Settings, cores: int | None, executor_cores: int) -> dict[str, Any]:
+def plan(
+    paths: list[str], settings: Settings, cores: int | None, executor_cores: int, share: float = 1
+) -> dict[str, Any]:
+    """The files hold that `share` of the input."""
     if executor_cores < 1 or (cores is not None and cores < 1):
         raise InputError("--cores and --executor-cores must be 1 or more.")
     cores = cores or os.cpu_count() or 1
     quarters, scale = _sample(_files(paths, settings), settings)
-    chunks = [chunk for quarter in quarters for chunk in quarter]
+    chunks, scale = [chunk for quarter in quarters for chunk in quarter], scale / share
     tokens, events = (
         round(scale * sum(chunk.tally[what] for chunk in chunks)) for what in ("tokens", "pair_events")
     )
@@ -84,7 +87,7 @@ def _mebibytes(size: float) -> str:
 
 def _files(paths: list[str], settings: Settings) -> list[tuple[str, Entry]]:
     """A Delta table is judged by its data files, which may include some that it has dropped."""
-    found = files.find(paths, settings, locate).by_format
+    found = files.find(paths, settings, locate_stored).by_format
     data = [file for table in found.pop("delta", []) for file in files.data_files(table)]
     return [(kind, file) for kind, group in found.items() for file in group] + [
         ("parquet", file) for file in data
@@ -116,7 +119,7 @@ def _quartered(rows: pa.RecordBatch) -> list[pa.RecordBatch]:
         and isinstance(text := rows["value"][0].as_py(), str)
     ):
         step = len(text) // 4 + 1  # a corpus on one line
-        rows = pa.record_batch(
+        rows = batch_of(
             {"value": strings([text[start : start + step] for start in range(0, 4 * step, step)])}
         )
     bounds = np.linspace(0, len(rows), 5).astype(int)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..config import Settings
 from ..errors import InputError
-from ..kernels.arrays import in_groups
+from ..kernels.arrays import batch_of, in_groups
 from ..kernels.text.pieces import PIECE_BYTES
 from . import columns
 from .opening import opened
@@ -37,7 +37,7 @@ def csv_rows(
         try:
             for group in in_groups(parts, lambda rows: rows.nbytes, 4 * PIECE_BYTES):
                 rows = _full_rows(pa.concat_arrays(group), len(names), source, whole)
-                yield pa.record_batch(
+                yield batch_of(
                     {role: _column(rows, names, name, role, source) for role, name in chosen.items()}
                 )
         except csv.Error as error:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from ..config import Settings
-from ..errors import InputError
-from ..storage.locations import Entry, Location
+from ..errors import ChangedInputError, InputError
+from ..storage.folders import holds_results
+from ..storage.locations import TABLE, Entry, Location
 
 _FORMATS = {
     "parquet": "parquet",
@@ -26,15 +27,21 @@ _MARKER = re.compile(r"_SUCCESS|_(started|committed)_.*|_(common_|spark_)?metada
 
 @dataclass
 class Inputs:
-    """Files by format. A Delta table is listed as its folder."""
+    """Files by format, and the names of tables in Spark's catalog. A Delta table is listed as its folder."""
 
     by_format: dict[str, list[Entry]] = field(default_factory=dict)
+    tables: list[str] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)
+    results: list[str] = field(default_factory=list)  # folders of our own that were passed over
     find_again: "Callable[[], Inputs] | None" = None
 
     @property
     def entries(self) -> list[Entry]:
         return [entry for entries in self.by_format.values() for entry in entries]
+
+    def warnings(self) -> list[str]:
+        hidden = [f"Skipped {uri} and any other name that starts with _ or a dot." for uri in self.hidden[:1]]
+        return hidden + [f"Skipped {uri}, which pmivec wrote. Name it to read it." for uri in self.results]
 
     def fingerprint(self) -> list[tuple[str, int, str]]:
         return sorted(
@@ -45,23 +52,29 @@ class Inputs:
         """A task that is run again reads its input again, so the counts hold only if it held still."""
         now = set(self.find_again().fingerprint() if self.find_again else ())
         if changed := [file[0] for file in self.fingerprint() if file not in now]:
-            raise InputError(f"{changed[0]} changed while it was being read. Run again when it is complete.")
+            raise ChangedInputError(
+                f"{changed[0]} changed while it was being read. Run again when it is complete."
+            )
 
 
 def find(
     paths: list[str], settings: Settings, locate: Callable[[str], Location], out: Location | None = None
 ) -> Inputs:
-    """A file that is named twice, or also through a link, is read once. Nothing under `out` is input."""
+    """A file that is named twice, or also through a link, is read once.
+
+    `out`, and any other model or table that we wrote, is no input unless it is named itself.
+    """
     inputs, found = Inputs(find_again=lambda: find(paths, settings, locate, out)), dict[str, Entry]()
-    for path in paths:
-        matches = _matches(path, locate, inputs.hidden)
+    inputs.tables = list(dict.fromkeys(path.removeprefix(TABLE) for path in paths if path.startswith(TABLE)))
+    for path in (path for path in paths if not path.startswith(TABLE)):
+        matches = _matches(path, locate, inputs, out)
         if not matches:
             raise _absent(path)
-        for entry in (entry for match in matches for entry in _walk(match, inputs.hidden, out)):
+        for entry in (entry for match in matches for entry in _walk(match, inputs, out, named=True)):
             found.setdefault(entry.location.identity, entry)
     for entry in sorted(found.values(), key=lambda entry: entry.location.uri):
         inputs.by_format.setdefault(_format_of(entry, settings), []).append(entry)
-    if not found:
+    if not (found or inputs.tables):
         skipped = " but some whose names start with _ or ., which are skipped" if inputs.hidden else ""
         raise InputError(
             f"The input is empty: {', '.join(paths)} holds no files{skipped}. Name the files to read."
@@ -75,7 +88,9 @@ def _absent(path: str) -> InputError:
 
 def data_files(table: Entry) -> list[Entry]:
     """The Parquet files in a Delta table's folder."""
-    found = (entry for child in _visible(table.location.children(), []) for entry in _walk(child, [], None))
+    found = (
+        entry for child in _visible(table.location.children(), []) for entry in _walk(child, Inputs(), None)
+    )
     return [entry for entry in found if entry.location.name.endswith(".parquet")]
 
 
@@ -109,18 +124,30 @@ def _visible(entries: list[Entry], hidden: list[str]) -> Iterator[Entry]:
             hidden.append(entry.location.uri)
 
 
-def _walk(entry: Entry, hidden: list[str], out: Location | None) -> Iterator[Entry]:
-    if out and entry.location.identity == out.identity:
-        return
+def _is_result(folder: Location, children: list[Entry], inputs: Inputs, out: Location | None) -> bool:
+    if out and folder.identity == out.identity:
+        return True
+    if (
+        ours := holds_results({child.location.name for child in children})
+    ) and folder.uri not in inputs.results:
+        inputs.results.append(folder.uri)
+    return ours
+
+
+def _walk(entry: Entry, inputs: Inputs, out: Location | None, named: bool = False) -> Iterator[Entry]:
     children = entry.location.children() if entry.is_folder else []
+    if _is_result(entry.location, [] if named else children, inputs, out):
+        return
     if not entry.is_folder or any(child.location.name == "_delta_log" for child in children):
         yield entry
         return
-    for child in _visible(children, hidden):
-        yield from _walk(child, hidden, out)
+    for child in _visible(children, inputs.hidden):
+        yield from _walk(child, inputs, out)
 
 
-def _matches(path: str, locate: Callable[[str], Location], hidden: list[str]) -> list[Entry]:
+def _matches(
+    path: str, locate: Callable[[str], Location], inputs: Inputs, out: Location | None
+) -> list[Entry]:
     """A path that exists is itself, whatever characters it has. Otherwise it may be a glob."""
     location = locate(path)
     if entry := location.entry():
@@ -129,25 +156,28 @@ def _matches(path: str, locate: Callable[[str], Location], hidden: list[str]) ->
         raise _absent(path)
     if choice := re.search(r"\{([^{}]*,[^{}]*)\}", path):
         spelled = (path[: choice.start()] + option + path[choice.end() :] for option in choice[1].split(","))
-        return [entry for each in spelled for entry in _matches(each, locate, hidden)]
+        return [entry for each in spelled for entry in _matches(each, locate, inputs, out)]
     parts = location.uri.split("/")
     last = max(index for index, part in enumerate(parts) if _GLOB.search(part))
     for fixed in range(last, 0, -1):  # the longest start that exists is not a pattern
         if root := location.at("/".join(parts[:fixed]) or "/").entry():
-            return list(_expand(root, parts[fixed:], hidden))
+            return list(_expand(root, parts[fixed:], inputs, out, named=True))
     return []
 
 
-def _expand(entry: Entry, patterns: list[str], hidden: list[str]) -> Iterator[Entry]:
+def _expand(
+    entry: Entry, patterns: list[str], inputs: Inputs, out: Location | None, named: bool = False
+) -> Iterator[Entry]:
+    children = entry.location.children() if entry.is_folder else []
+    if not named and _is_result(entry.location, children, inputs, out):
+        return
     if not patterns:
         yield entry
-        return
-    pattern, children = patterns[0], entry.location.children()
-    if pattern == "**":
-        yield from _expand(entry, patterns[1:], hidden)
-        for child in _visible([child for child in children if child.is_folder], hidden):
-            yield from _expand(child, patterns, hidden)
-        return
-    matching = [child for child in children if fnmatchcase(child.location.name, pattern)]
-    for child in matching if pattern[0] in "._" else _visible(matching, hidden):
-        yield from _expand(child, patterns[1:], hidden)
+    elif (pattern := patterns[0]) == "**":
+        yield from _expand(entry, patterns[1:], inputs, out, named=True)
+        for child in _visible([child for child in children if child.is_folder], inputs.hidden):
+            yield from _expand(child, patterns, inputs, out)
+    else:
+        matching = [child for child in children if fnmatchcase(child.location.name, pattern)]
+        for child in matching if pattern[0] in "._" else _visible(matching, inputs.hidden):
+            yield from _expand(child, patterns[1:], inputs, out)

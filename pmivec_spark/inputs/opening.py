@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
-from ..errors import InputError
+from ..errors import InputError, unless_passing
 from . import columns
 from .files import compression_of
 
@@ -29,9 +29,8 @@ def opened(source: str, content: bytes | None = None) -> Iterator[IO[str]]:
     except (EOFError, zlib.error) as error:
         raise damaged(source) from error
     except OSError as error:
-        raise InputError(
-            f"Cannot read {source}: {error.strerror or error}. Repair it, or leave it out."
-        ) from error
+        lasting = InputError(f"Cannot read {source}: {error.strerror or error}. Repair it, or leave it out.")
+        raise unless_passing(error, source, lasting) from error
 
 
 def damaged(source: str) -> InputError:

@@ -12,8 +12,8 @@ import pyarrow.json
 import pyarrow.parquet as pq
 
 from ..config import Settings
-from ..errors import InputError
-from ..kernels.arrays import string_bytes, strings
+from ..errors import InputError, unless_passing
+from ..kernels.arrays import batch_of, string_bytes, strings
 from ..kernels.text.pieces import PIECE_BYTES
 from . import columns
 from .delimited import csv_rows
@@ -46,7 +46,7 @@ def text_rows(lines: pa.Array, source: str) -> pa.RecordBatch:
         start.count(0) > len(start) / 8
     ):  # UTF-16 without a BOM is valid UTF-8, and would give one-letter words
         raise columns.not_utf8(source)
-    return pa.record_batch({"value": lines})
+    return batch_of({"value": lines})
 
 
 def json_rows(lines: pa.Array, source: str, settings: Settings) -> pa.RecordBatch:
@@ -60,7 +60,7 @@ def json_rows(lines: pa.Array, source: str, settings: Settings) -> pa.RecordBatc
             roles = ("a", "b") if settings.pairs else ("value",)
             nulls = {role: pa.nulls(len(lines), pa.large_string()) for role in roles}
             nulls |= {"weight": pa.repeat(1.0, len(lines))} if settings.resolution > 1 else {}
-            return pa.record_batch(nulls, metadata={"complaint": str(missing)})
+            return batch_of(nulls, metadata={"complaint": str(missing)})
         data = string_bytes(objects)[1]
         table = pyarrow.json.read_json(
             pa.BufferReader(data),
@@ -128,9 +128,9 @@ def parquet_rows(file: Any, source: str, settings: Settings, rows: int = 50_000)
         for role, name in chosen.items():
             columns.check_type(role, name, parquet.schema_arrow.field(name).type, source)
         for batch in parquet.iter_batches(rows, columns=list(chosen.values())):
-            yield columns.conform({role: batch[name] for role, name in chosen.items()}, source)
-    except pa.ArrowException as error:
-        raise damaged(source) from error
+            yield columns.conform({role: columns.plain(batch[name]) for role, name in chosen.items()}, source)
+    except (pa.ArrowException, OSError) as error:
+        raise unless_passing(error, source, damaged(source)) from error
 
 
 # Each gives the rows of a local file.

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..config import Settings
-from ..errors import InputError
+from ..errors import InputError, unless_passing
 from ..kernels.arrays import in_groups
 from ..storage.locations import Entry
 from . import parsing
@@ -48,7 +48,7 @@ def _first_bytes(stream: Any, file: Entry, wanted: int) -> tuple[bytes, float]:
     try:
         start = decompressed(stream, file.location.name).read(wanted)
     except (EOFError, OSError, zlib.error) as error:
-        raise damaged(str(file.location)) from error
+        raise unless_passing(error, file.location, damaged(str(file.location))) from error
     if len(start) < wanted:
         return start, 1.0
     # End with a whole row; or in one endless row, with a whole character.

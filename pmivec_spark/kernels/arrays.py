@@ -1,6 +1,7 @@
 """Array steps that several kernels share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
@@ -8,6 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 T = TypeVar("T")
+
+# Inner products along the last axis. numpy 1 lacks `vecdot`.
+dots: Callable[..., np.ndarray] = getattr(np, "vecdot", partial(np.einsum, "...i,...i->..."))
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
@@ -66,6 +70,19 @@ def strings(values: pa.Array | pa.ChunkedArray | list[str]) -> pa.Array:
         return pa.array(values, pa.large_string())
     values = values.cast(pa.large_string())
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def batch_of(columns: Mapping[str, pa.Array], metadata: dict[str, str] | None = None) -> pa.RecordBatch:
+    return pa.RecordBatch.from_pydict(columns, metadata=metadata)
+
+
+def columns_of(batch: pa.RecordBatch) -> dict[str, pa.Array]:
+    return dict(zip(batch.schema.names, batch.columns, strict=True))
+
+
+def joined_batches(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    whole = pa.Table.from_batches(batches)
+    return batch_of({name: pa.concat_arrays(whole[name].chunks) for name in whole.schema.names})
 
 
 def string_bytes(values: pa.Array) -> tuple[np.ndarray, memoryview]:

@@ -15,7 +15,7 @@ from ..run.job import Data, Job
 from ..spark.hadoop import locate_on
 from ..spark.session import active
 from ..storage.history import history
-from ..storage.locations import PathLike
+from ..storage.locations import PathLike, locate_stored
 from . import batches, expiry, refreshing, upkeep
 from .access import LakeAccess, accessed
 from .nightly import nightly, reporting
@@ -61,7 +61,7 @@ class Lake:
         follow: bool = False, keep: int | None = None, cold: bool = False, force: bool = False,
         max_drift: float = Gate.max_drift, max_loss_rise: float = Gate.max_loss_rise, **settings: Any,
     ) -> Summary:  # fmt: skip
-        """Ingest, expire and refresh. `date`, or yesterday, names the batch and fills `{date}` in paths."""
+        """Ingest, expire and refresh. `date`, or yesterday, names the batch and fills `{date}`."""
         with reporting(summary := Summary()):
             nightly(
                 self._job(settings), self._path, data, summary, date=date, batch=batch, replace=replace,
@@ -71,7 +71,7 @@ class Lake:
 
     def history(self) -> Summary:
         """The lake's settings, batches and versions."""
-        return history(locate_on(active(), self._path))
+        return history(locate_on(spark, self._path) if (spark := active()) else locate_stored(self._path))
 
     def rollback(self, version: int) -> Summary:
         """Make an earlier version the current one. The counts stay as they are."""

@@ -13,8 +13,9 @@ from ..spark.flows import Engine
 from ..storage import ledger
 from ..storage.folders import check_unused, locked
 from ..storage.history import not_a_lake
+from ..storage.leases import leased
 from ..storage.ledger import State
-from ..storage.locations import DRAFT, Location, PathLike, locate
+from ..storage.locations import DRAFT, LocalLocation, Location, PathLike, locate
 
 
 class LakeAccess:
@@ -30,6 +31,8 @@ class LakeAccess:
             )
             check_unused(self.home, "lake", allowed=(ledger.LEDGER,) if only_drafts else ())
         held.enter_context(locked(self.home))
+        remote = not isinstance(self.home, LocalLocation)
+        self.confirm = held.enter_context(leased(self.home)) if remote else lambda: None
         self.state = ledger.latest(self.home) or State({}, {})
 
     def locate(self, path: PathLike) -> Location:
@@ -48,6 +51,7 @@ class LakeAccess:
         return Run(self.engine, settings, self.progress)
 
     def commit(self, action: str, **changes: object) -> None:
+        self.confirm()
         self.state = ledger.commit(self.home, replace(self.state, **changes), action)  # type: ignore[arg-type]
 
 

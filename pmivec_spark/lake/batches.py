@@ -52,9 +52,8 @@ def lake_settings(lake: LakeAccess) -> tuple[Settings, Tokenizer]:
 def ingest(lake: LakeAccess, data: Data, name: str | None, replace: bool, follow: bool) -> dict[str, Any]:
     (settings, tokenizer), paths = lake_settings(lake), paths_of(data)
     found = files.find(paths, settings, lake.locate, lake.home) if paths else None
-    if follow and not (found and list(found.by_format) == ["delta"] and len(found.entries) == 1):
-        raise InputError("--follow needs the path of one Delta table as the input.")
-    name = name or (found.entries[0].location.name if found and follow else "")
+    followed = change_feed.followed(lake, found, settings) if follow else None
+    name = name or (next(iter(found.tables), followed.name) if found and followed else "")
     if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= 200):
         raise InputError(
             "The batch needs a name of up to 200 characters. Give one such as --batch 2026-01-01."
@@ -69,8 +68,8 @@ def ingest(lake: LakeAccess, data: Data, name: str | None, replace: bool, follow
     if earlier and key and earlier.input_key == key:
         return _summary(lake, name, "unchanged")
     ingestion = _Ingestion(lake, name, settings, tokenizer, key)
-    if found and follow:
-        return _summary(lake, name, ingestion.follow(found.entries[0].location, replace))
+    if followed:
+        return _summary(lake, name, ingestion.follow(followed, replace))
     corpus = open_corpus(lake.engine, found, settings) if found else corpus_of(lake.run(settings), data, None)
     return _summary(lake, name, ingestion.take(corpus, replace))
 
@@ -147,7 +146,9 @@ class _Ingestion:
         return {"settings": fixed, "tokenizer": self.tokenizer.to_json()}
 
 
-def _input_key(found: files.Inputs, settings: Settings) -> str:
+def _input_key(found: files.Inputs, settings: Settings) -> str | None:
+    if found.tables or settings.where_varies:  # only reading tells whether the rows are the same
+        return None
     newest = [
         max(delta_commits(table.location).items(), default=None) for table in found.by_format.get("delta", [])
     ]

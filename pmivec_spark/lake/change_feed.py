@@ -10,12 +10,15 @@ from pyspark.errors import PySparkException
 
 from ..config import Settings, flag
 from ..errors import InputError
+from ..inputs.files import Inputs
+from ..spark.catalog import Table
 from ..spark.delta import DeltaSource
 from ..stages.corpus import Corpus
 from ..storage.ledger import Batch, delta_commits
+from ..storage.locations import Location
 from .access import LakeAccess
 
-_READING = ("column", "weight_column", "pairs")
+_READING = ("column", "weight_column", "pairs", "where")
 _NO_FEED = "has no change feed for these versions; set its property delta.enableChangeDataFeed = true"
 _GONE = "was vacuumed, or its log cleaned, since the last run"
 
@@ -25,6 +28,20 @@ def must_rebuild(source: DeltaSource, name: str, why: str) -> InputError:
         f"The table {source.location} {why}. To rebuild the batch {name!r} from it, "
         "run this again with --replace."
     )
+
+
+def followed(lake: LakeAccess, found: Inputs | None, settings: Settings) -> Location:
+    if settings.where_varies:
+        raise InputError(
+            "--follow takes rows back by the same --where, which may call no function. Use constants."
+        )
+    if found and len(found.tables) + len(found.entries) == 1:
+        if "delta" in found.by_format:
+            return found.entries[0].location
+        details = Table(lake.engine.spark, found.tables[0]).existing() if found.tables else {}
+        if details.get("Provider", "").lower() == "delta":
+            return lake.engine.locate(details["Location"])
+    raise InputError("--follow needs the path of one Delta table as the input, or its name. Give one.")
 
 
 def position(source: DeltaSource, settings: Settings) -> dict[str, Any]:
@@ -38,16 +55,16 @@ def rows_to_count(
 ) -> list[tuple[int, Corpus]]:
     """Rows to add (+1) and rows to take back (-1): the changes since `base`, or else the whole table."""
     for other, batch in lake.state.batches.items():
-        followed = batch.source and (batch.source["table_id"], batch.source["column"])
-        if other != name and followed == (source.table_id, settings.column):
+        taken = batch.source and (batch.source["table_id"], batch.source["column"], batch.source.get("where"))
+        if other != name and taken == (source.table_id, settings.column, settings.where):
             raise InputError(f"The batch {other!r} already follows {source.location}. Use --batch {other}.")
     if not (base and base.source):
         if not source.has_change_feed:
             lake.progress.warn(f"The table {source.location} {_NO_FEED} before it changes.")
         return [(1, Corpus(frames={str(source.location): source.snapshot()}))]
     for setting in _READING:
-        if base.source[setting] != getattr(settings, setting):
-            raise must_rebuild(source, name, f"was followed with {flag(setting)} {base.source[setting]}")
+        if base.source.get(setting) != getattr(settings, setting):
+            raise must_rebuild(source, name, f"was followed with {flag(setting)} {base.source.get(setting)}")
     reached = base.source["version"]
     if source.table_id != base.source["table_id"] or source.version < reached:
         raise must_rebuild(source, name, f"was replaced: it is not the one that reached version {reached}")

@@ -24,6 +24,8 @@ def nightly(
     """Fills `summary` step by step, so that it also tells how far a night came that failed."""
     summary["date"] = date = _date(date)
     data = [each.replace("{date}", date) for each in paths_of(data)] or data
+    if "where" in job.chosen:
+        job.chosen["where"] = job.chosen["where"].replace("{date}", date)
     if keep is not None:  # a mistake in a later step's flags should not wait for the first step
         expiry.check_keep(keep)
     with accessed(job, path, data) as lake:
@@ -41,7 +43,7 @@ def reporting(summary: dict[str, Any]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        usual = ("bad input", 2) if isinstance(error, InputError) else ("failed", 1)
+        usual = ("bad input", 2) if isinstance(error, InputError) and error.exit_code == 2 else ("failed", 1)
         status, code = _OWN_CODES.get(type(error), usual)
         summary |= {"status": status, "exit_code": code, "error": str(error)}
         if isinstance(error, PmivecError):

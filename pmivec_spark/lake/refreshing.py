@@ -11,6 +11,7 @@ import numpy as np
 from .. import config, pipeline
 from ..config import Gate, Settings
 from ..errors import BusyError, DivergedError, GateError, InputError
+from ..kernels.arrays import dots
 from ..kernels.counting.chunks import Counted
 from ..kernels.text.tokenizers import Tokenizer
 from ..model import search
@@ -157,7 +158,7 @@ def _movement(model: StoredModel, earlier: StoredModel | None) -> dict[str, Any]
         return {"drift": None, "moved_most": [], **turnover}
     rows = stayed[:DRIFT_WORDS]
     new, old = search.unit(model.vectors[rows]), search.unit(earlier.vectors[before[rows]])
-    drifts = np.where(new.any(axis=1) & old.any(axis=1), np.maximum(1 - np.vecdot(new, old), 0), 0)
+    drifts = np.where(new.any(axis=1) & old.any(axis=1), np.maximum(1 - dots(new, old), 0), 0)
     words = model.vocabulary["word"]
     movers = [
         {"word": words[rows[k]].as_py(), "drift": float(drifts[k])} for k in np.argsort(-drifts)[:MOVERS]
@@ -175,7 +176,7 @@ def publish(lake: LakeAccess, version: Version, model: StoredModel) -> None:
     )
     with lake.progress.stage("publish"):
         staging = lake.home / f"{ledger.MODELS}/{version.folder}/staging.parquet"
-        tables.write_vectors(spark, lake.home, model, version.number, token, staging)
+        tables.write_vectors(spark, lake.home, model, version.number, token, staging, lake.confirm)
     lake.state = lake.state.published(version)
     with suppress(BusyError):  # the other writer's entry then records it, or readers see the Delta commit
         lake.commit(f"publish version {version.number}")

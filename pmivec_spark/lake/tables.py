@@ -1,7 +1,6 @@
 """The lake's two Delta tables. Only a ledger entry makes what is written here count."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from ..model.stored import StoredModel
 from ..spark.compat import from_arrow_schema
 from ..spark.delta import sql_name
 from ..spark.flows import Engine, Flow
+from ..spark.settings import temporarily
 from ..storage import schemas
 from ..storage.ledger import COUNTS, NAME, VECTORS, delta_commits
 from ..storage.locations import Location
@@ -81,8 +81,9 @@ def purge_counts(spark: SparkSession, home: Location, live: set[str], before: st
 
 
 def write_vectors(
-    spark: SparkSession, home: Location, model: StoredModel, version: int, token: str, staging: Location
-) -> None:
+    spark: SparkSession, home: Location, model: StoredModel, version: int, token: str, staging: Location,
+    confirm: Callable[[], None],
+) -> None:  # fmt: skip
     """One Delta commit, which carries `token`, replaces the vectors table."""
     with staging.writing(durable=False) as path:
         export_parquet(model, path)
@@ -93,6 +94,7 @@ def write_vectors(
             .parquet(staging.spark_pattern)
             .select(columns)
         )
+        confirm()
         frame.write.format("delta").mode("overwrite").option("userMetadata", token).save(
             (home / VECTORS).hadoop_uri
         )
@@ -102,18 +104,9 @@ def write_vectors(
 
 def vacuum(spark: SparkSession, table: Location, hours: int) -> None:
     if delta_commits(table):  # by default Delta lists a table's folders in 10,000 tasks
-        with (
-            _setting(spark, "spark.databricks.delta.retentionDurationCheck.enabled", "false"),
-            _setting(spark, "spark.sql.sources.parallelPartitionDiscovery.parallelism", "8"),
-        ):
+        changed = {
+            "spark.databricks.delta.retentionDurationCheck.enabled": "false",
+            "spark.sql.sources.parallelPartitionDiscovery.parallelism": "8",
+        }
+        with temporarily(spark, changed):
             spark.sql(f"VACUUM {sql_name(table)} RETAIN {hours:d} HOURS").collect()
-
-
-@contextmanager
-def _setting(spark: SparkSession, name: str, value: str) -> Iterator[None]:
-    before: Any = spark.conf.get(name, None)
-    spark.conf.set(name, value)
-    try:
-        yield
-    finally:
-        spark.conf.unset(name) if before is None else spark.conf.set(name, before)

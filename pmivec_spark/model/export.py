@@ -27,6 +27,11 @@ def format_of(path: "str | os.PathLike[str]", given: str | None) -> str:
     return given or ("parquet" if os.fspath(path).lower().endswith(".parquet") else "word2vec")
 
 
+def check_plain_table(format: str | None, escape: bool) -> None:
+    if format not in (None, "parquet") or escape:
+        raise InputError("A table has the columns of the Parquet export. Leave out the format and --escape.")
+
+
 def export(model: StoredModel, path: "str | os.PathLike[str]", format: str, escape: bool) -> None:
     if format not in FORMATS:
         raise InputError(f"There is no export format {format!r}. Choose one of {', '.join(FORMATS)}.")
@@ -121,7 +126,9 @@ def export_parquet(model: StoredModel, file: Path) -> None:
     schema = schemas.EXPORT.with_metadata({"signs": json.dumps(model.signs.astype(int).tolist())})
     with pq.ParquetWriter(file, schema, use_dictionary=False) as writer:
         for span in _spans(model.vectors):
-            vectors = as_lists(model.vectors[span])
-            writer.write_table(
-                pa.table([model.vocabulary["word"][span], model.counts[span], vectors], schema=schema)
-            )
+            writer.write_table(export_rows(model, span))
+
+
+def export_rows(model: StoredModel, span: slice) -> pa.Table:
+    columns = [model.vocabulary["word"][span], model.counts[span], as_lists(model.vectors[span])]
+    return pa.table(columns, schema=schemas.EXPORT)

@@ -14,7 +14,7 @@ from ..inputs import files, parsing
 from ..kernels.arrays import strings
 from ..kernels.counting.vocabulary import count_here
 from ..kernels.text import pieces
-from ..storage.locations import locate
+from ..storage.locations import locate_stored
 from .pair_counts import PairCounts
 from .stored import StoredModel
 from .texts import text_tokenizer
@@ -57,7 +57,9 @@ def _read(model: StoredModel, paths: list[str], chosen: dict[str, Any]) -> tuple
 
 
 def _opened(paths: list[str], chosen: dict[str, Any]) -> tuple[Settings, Rows]:
-    inputs = files.find(paths, settings := config.resolve(chosen), locate)
+    inputs = files.find(paths, settings := config.resolve(chosen), locate_stored)
+    if inputs.tables:
+        raise InputError("Python's `evaluate` reads files only. For a table, run `pmivec evaluate`.")
     if "delta" in inputs.by_format or sum(entry.size for entry in inputs.entries) > MAX_BYTES:
         raise InputError(
             f"Held-out data is read without Spark. Give files, of {MAX_BYTES >> 30} GB at most, "

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from ..errors import InputError
+from ..errors import InputError, unless_passing
 from ..storage import ledger, records
 from ..storage.folders import read_manifest
-from ..storage.locations import Location, locate
+from ..storage.locations import Location, locate_stored
 from ..storage.records import ModelRecord
 from .queries import Model
 from .stored import StoredModel
@@ -20,7 +20,7 @@ def load(path: "str | os.PathLike[str]", version: int | None = None, *, guess: b
 
     With `guess`, a word outside the vocabulary gets a vector from its spelling, in every query.
     """
-    return Model(replace(open_model(locate(path), version), guess=guess))
+    return Model(replace(open_model(locate_stored(path), version), guess=guess))
 
 
 def open_model(home: Location, version: int | None = None) -> StoredModel:
@@ -30,9 +30,8 @@ def open_model(home: Location, version: int | None = None) -> StoredModel:
             return open_record(record, files_home)
         except (OSError, ValueError, EOFError, pa.ArrowException) as error:
             if _published(home, version)[0] == record:  # else a run replaced it as we read; read that
-                raise InputError(
-                    f"The model in {home} has missing or damaged files. Copy or train it again."
-                ) from error
+                lasting = f"The model in {home} has missing or damaged files. Copy or train it again."
+                raise unless_passing(error, home, InputError(lasting)) from error
 
 
 def _published(home: Location, version: int | None) -> tuple[ModelRecord, Location]:

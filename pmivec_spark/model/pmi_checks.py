@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from ..kernels.arrays import strides, strings
+from ..kernels.arrays import dots, strides, strings
 from ..kernels.counting.pairs import Pairs
 from ..kernels.text.lookalikes import Links
 from . import search
@@ -23,7 +23,7 @@ _MATCHING_RANKS = 10  # a stand-in for a word is within this many places of it i
 def predicted_pmi(model: StoredModel, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     predicted = np.empty(len(a))
     for span in strides(len(a), 10_000):
-        predicted[span] = np.vecdot(model.vectors[a[span]] * model.signs, model.vectors[b[span]])
+        predicted[span] = dots(model.vectors[a[span]] * model.signs, model.vectors[b[span]])
     return predicted
 
 
@@ -70,9 +70,7 @@ def training_checks(model: StoredModel) -> dict[str, Any]:
         **{f"pmi_{name}": fit.get(name) for name in ("correlation", "slope", "pairs")},
         "first_related_unseen": counts and float(np.mean(counts.at(*top_pairs(model, 1)) == 0)),
         "z": dict(zip(("p10", "median", "p90"), np.percentile(z, [10, 50, 90]).tolist(), strict=True)),
-        "importance_rarity_correlation": rank_correlation(
-            np.vecdot(model.vectors, model.vectors), -model.counts
-        ),
+        "importance_rarity_correlation": rank_correlation(dots(model.vectors, model.vectors), -model.counts),
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from importlib import import_module
 from itertools import starmap
 from numbers import Integral
 from os import PathLike, fspath
@@ -11,8 +12,9 @@ import numpy as np
 
 from ..config import given
 from ..errors import InputError, UnknownWordError, did_you_mean
+from ..storage.locations import is_table
 from . import search, texts
-from .export import export, format_of
+from .export import check_plain_table, export, format_of
 from .stored import Found, StoredModel
 
 Word = str | int
@@ -210,7 +212,12 @@ class Model:
         """Write word2vec, word2vec-binary, glove, parquet or projector files.
 
         The default is parquet for a name that ends in .parquet, and word2vec for any other.
+        "table:NAME" writes a table in Spark's catalog, with the active session or a new one.
         """
+        if is_table(path):
+            check_plain_table(format, escape)
+            # By name, since only this use of a model needs Spark.
+            return import_module("pmivec_spark.api").export_table(self._stored, fspath(path))
         export(self._stored, path, format_of(path, format), escape)
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, require
+from ..kernels.arrays import dots
 from ..progress import DROPPED
 from ..storage.locations import locate
 from . import evaluation, pmi_checks, search
@@ -35,7 +36,7 @@ def write_report(
     plots = {
         "loss": _loss(model), "times": _times(info["seconds"]), "map": _map(model),
         "z": _normalizers(pmi_checks.normalizers(model)),
-        "norms": _norms(model, np.vecdot(model.vectors, model.vectors)),
+        "norms": _norms(model, dots(model.vectors, model.vectors)),
     }  # fmt: skip
     for key, counts in (("pmi", model.training_counts()), ("held", held)):
         if counts and (pairs := pmi_checks.well_counted_pairs(model, counts))[2]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
+from ..kernels.arrays import dots
 from . import search
 from .sets import EvaluationSet
 from .stored import StoredModel
@@ -35,9 +36,7 @@ def score_set(model: StoredModel, labelled: EvaluationSet) -> dict[str, Any]:
     else:
         _, vectors, usable = model.look_up(words)
         covered, unit = usable[::2] & usable[1::2], search.unit(vectors)
-        score = rank_correlation(
-            np.vecdot(unit[::2], unit[1::2])[covered], np.array(labelled.scores)[covered]
-        )
+        score = rank_correlation(dots(unit[::2], unit[1::2])[covered], np.array(labelled.scores)[covered])
     return {
         "name": labelled.name,
         "kind": "analogy" if labelled.scores is None else "similarity",

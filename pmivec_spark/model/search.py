@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ..kernels.arrays import dots
+
 _SCORES_AT_ONCE = 16_000_000
 
 
 def lengths(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.vecdot(vectors, vectors))
+    return np.sqrt(dots(vectors, vectors))
 
 
 def inverse_lengths(vectors: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """A model as the package holds it. `Model` wraps one, and adds the questions that users may rely on."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..errors import InputError
+from ..errors import InputError, may_pass, passing, unless_passing
 from ..kernels.arrays import strings
 from ..kernels.counting.vocabulary import ids_in
 from ..kernels.text.resemblance import Resemblance
@@ -55,7 +54,8 @@ class StoredModel:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.from_dlpack(self.vocabulary["count"].combine_chunks())
+        counts = self.vocabulary["count"].combine_chunks()  # `to_numpy` would import pandas, which is slow
+        return np.frombuffer(counts.buffers()[1], np.int64, len(counts), 8 * counts.offset)
 
     @property
     def marginals(self) -> np.ndarray:
@@ -118,9 +118,12 @@ class StoredModel:
         """None if the model has been parted from its tables."""
         counted = self.record.counts
         if self.home and counted.folder:
-            with suppress(InputError, OSError):
+            try:
                 tables = counted.tables(self.home.without_spark())
                 return tables if records.tables_intact(tables, counted) else None
+            except (InputError, OSError) as error:
+                if may_pass(error):
+                    raise passing(self.home, str(error)) from error
         return None
 
     def pmi_table(self) -> Any:
@@ -136,13 +139,18 @@ class StoredModel:
         counted = self.record.counts
         if not counted.figures.get("held_out_pairs") or (tables := self.tables()) is None:
             return None
-        with suppress(OSError, pa.ArrowException):
+        damaged = InputError(
+            f"The held-out counts in {tables} are damaged. Delete that folder and train again."
+        )
+        try:
             table = _pmi_table(folder := tables / records.HELD_OUT_FOLDER)
             marginals = records.read_table(folder / records.VOCABULARY_FILE)["marginal"].to_numpy()
             if table.count_rows() == counted.figures["held_out_pairs"]:
                 marginals = np.pad(marginals, (0, len(self) - len(marginals)))  # for words folded in since
                 return PairCounts.stored(table, marginals, counted.weight_unit)
-        raise InputError(f"The held-out counts in {tables} are damaged. Delete that folder and train again.")
+        except (OSError, pa.ArrowException) as error:
+            raise unless_passing(error, tables, damaged) from error
+        raise damaged
 
     def info(self) -> dict[str, Any]:
         record, tables = self.record, self.tables()

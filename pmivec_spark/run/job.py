@@ -16,9 +16,11 @@ from ..kernels.fitting.sweeps import sweep_for
 from ..pipeline import Run
 from ..progress import Progress
 from ..spark import session
+from ..spark.catalog import parts_of
 from ..spark.preflight import check_executors
 from ..stages.corpus import Corpus, open_corpus
-from ..storage.locations import S3_SCHEMES, Location, PathLike, check_path, locate, scheme_of
+from ..storage.locations import S3_SCHEMES, TABLE, Location, PathLike, check_path, is_table, locate, scheme_of
+from ..storage.site import default_file_system
 
 Data = DataFrame | PathLike | Sequence[PathLike]
 
@@ -44,12 +46,13 @@ class Job:
         if settings.tokenizer == "chinese" and data is not None:
             require("rjieba", "chinese")
             tokenizer_of(settings)
-        if paths and self.all_local(*paths):
+        if paths and self.all_local(*(path for path in paths if not is_table(path))):
             delta |= "delta" in files.find(paths, settings, locate).by_format
-        s3 = any(scheme_of(os.fspath(path)) in S3_SCHEMES for path in (*paths, *places))
-        launch = session.Launch(
-            settings.master, self.conf, self.verbose, delta or settings.input_format == "delta", s3
-        )
+        named = [*paths, *(os.fspath(place) for place in places), default_file_system()]
+        catalog = [parts_of(name.removeprefix(TABLE)) for name in named if is_table(name)]
+        s3 = any(scheme_of(path) in S3_SCHEMES for path in named)
+        delta |= settings.input_format == "delta"
+        launch = session.Launch(settings.master, self.conf, self.verbose, delta, s3, bool(catalog))
         with ExitStack() as stack:
             with self.progress.stage("start"):
                 spark = data.sparkSession if isinstance(data, DataFrame) else None
@@ -61,7 +64,7 @@ class Job:
     def all_local(self, *paths: PathLike) -> bool:
         """Whether the paths are certain to be local, so that a mistake need not wait for Spark to start."""
         remote_default = session.is_submitted() or any("fs.default" in name for name in self.conf)
-        remote_default |= any(name in os.environ for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR"))
+        remote_default |= scheme_of(default_file_system()) != "file"
         local = all(scheme_of(os.fspath(path)) in ("", "file") for path in paths)
         for path in paths:
             check_path(os.fspath(path))

@@ -1,5 +1,6 @@
-"""Jobs that write a table from a model: a vector for each row of text, and each word's neighbours."""
+"""Jobs that write a table from a model: its vectors, each word's neighbours, or each text's vector."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -8,43 +9,49 @@ from pyspark.sql import functions as sql
 
 from .. import config
 from ..errors import InputError
-from ..inputs import files
+from ..inputs import columns, files
 from ..model.loading import open_model
 from ..model.queries import checked_top
 from ..model.stored import StoredModel
 from ..pipeline import Run
-from ..stages import applying
-from ..stages.corpus import open_corpus, spark_paths
-from ..storage.locations import Location, locate
+from ..spark.catalog import Table
+from ..spark.writing import write_parquet
+from ..stages import applying, frames
+from ..stages.corpus import open_corpus
+from ..storage.folders import TABLE_MARKER
+from ..storage.locations import TABLE, Location, is_table, locate
 from .job import Job
 
-MARKER = "_pmivec_table"  # tells a later run that it may replace the folder
 _FOUND = "_pmivec_found"
+Target = Location | Table
 
 
 def embed_table(
     job: Job, model: str, version: int | None, inputs: list[str], out: str, output_column: str, guess: bool
 ) -> None:
     with _applying(job, model, version, inputs, out, guess) as (run, _, shared, target):
-        found = files.find(inputs, run.settings, run.engine.locate)
-        if any(f"{entry.location}/".startswith(f"{target}/") for entry in found.entries):
-            raise InputError(f"--out {out} holds the input. Name another folder.")
-        frame = _table(run, found)
+        found = _inputs(run, inputs, target)
+        frame, column = _table(run, found)
         if output_column.lower() in map(str.lower, frame.columns):
             raise InputError(
                 f"The input already has a column {output_column!r}. Choose another with --output-column."
             )
         vectors = applying.text_vectors(
-            frame, run.settings.column, inputs[0], shared, mean=False, lines="text" in found.by_format
+            frame, column, inputs[0], shared, mean=False, lines="text" in found.by_format
         )
         found_in, seen = sql.col(_FOUND), Observation()
         zeros = ~sql.exists(found_in["vector"], lambda x: x != 0)
         figures = {"rows": sql.lit(1), "zeros": zeros.cast("int"), "unknown": found_in["unknown"]}
-        frame = frame.withColumn(_FOUND, vectors).observe(
-            seen, *(sql.sum(x).alias(n) for n, x in figures.items())
-        )
+        frame = frame.withColumn(_FOUND, vectors)
+        sums = [sql.sum(x).alias(name) for name, x in figures.items()]
+        if isinstance(target, Location):
+            frame = frame.observe(seen, *sums)
+        else:  # some catalogs' writers never report what was observed
+            frame = frame.persist()
+            run.engine.callback(frame.unpersist)
         _write(run, frame.withColumn(output_column, found_in["vector"]).drop(_FOUND), target)
-        rows, empty, unknown = (seen.get[name] or 0 for name in figures)
+        totals = seen.get if isinstance(target, Location) else frame.agg(*sums).collect()[0].asDict()
+        rows, empty, unknown = (totals[name] or 0 for name in figures)
         job.progress.say(f"{rows:,} rows are in {out}; {empty:,} have no known word, and zeros.")
         if unknown:
             cure = "" if guess else " --guess gives them vectors from their spelling."
@@ -61,48 +68,91 @@ def neighbors_table(job: Job, model: str, version: int | None, out: str, top: in
         )
 
 
+def export_table(job: Job, model: StoredModel | str, version: int | None, out: str) -> None:
+    with _applying(job, model, version, None, os.fspath(out)) as (run, source, shared, target):
+        _write(run, applying.vector_table(run.engine.spark, shared, len(source)), target)
+        job.progress.say(f"The vectors of {len(source):,} words are in {out}.")
+        if negative := int((source.signs < 0).sum()):
+            job.progress.warn(
+                f"A table has no place for signs. For PMI, subtract the last {negative} dimensions."
+            )
+
+
 @contextmanager
 def _applying(
-    job: Job, model: str, version: int | None, inputs: list[str] | None, out: str, guess: bool = False
-) -> Iterator[tuple[Run, StoredModel, Callable[[], StoredModel], Location]]:
-    if job.all_local(model, out):
-        open_model(locate(model), version)
-        _check_target(locate(out))
-    with job.running(config.resolve(job.chosen), inputs, model, out) as run:
-        source, target = open_model(run.engine.locate(model), version), run.engine.locate(out)
-        _check_target(target)
+    job: Job,
+    model: StoredModel | str,
+    version: int | None,
+    inputs: list[str] | None,
+    out: str,
+    guess: bool = False,
+) -> Iterator[tuple[Run, StoredModel, Callable[[], StoredModel], Target]]:
+    places = [model] if isinstance(model, str) else []
+    if places and job.all_local(*places):
+        open_model(locate(places[0]), version)
+    if not is_table(out) and job.all_local(out):
+        _check_folder(locate(out))
+    with job.running(config.resolve(job.chosen), inputs, *places, out) as run:
+        source = open_model(run.engine.locate(model), version) if isinstance(model, str) else model
+        target: Target = (
+            Table(run.engine.spark, out.removeprefix(TABLE)) if is_table(out) else run.engine.locate(out)
+        )
+        target.check_writable() if isinstance(target, Table) else _check_folder(target)
         yield run, source, run.engine.share(source.portable(guess), run.engine), target
 
 
-def _check_target(target: Location) -> None:
+def _check_folder(target: Location) -> None:
     entry = target.entry()
-    if entry and (not entry.is_folder or (target.children() and not (target / MARKER).entry())):
+    if entry and (not entry.is_folder or (target.children() and not (target / TABLE_MARKER).entry())):
         raise InputError(f"{target} exists and is not a table that pmivec wrote. Name a new or empty folder.")
 
 
-def _table(run: Run, found: files.Inputs) -> DataFrame:
-    """Every column is kept, so Spark's own readers do the parsing."""
-    (kind, entries), *others = found.by_format.items()
-    if others or kind == "csv" or (kind == "delta" and entries[1:]):
+def _inputs(run: Run, inputs: list[str], target: Target) -> files.Inputs:
+    if isinstance(target, Location):
+        named = (run.engine.locate(path) for path in inputs if not is_table(path))
+        holds = any(f"{each.identity}/".startswith(f"{target.identity}/") for each in named)
+    else:
+        tables = (Table(target.spark, path.removeprefix(TABLE)) for path in inputs if is_table(path))
+        place = (target.details() or {}).get("Location")
+        holds = bool(place) and any(table.existing().get("Location") == place for table in tables)
+    if holds:
+        raise InputError(f"--out {target} holds the input. Name another place.")
+    found = files.find(
+        inputs, run.settings, run.engine.locate, target if isinstance(target, Location) else None
+    )
+    for warning in found.warnings():
+        run.progress.warn(warning)
+    return found
+
+
+def _table(run: Run, found: files.Inputs) -> tuple[DataFrame, str]:
+    """Every column is kept, so Spark's own readers do the parsing. Also gives the column of text."""
+    tables = len(found.tables) + len(found.by_format.get("delta", []))
+    if tables + len(found.by_format.keys() - {"delta"}) > 1:
         raise InputError(
-            "The input must be one Delta table, or files all of Parquet, JSON Lines or text. Convert it."
+            "The input must be one table, or files all of Parquet, JSON Lines or text. Convert it."
         )
-    if kind == "delta":
-        return next(iter(open_corpus(run.engine, found, run.settings).frames.values()))
-    paths, reader = spark_paths(entries), run.engine.spark.read
-    if kind == "text":
-        return reader.text(paths).toDF("text")
-    return reader.parquet(*paths) if kind == "parquet" else reader.json(paths, mode="FAILFAST")
+    if tables:
+        [(name, frame)] = open_corpus(run.engine, found, run.settings).frames.items()
+        chosen = columns.choose(frame.columns, run.settings, name)
+        return frames.filtered(frame, run.settings.where, name), chosen["value"]
+    [(kind, entries)] = found.by_format.items()
+    frame, chosen = frames.whole_table(run.engine, kind, entries, run.settings)
+    return frame.drop(frames.SOURCE), chosen["value"]
 
 
-def _write(run: Run, frame: DataFrame, target: Location) -> None:
+def _write(run: Run, frame: DataFrame, target: Target) -> None:
     """The earlier table goes only after the new one is complete."""
-    earlier = [
-        child.location for child in target.children() if child.location.name.lstrip(".").startswith("part-")
-    ]
-    (target / MARKER).write_json({})
-    (target / "_temporary").delete()  # of a killed run, whose tasks' files would be committed with ours
     with run.progress.stage("table"):
-        frame.write.mode("append").parquet(target.hadoop_uri)
-    for file in earlier:
-        file.delete()
+        if isinstance(target, Table):
+            return target.replace(frame)
+        earlier = [
+            child.location
+            for child in target.children()
+            if child.location.name.lstrip(".").startswith("part-")
+        ]
+        (target / TABLE_MARKER).write_json({})
+        (target / "_temporary").delete()  # of a killed run, whose tasks' files would be committed with ours
+        write_parquet(frame, target)
+        for file in earlier:
+            file.delete()

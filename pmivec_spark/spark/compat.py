@@ -1,21 +1,42 @@
 """Every name of Spark's that is private, or that differs between Spark 3.5 and 4. No other module has one."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import pyspark
 from pyspark import RDD, Broadcast, SparkConf, SparkContext
 from pyspark.find_spark_home import _find_spark_home
 from pyspark.java_gateway import launch_gateway
 from pyspark.serializers import NoOpSerializer, pack_long
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema, to_arrow_type
 
 __all__ = ["from_arrow_schema", "to_arrow_type"]
 
 
 def spark_home() -> Path:
     return Path(_find_spark_home())
+
+
+def spark_version() -> tuple[int, ...]:
+    return _numbers(pyspark.__version__)
+
+
+def shipped_version(artifact: str) -> str | None:
+    """Of a jar that came with this Spark."""
+    jar = next((spark_home() / "jars").glob(f"{artifact}-[0-9]*.jar"), None)
+    return jar.stem.removeprefix(f"{artifact}-") if jar else None
+
+
+def hadoop_version() -> tuple[int, ...]:
+    return _numbers(_jvm().org.apache.hadoop.util.VersionInfo.getVersion())
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
 def is_connect(spark: Any) -> bool:
@@ -54,8 +75,35 @@ def detach_jvm() -> Any:
     return gateway.proc
 
 
-def set_worker_python(context: SparkContext, python: str) -> None:
-    context.pythonExec = python
+@contextmanager
+def worker_python(context: SparkContext, python: str) -> Iterator[None]:
+    before, context.pythonExec = context.pythonExec, python
+    try:
+        yield
+    finally:
+        context.pythonExec = before
+
+
+def _jvm() -> Any:
+    return SparkContext._jvm
+
+
+def has_class(name: str) -> bool:
+    """On the driver, with the jars that spark-submit was given."""
+    loader = _jvm().java.lang.Thread.currentThread().getContextClassLoader()
+    return loader.getResource(name.replace(".", "/") + ".class") is not None
+
+
+def has_own_logging() -> bool:
+    """Whether log4j has a file of the site's, and not the one that Spark falls back on."""
+    source = _jvm().org.apache.logging.log4j.LogManager.getContext(False).getConfiguration()
+    return "log4j2-defaults" not in (source.getConfigurationSource().getLocation() or "log4j2-defaults")
+
+
+def set_in_hadoop_files(names: Iterable[str]) -> set[str]:
+    """Those that the site's core-site.xml sets."""
+    conf = _jvm().org.apache.hadoop.conf.Configuration()
+    return {name for name in names if set(conf.getPropertySources(name) or ()) - {"core-default.xml"}}
 
 
 def java(handle: SparkContext | SparkSession) -> tuple[Any, Any]:
@@ -77,6 +125,10 @@ def estimated_bytes(frame: DataFrame) -> int | None:
     if is_connect(frame):
         return None
     return int(str(frame._jdf.queryExecution().optimizedPlan().stats().sizeInBytes()))
+
+
+def arrow_schema(frame: DataFrame) -> Any:
+    return to_arrow_schema(frame.schema)
 
 
 def metadata_source(reader: Any) -> Any:

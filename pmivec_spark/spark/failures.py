@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
-from ..errors import InputError, PmivecError
+from ..errors import InputError, PmivecError, may_pass, passing
 from .compat import java_trace
 
 SHIP_IT = "Build the environment with `pmivec package` and pass it to spark-submit with --archives."
@@ -60,10 +60,25 @@ def explain(text: str) -> PmivecError:
         )
     cause = _root_cause(text)
     if found := re.search(r"(?:while reading file|footer for file:?) (?:.*?path=)?(\S+?)[.;]?\s", text):
+        if may_pass(_causes(text)):
+            return passing(unquote(found[1]), cause)
         return InputError(f"Cannot read {unquote(found[1])}: {cause}. Repair the file or leave it out.")
+    if found := re.search(r"\[(PARQUET_TYPE_\w+|CAST_INVALID_INPUT)\] (.*?\.)\s", text):
+        cure = "Correct --where" if found[1].startswith("CAST") else "Cast that column, or drop it"
+        return InputError(f"Spark cannot read the input: {found[2][:300]} {cure}.")
     if "Class org.apache.hadoop.fs" in text or "No FileSystem for scheme" in text:
         return InputError(f"Spark cannot open this kind of path: {cause}. Add its connector with --packages.")
     return PmivecError(f"Spark failed: {cause}. Run with --verbose for its log.")
+
+
+def _causes(text: str) -> str:
+    """Without the stack's frames, whose names say nothing of what went wrong."""
+    return re.sub(r"^\s+at .*", "", text, flags=re.MULTILINE)
+
+
+def reason(error: Exception) -> str:
+    """The first sentence of why Spark refused a query."""
+    return re.split(r"[.;]\s|\n", re.sub(r"^\s*\[[\w.]+\] ", "", str(error)))[0][:300].rstrip(".")
 
 
 def _root_cause(text: str) -> str:

@@ -9,7 +9,7 @@ from py4j.protocol import Py4JJavaError
 
 from ..errors import PmivecError
 from ..storage.locations import (
-    S3_SCHEMES,
+    OBJECT_STORES,
     Entry,
     Location,
     PathLike,
@@ -19,10 +19,6 @@ from ..storage.locations import (
     scheme_of,
 )
 from . import compat
-
-# These show a file only once it is complete. Others show it as it grows, and rename atomically.
-_OBJECT_STORES = (*S3_SCHEMES, "gs", "oss", "cos")
-
 
 # A listing is fetched as one string, since py4j would take a round trip for each fact of each file.
 _STATUS = re.compile(
@@ -58,9 +54,11 @@ class HadoopLocation(Location):
     def _entries(self, statuses: str, count: int) -> list[Entry]:
         entries = []
         for path, is_folder, size, modified, rest in _STATUS.findall(statuses):
-            tag = re.search(r"eTag=([^\s,}]+)", rest)
+            # Some stores give a finer time in a listing than for one object.
+            stamp = modified if scheme_of(path) in ("hdfs", "viewfs", "file") else str(int(modified) // 1000)
+            tag = re.search(r'eTag="?([^\s,}"]+)', rest)
             entries.append(
-                Entry(self.at(path), is_folder == "true", int(size or 0), f"{modified}:{tag and tag[1]}")
+                Entry(self.at(path), is_folder == "true", int(size or 0), f"{stamp}:{tag and tag[1]}")
             )
         if len(entries) != count:
             raise PmivecError(f"Cannot make out the listing of {self}. Rename any file named like '{{path='.")
@@ -80,6 +78,14 @@ class HadoopLocation(Location):
     def delete(self) -> None:
         self.system.delete(self._path, True)
 
+    def last_bytes(self, size: int, count: int) -> bytes:
+        stream = self.system.open(self._path)
+        try:
+            stream.seek(max(size - count, 0))
+            return bytes(self.jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
+        finally:
+            stream.close()
+
     def _download(self, path: Path) -> None:
         if not self.system.exists(self._path):
             raise FileNotFoundError(self.uri)
@@ -87,7 +93,7 @@ class HadoopLocation(Location):
 
     def _upload(self, path: Path, replace: bool) -> None:
         try:
-            if scheme_of(self.uri) in _OBJECT_STORES:
+            if scheme_of(self.uri) in OBJECT_STORES:
                 self._put(path, replace)
             else:
                 self._write_and_rename(path, replace)
@@ -98,7 +104,7 @@ class HadoopLocation(Location):
 
     def _put(self, path: Path, replace: bool) -> None:
         builder = self.system.createFile(self._path).recursive().overwrite(replace)
-        if not replace:  # the store itself then refuses the second of two writers
+        if not replace:  # from Hadoop 3.4.2 on, S3 itself then refuses the second of two writers
             builder = builder.opt("fs.option.create.conditional.overwrite", True)
         self._copy(self.jvm.java.io.FileInputStream(str(path)), builder.build())
 

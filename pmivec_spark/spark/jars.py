@@ -1,4 +1,4 @@
-"""The extra jars and settings that Delta tables and S3 need. Plain training needs neither."""
+"""The extra jars that Delta tables and S3 need. Plain training needs neither."""
 
 import os
 import re
@@ -6,22 +6,36 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
-import pyspark
 from filelock import FileLock
 
-from ..errors import PmivecError, require
+from ..errors import PmivecError
+from . import compat
 from .compat import spark_home
 
-DELTA_SETTINGS = {
-    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
-    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-    # Our tables have few files, and Delta's default spreads the reading of their log over 50 tasks.
-    "spark.databricks.delta.snapshotPartitions": "1",
+# From each version of Spark on, the Delta that was built for it. Delta's Python package is not needed.
+_DELTA = {
+    (4, 3): "4.3_{scala}:4.5.0",
+    (4, 2): "4.2_{scala}:4.4.1",
+    (4, 1): "4.1_{scala}:4.4.1",
+    (4, 0, 1): "4.0_{scala}:4.4.1",
+    (4, 0): "{scala}:4.0.0",
+    (3, 5, 3): "{scala}:3.3.2",
+    (3, 5): "{scala}:3.2.0",
 }
+_COMMITTERS = "spark-hadoop-cloud"
+# Groups that an artifact asks for, and that we have no use for.
+_LEFT_OUT = {
+    "delta-spark": ["io.unitycatalog"],
+    _COMMITTERS: [  # every cloud's connector
+        "org.apache.hadoop", "software.amazon.awssdk", "software.amazon.s3.analyticsaccelerator",
+        "com.amazonaws", "com.google.cloud.bigdataoss", "org.wildfly.openssl", "org.eclipse.jetty",
+        "org.apache.httpcomponents", "com.fasterxml.jackson.core", "com.fasterxml.jackson.dataformat",
+        "joda-time", "com.squareup.okhttp3", "com.squareup.okio", "org.spark-project.spark",
+    ],
+}  # fmt: skip
 _MIRROR_SETTINGS = ("spark.jars.repositories", "spark.jars.ivySettings")
 _IVY_SETTINGS = """<ivysettings>
   <settings defaultResolver="central"/>
@@ -32,15 +46,24 @@ _IVY_SETTINGS = """<ivysettings>
 
 def coordinates(delta: bool, s3: bool) -> list[str]:
     """Each must match the installed Spark, or the Hadoop that it was built with."""
-    wanted = []
+    spark, scala, wanted = compat.spark_version(), scala_line(), []
     if delta:
-        require("delta", "delta")
-        spark_line = ".".join(pyspark.__version__.split(".")[:2])
-        wanted.append(f"io.delta:delta-spark_{spark_line}_2.13:{version('delta-spark')}")
-    if s3:
-        client = next((spark_home() / "jars").glob("hadoop-client-api-*.jar"))
-        wanted.append(f"org.apache.hadoop:hadoop-aws:{client.stem.removeprefix('hadoop-client-api-')}")
+        built = next(artifact for least, artifact in _DELTA.items() if spark >= least)
+        wanted.append("io.delta:delta-spark_" + built.format(scala=scala))
+    if s3 and (hadoop := compat.shipped_version("hadoop-client-api")):
+        wanted.append(f"org.apache.hadoop:hadoop-aws:{hadoop}")
+        wanted.append(f"org.apache.spark:{_COMMITTERS}_{scala}:{'.'.join(map(str, spark))}")
     return wanted
+
+
+def scala_line() -> str:
+    return (compat.shipped_version("scala-library") or "2.13.")[:4]
+
+
+def site_has(artifact: str, site: Mapping[str, str]) -> bool:
+    """Whether this Spark came with such a jar, or its settings name one."""
+    named = (value for name, value in site.items() if name.startswith("spark.jars") or "ClassPath" in name)
+    return any(artifact in each for each in (*named, *os.listdir(spark_home() / "jars")))
 
 
 def fetched(packages: list[str], conf: Mapping[str, str]) -> list[str]:
@@ -52,7 +75,12 @@ def fetched(packages: list[str], conf: Mapping[str, str]) -> list[str]:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):
             if not (folder / "complete").exists():
-                _resolve(package, folder, conf)
+                try:
+                    _resolve(package, folder, conf)
+                except PmivecError:
+                    if _COMMITTERS in package:  # Hadoop's own committer is slower, and will do
+                        continue
+                    raise
                 (folder / "complete").touch()
         found += sorted((folder / "jars").glob("*.jar"))
     return list(map(str, found))
@@ -65,6 +93,8 @@ def _resolve(package: str, folder: Path, conf: Mapping[str, str]) -> None:
     (folder / "ivy.xml").write_text(_IVY_SETTINGS.format(f"root={quoteattr(mirror)}" if mirror else ""))
     settings = {"spark.jars.ivy": str(folder), "spark.jars.ivySettings": str(folder / "ivy.xml")}
     settings |= {name: conf[name] for name in _MIRROR_SETTINGS if name in conf}
+    if groups := _LEFT_OUT.get(package.split(":")[1].partition("_")[0]):
+        settings["spark.jars.excludes"] = ",".join(f"{group}:*" for group in groups)
     command = [
         str(spark_home() / "bin" / "spark-submit"),
         "--master",
@@ -91,11 +121,3 @@ def _resolve(package: str, folder: Path, conf: Mapping[str, str]) -> None:
 
 def _artifact(file: str) -> str:
     return re.sub(r"-\d.*", "", file)
-
-
-def s3_settings() -> dict[str, str]:
-    """Let the variables that point queries at an S3 server point Spark at it too."""
-    endpoint = os.environ.get("AWS_ENDPOINT_URL")
-    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-    settings = {"endpoint": endpoint, "path.style.access": endpoint and "true", "endpoint.region": region}
-    return {f"spark.hadoop.fs.s3a.{name}": value for name, value in settings.items() if value}

@@ -37,7 +37,7 @@ def check_executors(engine: Engine, settings: Settings) -> None:
         def inspect_batches(batches: Any) -> Any:
             import pyarrow
 
-            yield pyarrow.record_batch({"fault": pyarrow.array(list(inspect(batches)), pyarrow.string())})
+            yield pyarrow.record_batch([pyarrow.array(list(inspect(batches)), pyarrow.string())], ["fault"])
 
         faults = [
             row.fault

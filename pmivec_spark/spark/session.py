@@ -17,32 +17,18 @@ from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from ..errors import InputError, PmivecError
-from . import compat, jars
+from ..storage.site import spark_defaults
+from . import compat, jars, settings
 from .failures import translated
 from .flows import Engine
 from .transports import quietly
 
-LEAST_JAVA = 17
-# Our JVMs only schedule and copy bytes. The optimising compiler would take a core from the real work.
-# The second option picks the serial collector unless another is named; naming two would stop the JVM.
-JVM_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+NeverActAsServerClassMachine"
 _OWN_MACHINE_VARIABLES = {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
 _OWN_MACHINE_SETTINGS = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.memory": "2g",
     "spark.ui.enabled": "false",
-}
-# For any session that we start, unless the user or the site has set them.
-_DEFAULTS = {
-    "spark.app.name": "pmivec",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.sql.execution.arrow.maxRecordsPerBatch": "50000",
-    # Our arrays are packed already, and hardly shrink.
-    "spark.broadcast.compress": "false",
-    "spark.rdd.compress": "false",
-    "spark.shuffle.compress": "false",
-    "spark.serializer.objectStreamReset": "1",  # or each stream holds on to its last hundred cells
 }
 
 
@@ -55,6 +41,7 @@ class Launch:
     verbose: bool = False
     delta: bool = False
     s3: bool = False
+    catalog: bool = False
 
 
 def active() -> SparkSession | None:
@@ -78,8 +65,10 @@ def running(launch: Launch, spark: SparkSession | None = None) -> Iterator[Engin
             handle = start(launch)
             held.callback(quietly, compat.stop, handle)
         engine = held.enter_context(Engine(handle))
-        if "PYSPARK_PYTHON" not in os.environ and engine.transport.resources().local:
-            compat.set_worker_python(engine.transport.context, sys.executable)  # not the PATH's python3
+        resources = None if "PYSPARK_PYTHON" in os.environ else engine.transport.resources()
+        if resources and resources.local:  # not the PATH's python3
+            python = resources.conf.get("spark.pyspark.python", sys.executable)
+            engine.enter_context(compat.worker_python(engine.transport.context, python))
         yield engine
 
 
@@ -98,44 +87,54 @@ def start(launch: Launch) -> SparkContext | SparkSession:
     remote = launch.master or os.environ.get("SPARK_REMOTE", "")
     if remote.startswith("sc://"):
         return SparkSession.builder.remote(remote).config(map=dict(launch.conf)).getOrCreate()
-    settings = {"spark.master": launch.master} if launch.master else {}
-    if is_submitted():
-        # A failed task's trace would bury our one line. Without spark-submit the JVM's log is hidden anyway.
-        settings["spark.log.level"] = "INFO" if launch.verbose else "OFF"
-    else:
-        settings = _launch_settings(launch)
-    settings |= jars.DELTA_SETTINGS if launch.delta else {}
-    settings |= jars.s3_settings() if launch.s3 else {}
-    settings |= launch.conf
+    chosen = ({"spark.master": launch.master} if launch.master else {}) | dict(launch.conf)
+    if not is_submitted():
+        chosen |= _launch_settings(launch)
     if not compat.has_jvm():
-        _start_jvm(settings, launch.verbose)
-    conf = SparkConf().setAll(list(settings.items()))  # with the site's settings, now that there is a JVM
-    for name, value in _DEFAULTS.items():
-        conf.setIfMissing(name, value)
-    conf.setIfMissing("spark.executor.defaultJavaOptions", JVM_OPTIONS)
+        _start_jvm(chosen, launch.verbose)
+    conf = SparkConf().setAll(list(chosen.items()))  # with the site's settings, now that there is a JVM
+    # A failed task's trace would bury our one line. Without spark-submit the JVM's log is hidden anyway.
+    log_level = ("INFO" if launch.verbose else "OFF") if is_submitted() else None
+    settings.complete(conf, delta=launch.delta, s3=launch.s3, catalog=launch.catalog, log_level=log_level)
     return SparkContext(conf=conf)
 
 
 def _launch_settings(launch: Launch) -> dict[str, str]:
     """For a JVM that we start ourselves."""
     check_java()
-    settings = {"spark.master": launch.master or "local[*]", "spark.app.name": "pmivec"}
-    extra = jars.fetched(jars.coordinates(launch.delta, launch.s3), launch.conf)
-    settings["spark.driver.defaultJavaOptions"] = JVM_OPTIONS
-    if not settings["spark.master"].startswith("local"):
-        return settings | ({"spark.jars": ",".join(extra)} if extra else {})
-    for name, value in _OWN_MACHINE_VARIABLES.items():
-        os.environ.setdefault(name, value)
-    for process in ("driver", "executor") if extra else ():
-        settings[f"spark.{process}.extraClassPath"] = os.pathsep.join(extra)
-    return settings | _OWN_MACHINE_SETTINGS
+    site, master = spark_defaults() | dict(launch.conf), launch.master or "local[*]"
+    master = launch.conf.get("spark.master", master)
+    ours = {"spark.app.name": "pmivec", "spark.driver.defaultJavaOptions": settings.JVM_OPTIONS}
+    lists = {"spark.jars": ","}
+    if master.startswith("local"):
+        ours |= _OWN_MACHINE_SETTINGS
+        lists = {f"spark.{process}.extraClassPath": os.pathsep for process in ("driver", "executor")}
+        python = {"PYSPARK_PYTHON": site.get("spark.pyspark.python", sys.executable)}
+        for name, value in (_OWN_MACHINE_VARIABLES | python).items():
+            os.environ.setdefault(name, value)
+    ours = {name: value for name, value in ours.items() if name not in site} | {"spark.master": master}
+    if extra := _missing_jars(launch, site):
+        ours |= {name: join.join(filter(None, [site.get(name), *extra])) for name, join in lists.items()}
+    return ours
 
 
-def _start_jvm(settings: Mapping[str, str], verbose: bool) -> None:
+def _missing_jars(launch: Launch, site: Mapping[str, str]) -> list[str]:
+    lacks_delta = not jars.site_has("delta-spark", site)
+    wanted = jars.coordinates(
+        launch.delta and lacks_delta, launch.s3 and not jars.site_has("hadoop-aws", site)
+    )
+    found = jars.fetched(wanted, site)
+    if launch.catalog and lacks_delta and not launch.delta:
+        with suppress(PmivecError):  # only the catalog knows whether the table needs them
+            found += jars.fetched(jars.coordinates(delta=True, s3=False), site)
+    return found
+
+
+def _start_jvm(chosen: Mapping[str, str], verbose: bool) -> None:
     with tempfile.TemporaryFile("w+", errors="replace") as log, ThreadPoolExecutor(1) as meanwhile:
         meanwhile.submit(import_module, "pandas")  # which pyspark and pyarrow would import right after
         try:
-            compat.start_jvm(settings, {"stdout": 2} if verbose else {"stdout": log, "stderr": log})
+            compat.start_jvm(chosen, {"stdout": 2} if verbose else {"stdout": log, "stderr": log})
         except PySparkRuntimeError as error:
             log.seek(0)
             lines = [line.strip() for line in log if line.strip() and not line.startswith("\t")]
@@ -144,8 +143,9 @@ def _start_jvm(settings: Mapping[str, str], verbose: bool) -> None:
 
 
 def check_java() -> None:
+    least, most = (17, 21) if compat.spark_version() >= (4,) else (8, 17)
     cure = (
-        f"Install Java {LEAST_JAVA} or 21 (such as `apt install openjdk-17-jre-headless`), or set JAVA_HOME."
+        f"Install Java {least} to {most} (such as `apt install openjdk-17-jre-headless`), or set JAVA_HOME."
     )
     home = os.environ.get("JAVA_HOME")
     java = shutil.which("java", path=os.path.join(home, "bin") if home else None)
@@ -158,5 +158,7 @@ def check_java() -> None:
     version = re.search(r'version "(?:1\.)?(\d+)', said.stderr + said.stdout)
     if version is None:
         raise InputError(f"Training needs Java, and {java} does not run. {cure}")
-    if int(version[1]) < LEAST_JAVA:
+    if int(version[1]) < least:
         raise InputError(f"Java {version[1]} is too old for Spark. {cure}")
+    if int(version[1]) > most == 17:  # its Arrow cannot allocate there
+        raise InputError(f"Java {version[1]} is too new for Spark 3.5. {cure}")

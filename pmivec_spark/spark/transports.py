@@ -3,6 +3,7 @@
 RDDs come first because Spark SQL takes seconds to warm up, and plans each job anew.
 """
 
+import os
 import shutil
 import tempfile
 import uuid
@@ -21,6 +22,7 @@ from ..cluster.resources import Resources
 from . import cells, compat, worker
 
 CELL_COLUMNS = "shard int, cell binary"
+PLAN_VALUE_BYTES = 16 << 20
 _CLEANING_SECONDS = 10
 Dataset = Any  # an RDD or a DataFrame of cells
 Work = Callable[[int, Iterator[bytes]], Iterable[tuple[int, bytes]]]  # a partition's, to addressed cells
@@ -47,7 +49,7 @@ def quietly(clean_up: Callable[..., Any], *arguments: Any) -> None:
 
 
 class ConnectTransport:
-    """Cells always hold their arrays, and a shared value rides in the plan of each job that uses it."""
+    """Cells always hold their arrays, and a small shared value rides in the plan of each job that uses it."""
 
     may_write = False  # to the executors' disks
 
@@ -73,6 +75,23 @@ class ConnectTransport:
         return None
 
     def share(self, value: Any, owner: ExitStack) -> Callable[[], Any]:
+        """A plan is one message, of limited size. An artifact goes in parts, and stays for the session."""
+        described, arrays = cells.describe(value)
+        if sum(map(len, arrays)) <= PLAN_VALUE_BYTES:
+            return self._in_cells(value, owner)
+        with tempfile.NamedTemporaryFile(prefix=f"pmivec-{uuid.uuid4().hex}") as file:
+            cells.write(arrays, file)
+            self.spark.addArtifact(file.name, file=True)
+        name = os.path.basename(file.name)
+
+        def load() -> Any:
+            from pyspark import SparkFiles
+
+            return described.load_file(SparkFiles.get(name))
+
+        return load
+
+    def _in_cells(self, value: Any, owner: ExitStack) -> Callable[[], Any]:
         held = [cell for _, cell in cells.packed([(0, value)], self.common_folder(owner))]
         return lambda: next(cells.unpacked(held))
 
@@ -185,7 +204,7 @@ class RddTransport(ConnectTransport):
             owner.callback(quietly, broadcast.destroy)
             return lambda: broadcast.value
         if self.one_host:
-            return super().share(value, owner)
+            return self._in_cells(value, owner)
         described, arrays = cells.describe(value)
         broadcast = compat.broadcast_file(self.context, partial(cells.write, arrays))
         owner.callback(quietly, broadcast.destroy)

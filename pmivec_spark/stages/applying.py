@@ -15,10 +15,11 @@ from ..config import Settings
 from ..inputs import columns, parsing
 from ..kernels.arrays import offsets_of
 from ..model import search, texts
+from ..model.export import export_rows
 from ..model.stored import StoredModel
 from ..spark.compat import from_arrow_schema, to_arrow_type
 from ..storage import schemas
-from .corpus import column_of
+from .frames import column_of
 
 _WORDS_A_TASK = 20_000
 
@@ -83,3 +84,12 @@ def neighbor_table(
 
     ids = spark.range(0, words, 1, max(tasks, words // _WORDS_A_TASK))
     return ids.mapInArrow(find, from_arrow_schema(schemas.NEIGHBORS))
+
+
+def vector_table(spark: SparkSession, model: Callable[[], StoredModel], words: int) -> DataFrame:
+    def rows(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for first in (first for batch in batches for first in batch["id"].to_pylist()):
+            yield from export_rows(model(), slice(first, first + _WORDS_A_TASK)).to_batches()
+
+    starts = spark.range(0, words, _WORDS_A_TASK, -(-words // (10 * _WORDS_A_TASK)))
+    return starts.mapInArrow(rows, from_arrow_schema(schemas.EXPORT))

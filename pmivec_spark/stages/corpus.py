@@ -12,11 +12,10 @@ from heapq import heapreplace
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from ..cluster import sizing
@@ -25,14 +24,17 @@ from ..errors import InputError
 from ..inputs import columns, parsing
 from ..inputs.delimited import csv_rows
 from ..inputs.files import Inputs, compression_of
-from ..kernels.arrays import in_groups
+from ..kernels.arrays import batch_of, columns_of, in_groups, joined_batches
 from ..kernels.counting.chunks import Chunk
 from ..kernels.text import pieces, spreading
 from ..kernels.text.tokenizers import Tokenizer
 from ..spark import compat
+from ..spark.catalog import Table
 from ..spark.delta import DeltaSource
 from ..spark.flows import Engine, Flow
 from ..storage.locations import Entry, LocalLocation
+from . import frames
+from .frames import SOURCE
 
 Rows = tuple[pa.RecordBatch, str]  # columns by role, and the name of their source
 Cut = Callable[[Iterable[Rows]], Iterable[pieces.Piece]]
@@ -49,15 +51,22 @@ class Corpus:
 
 
 def open_corpus(engine: Engine, files: Inputs, settings: Settings) -> Corpus:
-    """Pin each Delta table to one version."""
-    corpus = Corpus(files, identity=[files.fingerprint()])
-    tables = files.by_format.get("delta", [])
-    if settings.source_version is not None and len(tables) != 1:
-        raise InputError("--source-version needs exactly one Delta table as input. Leave it out.")
-    for table in tables:
-        source = DeltaSource.open(engine.spark, table.location, settings.source_version)
-        corpus.frames[f"{table.location} (version {source.version})"] = source.snapshot()
-        corpus.identity.append([source.table_id, source.version])
+    """Pin each table to one version, where it has them."""
+    corpus, versions = Corpus(files), list[Any]()
+    folders = files.by_format.get("delta", [])
+    if settings.source_version is not None and len(folders) + len(files.tables) != 1:
+        raise InputError(
+            "--source-version needs exactly one Delta table, or Iceberg table, as input. Leave it out."
+        )
+    for folder in folders:
+        source = DeltaSource.open(engine.spark, folder.location, settings.source_version)
+        corpus.frames[f"{folder.location} (version {source.version})"] = source.snapshot()
+        versions.append([source.table_id, source.version])
+    for table in (Table(engine.spark, name) for name in files.tables):
+        corpus.frames[str(table)], version = table.pinned(settings.source_version)
+        versions.append(version)
+    if all(versions) and not settings.where_varies:
+        corpus.identity = [files.fingerprint(), *versions]
     return corpus
 
 
@@ -110,34 +119,25 @@ def _read_files(
         return cut(parse(rows["value"], source) for rows, source in _by_source(batches, None))
 
     def read_csv(batches: Iterator[pa.RecordBatch]) -> Iterable[pieces.Piece]:
-        whole = ((_path(file["path"]), file["content"]) for batch in batches for file in batch.to_pylist())
+        whole = (
+            (frames.path_of(file["path"]), file["content"]) for batch in batches for file in batch.to_pylist()
+        )
         return cut((batch, path) for path, content in whole for batch in csv_rows(path, content, settings))
 
-    if kind != "parquet" and all(map(_suits_a_task, files)):
-        return engine.spread(_even_groups(kind, files, engine.slots())).flat_map(read_part).pipe(cut)
-    paths, reader = spark_paths(files), engine.spark.read
+    if settings.where:
+        frame, chosen = frames.whole_table(engine, kind, files, settings)
+        return _read_roles(engine, frames.by_role(frame, chosen, str(files[0].location)), None, cut)
     if kind == "parquet":
-        name = str(files[0].location) + (f" and {len(files) - 1} more" if files[1:] else "")
-        return _read_frame(engine, reader.parquet(*paths), name, settings, cut, from_files=True)
+        alike = frames.parquet_columns(engine, files, settings)
+        return engine.union([_read_roles(engine, frame, None, cut) for frame in alike])
+    if all(map(_suits_a_task, files)):
+        return engine.spread(_even_groups(kind, files, engine.slots())).flat_map(read_part).pipe(cut)
+    paths, reader = frames.spark_paths(files), engine.spark.read
     if kind == "csv":
         return engine.read(reader.format("binaryFile").load(paths).select("path", "content"), read_csv)
     return engine.read(
-        reader.text(paths).select("value", sql.col("_metadata.file_path").alias("source")), read_lines
+        reader.text(paths).select("value", sql.col("_metadata.file_path").alias(SOURCE)), read_lines
     )
-
-
-def spark_paths(files: list[Entry]) -> list[str]:
-    for file in files:
-        if file.location.name[0] in "._":
-            raise InputError(
-                f"Spark does not read files whose names start with _ or a dot. Rename {file.location}."
-            )
-    return [file.location.spark_pattern for file in files]
-
-
-def column_of(frame: DataFrame, name: str) -> Column:
-    """By its exact name, even one with a dot."""
-    return frame["`" + name.replace("`", "``") + "`"]
 
 
 def _suits_a_task(file: Entry) -> bool:
@@ -175,17 +175,15 @@ def _even_groups(kind: str, files: list[Entry], slots: int) -> list[list[_Part]]
 
 
 def _read_frame(
-    engine: Engine, frame: DataFrame, name: str, settings: Settings, cut: Cut, from_files: bool = False
+    engine: Engine, frame: DataFrame, name: str, settings: Settings, cut: Cut
 ) -> Flow[pieces.Piece]:
-    chosen = columns.choose(frame.columns, settings, name)
-    for role, column in chosen.items():
-        kind = frame.schema[column].dataType
-        columns.check_type(role, column, compat.to_arrow_type(kind), name)
-    selected = [column_of(frame, column).alias(role) for role, column in chosen.items()]
-    selected += [sql.col("_metadata.file_path").alias("source")] if from_files else []
-    return engine.read(
-        frame.select(selected), lambda batches: cut(_by_source(batches, None if from_files else name))
-    )
+    chosen, kept = columns.choose(frame.columns, settings, name), frames.filtered(frame, settings.where, name)
+    return _read_roles(engine, frames.by_role(kept, chosen, name), name, cut)
+
+
+def _read_roles(engine: Engine, frame: DataFrame, name: str | None, cut: Cut) -> Flow[pieces.Piece]:
+    """Without a `name`, each row has its file's."""
+    return engine.read(frame, lambda batches: cut(_by_source(batches, name)))
 
 
 def _by_source(batches: Iterator[pa.RecordBatch], name: str | None) -> Iterator[Rows]:
@@ -194,19 +192,14 @@ def _by_source(batches: Iterator[pa.RecordBatch], name: str | None) -> Iterator[
         ((batch, name) for batch in batches) if name else (run for batch in batches for run in _runs(batch))
     )
     for source, group in groupby(runs, itemgetter(1)):
-        checked = (
-            columns.conform(dict(zip(b.schema.names, b.columns, strict=True)), source) for b, _ in group
-        )
+        checked = (columns.conform(columns_of(batch), source) for batch, _ in group)
         for together in in_groups(checked, lambda batch: batch.nbytes, pieces.PIECE_BYTES):
-            yield pa.concat_batches(together), source
+            yield joined_batches(together), source
 
 
 def _runs(batch: pa.RecordBatch) -> Iterator[Rows]:
-    files, start = pc.run_end_encode(batch["source"]), 0
+    own = columns_of(batch)
+    files, start = pc.run_end_encode(own.pop(SOURCE)), 0
     for end, uri in zip(files.run_ends.to_pylist(), files.values.to_pylist(), strict=True):
-        yield batch.drop_columns("source")[start:end], _path(uri)
+        yield batch_of(own)[start:end], frames.path_of(uri)
         start = end
-
-
-def _path(uri: str) -> str:
-    return "/" + unquote(uri[5:]).lstrip("/") if uri.startswith("file:") else unquote(uri)

@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..cluster import sizing
-from ..errors import InputError
+from ..errors import InputError, unless_passing
 from ..kernels.arrays import in_groups, strides
 from ..kernels.counting.pairs import Pairs, chance_of, counted_pmi
 from ..spark import compat
 from ..spark.flows import Engine
+from ..spark.writing import write_parquet
 from ..storage import records, schemas
 from ..storage.locations import LocalLocation, Location
 from .pairs import Counts
@@ -43,9 +44,7 @@ def write_tables(counts: Counts, tables: Location) -> int:
         if isinstance(folder, LocalLocation):
             counts.pairs.map(write).collect()
         else:
-            writer = counts.pairs.flat_map(slices).to_frame(rows, schemas.PMI).write
-            # The manifest commits the table, so a committer's second rename of each file is waste.
-            writer.option("mapreduce.fileoutputcommitter.algorithm.version", 2).parquet(folder.hadoop_uri)
+            write_parquet(counts.pairs.flat_map(slices).to_frame(rows, schemas.PMI), folder)
     if not (size := records.pmi_bytes(tables)):
         raise unseen
     return size
@@ -84,7 +83,8 @@ def _read_file(file: Location, part: int, parts: int) -> Iterator[Pairs]:
     except FileNotFoundError as error:
         raise _not_shared(file) from error
     except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{file} is damaged. Delete its folder and count the corpus again.") from error
+        lasting = InputError(f"{file} is damaged. Delete its folder and count the corpus again.")
+        raise unless_passing(error, file, lasting) from error
 
 
 def slices(shard: Pairs) -> Iterator[Pairs]:

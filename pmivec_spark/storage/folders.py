@@ -8,13 +8,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ..errors import BusyError, InputError
+from ..errors import BusyError, InputError, unless_passing
+from .ledger import COUNTS, LEDGER, MODELS
 from .locations import DRAFT, LocalLocation, Location
 from .records import CountsRecord, ModelRecord, check_format, tables_intact, vectors_intact
 
 FORMAT, FORMAT_VERSION = "pmivec-model", 1
 MANIFEST = "manifest.json"
+# Some stores, Azure's among them, replace a file by deleting it first. This copy stands in meanwhile.
+SPARE = ".manifest.json.next"
 CHECKPOINT = "checkpoint"
+TABLE_MARKER = "_pmivec_table"  # in a folder of Parquet files that a table job wrote
 LOCK = ".pmivec.lock"
 _RESULT = re.compile(r"(tables|vectors)-[0-9a-f]{12}|checkpoint\.npz")  # the last is of release 0.1
 
@@ -31,7 +35,7 @@ class Manifest:
 def read_manifest(home: Location) -> Manifest | None:
     """None if the folder has no manifest of ours."""
     try:
-        stored = (home / MANIFEST).read_json()
+        stored = _manifest_or_spare(home)
         check_format(stored, FORMAT, FORMAT_VERSION, home)
         counts, model = stored["counts"], stored["model"]
         return Manifest(
@@ -43,11 +47,24 @@ def read_manifest(home: Location) -> Manifest | None:
         return None
 
 
+def _manifest_or_spare(home: Location) -> Any:
+    for name in (MANIFEST, SPARE) * 2:  # a writer may put the one back, and remove the other, as we look
+        with suppress(FileNotFoundError):
+            return (home / name).read_json()
+    return (home / MANIFEST).read_json()
+
+
+def holds_results(names: set[str]) -> bool:
+    """Whether a folder with these children is a model, a lake or a table that we wrote."""
+    is_model = MANIFEST in names and any(map(_RESULT.fullmatch, names))
+    return is_model or TABLE_MARKER in names or {LEDGER, COUNTS, MODELS} <= names
+
+
 def check_unused(home: Location, what: str, allowed: tuple[str, ...] = ()) -> None:
     """Refuse a place that holds anything but our own leftovers."""
     entry, names = home.entry(), [child.location.name for child in home.children()]
     if (entry and not entry.is_folder) or any(
-        name not in (LOCK, *allowed) and not DRAFT.fullmatch(name) for name in names
+        name not in allowed and not name.startswith(LOCK) and not DRAFT.fullmatch(name) for name in names
     ):
         raise InputError(
             f"{home} exists and is not a pmivec {what}, so it was left alone. Name a new or empty folder."
@@ -74,7 +91,8 @@ def locked(home: Location) -> Iterator[None]:
     except Timeout as error:
         raise BusyError(f"Another run is writing to {home}. Try again when it has ended.") from error
     except OSError as error:
-        raise InputError(f"Cannot write to {home}: {error.strerror}. Name another folder.") from error
+        lasting = InputError(f"Cannot write to {home}: {error.strerror}. Name another folder.")
+        raise unless_passing(error, home, lasting) from error
     with lock:
         try:
             yield
@@ -147,9 +165,11 @@ class ModelFolder(Folder):
         return True
 
     def _write(self, manifest: Manifest) -> None:
-        (self.home / MANIFEST).write_json(
-            {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(manifest)}
-        )
+        stored = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(manifest)}
+        if not isinstance(self.home, LocalLocation) and (self.home / MANIFEST).entry():
+            (self.home / SPARE).write_json(stored)
+        (self.home / MANIFEST).write_json(stored)
+        (self.home / SPARE).delete()
         self.manifest = manifest
 
 

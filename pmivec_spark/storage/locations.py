@@ -3,8 +3,11 @@
 A file is put whole or not at all. Nothing renames a folder, which object stores cannot do.
 """
 
+import getpass
+import glob
 import json
 import os
+import posixpath
 import re
 import shutil
 import stat
@@ -12,12 +15,14 @@ import tempfile
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from ..errors import InputError
+from . import remote, site
+from .remote import S3_SCHEMES
 
 PathLike = str | os.PathLike[str]
 
@@ -97,6 +102,13 @@ class Location(ABC):
             yield Path(folder, self.name)
             self._upload(Path(folder, self.name), replace)
 
+    def last_bytes(self, size: int, count: int) -> bytes:
+        """Of this file, which has `size` in all."""
+        system, path = self.arrow()
+        with system.open_input_file(path) as file:
+            file.seek(max(size - count, 0))
+            return file.read()
+
     def read_json(self) -> Any:
         with self.reading() as path:
             return json.loads(path.read_bytes())
@@ -170,31 +182,20 @@ class LocalLocation(Location):
 
 
 class ArrowLocation(Location):
-    """A remote path without a JVM: S3, and whatever else pyarrow opens."""
+    """A remote path without a JVM: S3, HDFS, and whatever else pyarrow opens."""
 
     def __init__(self, uri: str) -> None:
-        from pyarrow import ArrowException, fs
-
         super().__init__(uri)
-        if scheme_of(uri) in S3_SCHEMES:
-            region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-            self.system = fs.S3FileSystem(region=region, endpoint_override=os.environ.get("AWS_ENDPOINT_URL"))
-            self.prefix = len(scheme_of(uri) + "://")
-            return
-        try:
-            self.system, path = fs.FileSystem.from_uri(self.uri)
-        except (ArrowException, OSError) as error:
-            raise InputError(
-                f"Cannot open {uri} without Spark. Copy it to a local folder or to S3."
-            ) from error
-        self.prefix = len(self.uri) - len(path)
+        self.root = re.findall(r"^[^/]*(?://[^/]*)?", uri)[0]
+        self.system, self.root_path = remote.file_system(scheme_of(uri), self.root)
 
     def arrow(self) -> tuple[Any, str]:
-        return self.system, self.uri[self.prefix :]
+        return self.system, self.root_path + self.uri[len(self.root) :]
 
     def _entry(self, info: Any) -> Entry:
-        location = self.at(self.uri[: self.prefix] + info.path)
-        return Entry(location, not info.is_file, info.size or 0, str(info.mtime_ns or 0))
+        location = self.at(self.root + info.path[len(self.root_path) :])
+        # In seconds, since some stores are more precise in a listing than for one object.
+        return Entry(location, not info.is_file, info.size or 0, str((info.mtime_ns or 0) // 10**9))
 
     def entry(self) -> Entry | None:
         info = self.system.get_file_info(self.arrow()[1])
@@ -216,16 +217,26 @@ class ArrowLocation(Location):
             shutil.copyfileobj(source, target, 16 << 20)
 
     def _upload(self, path: Path, replace: bool) -> None:
-        if not replace and self.entry():
+        if not replace and self.entry():  # which is no lock: see `leases.py`
             raise FileExistsError(self.uri)
-        with (
-            open(path, "rb") as source,
-            self.system.open_output_stream(self.arrow()[1], compression=None) as target,
-        ):
+        system, final = self.arrow()
+        in_place = scheme_of(self.uri) in OBJECT_STORES
+        written = final if in_place else f"{final.rpartition('/')[0]}/{draft_name()}"
+        if not in_place:
+            system.create_dir(final.rpartition("/")[0] or "/")
+        with open(path, "rb") as source, system.open_output_stream(written, compression=None) as target:
             shutil.copyfileobj(source, target, 16 << 20)
+        if not in_place:
+            system.move(written, final)
 
 
-S3_SCHEMES = ("s3", "s3a", "s3n")
+TABLE = "table:"  # starts the name of a table in Spark's catalog
+# These show a file only once it is complete. Others show it as it grows, so it is renamed into place.
+OBJECT_STORES = (*S3_SCHEMES, "gs", "oss", "cos")
+# A name and a secret before the host, though not a host and its port; or a secret as a parameter.
+_CREDENTIALS = re.compile(
+    r"(^s3.?://[^/@:]*:|://[^/@:\[]*:(?!\d*(/|$)))[^@]*@|[?&]\w*(key|secret|token|sig)\w*=", re.IGNORECASE
+)
 DRAFT = re.compile(r"\.?\.pmivec-[0-9a-f]{32}\.tmp(\.crc)?")
 
 
@@ -238,12 +249,16 @@ def scheme_of(path: str) -> str:
     return found[1].lower() if found else ""
 
 
+def is_table(path: PathLike) -> bool:
+    return os.fspath(path).startswith(TABLE)
+
+
 def check_path(text: str) -> None:
     if not text:
         raise InputError("A path is empty. Name a file or a folder.")
-    if scheme_of(text) and re.search(
-        r"://[^/]*:[^@]*@|[?&]\w*(key|secret|token|sig)\w*=", text, re.IGNORECASE
-    ):
+    if is_table(text):
+        raise InputError(f"{text} is a table of Spark's catalog, and only a path will do here. Name one.")
+    if scheme_of(text) and _CREDENTIALS.search(text):
         raise InputError(
             "A path holds credentials, which would reach logs. Set them in the environment instead."
         )
@@ -257,3 +272,19 @@ def locate(path: PathLike) -> Location:
     if scheme == "file":
         return LocalLocation("/" + unquote(text.partition(":")[2]).lstrip("/"))
     return ArrowLocation(text) if scheme else LocalLocation(os.path.abspath(os.path.expanduser(text)))
+
+
+def locate_stored(path: PathLike) -> Location:
+    """For reading without Spark. A path without a scheme means what it does to Spark, which wrote there.
+
+    If only the local disk has it, as after a copy from the cluster, that is taken.
+    """
+    here, text = locate(path), os.fspath(path)
+    if scheme_of(text) or scheme_of(system := site.default_file_system()) in ("", "file"):
+        return here
+    home = f"/user/{os.environ.get('HADOOP_USER_NAME') or getpass.getuser()}"
+    with suppress(InputError):  # a file system that only the platform's own JVM knows
+        there = ArrowLocation(system.rstrip("/") + posixpath.normpath(posixpath.join(home, text)))
+        if there.entry() or not (here.entry() or glob.glob(here.uri, recursive=True)):
+            return there
+    return here

@@ -1,16 +1,21 @@
 """A real standalone cluster, an S3 server and a Spark Connect server, all on loopback."""
 
+import os
 import re
 import socket
 import subprocess
 import sys
 import threading
 
+import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from helpers import (
     ROOT,
+    made_model,
     run_pmivec,
     smallest_cosine,
+    store,
     stored_weights,
     topic_rows,
     write_rows,
@@ -22,6 +27,21 @@ from pmivec_spark.spark import jars
 from pmivec_spark.storage.locations import locate
 
 SHIPPED = ("--properties-file", ROOT / "conf/standalone.conf")
+APPLY_LARGE = """
+import sys
+from pathlib import Path
+from pyspark.sql import SparkSession
+import pmivec_spark as pmivec
+from pmivec_spark.cli import main
+from pmivec_spark.ml import Word2VecModel
+
+spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
+model = Word2VecModel(pmivec.load("large")).setInputCol("text").setOutputCol("v")
+frame = model.transform(spark.createDataFrame([("w3 w5",)], ["text"]))
+print(frame.first().v[0], frame.schema["v"].metadata["ml_attr"]["num_attrs"])
+Path("a.txt").write_text("w3 w5")
+main(["embed-table", "large", "a.txt", "--out", "embedded"])
+"""
 
 
 @pytest.fixture(scope="module")
@@ -109,17 +129,25 @@ def test_a_killed_worker_and_a_killed_driver_change_nothing(cluster, wikipedia, 
     assert SECRET not in first_log + log + str(locate("s3a://pmivec/model/manifest.json").read_json())
 
 
-def test_a_lake_on_s3(cluster, tmp_path):
+def test_a_lake_on_s3_with_the_keys_in_a_profile(cluster, tmp_path):
     upload(write_rows(tmp_path / "day.txt", topic_rows(200)), "s3a://pmivec/days/2026-01-01/a.txt")
+    variables = dict(os.environ)
+    keys = [
+        f"{name}={variables.pop(name.upper())}" for name in ("aws_access_key_id", "aws_secret_access_key")
+    ]
+    (profiles := tmp_path / "credentials").write_text("\n".join(["[shop]", *keys]))
+    variables |= dict.fromkeys(("AWS_SHARED_CREDENTIALS_FILE", "AWS_CREDENTIAL_PROFILES_FILE"), str(profiles))
     (script := tmp_path / "lake.py").write_text("""
 import sys
 from pmivec_spark.cli import main
 from pmivec_spark.spark import hadoop, session
 from pmivec_spark.lake import BusyError
-from pmivec_spark.storage import ledger
+from pmivec_spark.storage import leases, ledger
 context = session.start(session.Launch("local[2]", delta=True, s3=True))
 assert main(["nightly", "s3a://pmivec/lake", "s3a://pmivec/days/{date}", "--date", "2026-01-01", "--dim", "6"]) == 0
 home = hadoop.locate_on(context, "s3a://pmivec/lake")
+with leases.leased(home.without_spark()):  # as a refresh through Spark Connect holds it
+    assert main(["rollback", "s3a://pmivec/lake", "--to", "1"]) == 1
 state = ledger.latest(home)
 ledger.commit(home, state, "the first of two writers")
 try:
@@ -128,16 +156,28 @@ except BusyError:
     sys.exit(0)
 sys.exit("both writers committed")
 """)
-    said = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    said = subprocess.run(
+        [sys.executable, script], env=variables | {"AWS_PROFILE": "shop"}, capture_output=True, text=True
+    )
     assert said.returncode == 0, said.stderr
-    assert pmivec.load("s3a://pmivec/lake").neighbors("t1w0", 1)[0].word.startswith("t1")
+    assert "Another run is writing" in said.stderr
+    assert (model := pmivec.load("s3a://pmivec/lake")).neighbors("t1w0", 1)[0].word.startswith("t1")
+    if any("spark-hadoop-cloud" in jar for jar in jars.fetched(jars.coordinates(delta=False, s3=True), {})):
+        assert (locate(model.info()["tables"]["pmi_table"]) / "_SUCCESS").read_json()["committer"] == "magic"
 
 
-def test_spark_connect_trains_the_same_model(spark, topics, tmp_path):
+def test_spark_connect_trains_the_same_model_and_applies_a_large_one(spark, topics, tmp_path):
     with connect_server(tmp_path) as url:
         flags = ("--dim", 8, "--passes", 4, "--core-words", 60, "--master", url)
         said = run_pmivec("train", topics, "--out", tmp_path / "connect", *flags)
-    assert said.returncode == 0, said.stderr
+        assert said.returncode == 0, said.stderr
+        words = [f"w{number}" for number in range(140_000)]  # 137 MiB, which no message holds
+        store(made_model(words, np.arange(140_000)[:, None] * np.ones(256)), tmp_path / "large")
+        said = subprocess.run(
+            [sys.executable, "-c", APPLY_LARGE, url], cwd=tmp_path, capture_output=True, text=True
+        )
+    assert said.stdout.split() == ["4.0", "256"], said.stderr
+    assert pq.read_table(tmp_path / "embedded")["vector"][0][0].as_py() == 8
     classic = pmivec.train(topics, tmp_path / "classic", dim=8, passes=4, core_words=60)
     connect = pmivec.load(tmp_path / "connect")
     assert stored_weights(connect) == stored_weights(classic) and smallest_cosine(connect, classic) > 0.9999

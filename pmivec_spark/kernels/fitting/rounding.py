@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import strides
+from ..arrays import dots, strides
 
 # Every row of codes has this length, so the inner product of two rows fits in 32 bits.
 LENGTH = 32_000
@@ -26,7 +26,7 @@ class Rounded(NamedTuple):
         rounded = cls.empty(*matrix.shape)
         for span in strides(len(matrix), 1024):
             rows = matrix[span]
-            units = np.maximum(np.sqrt(np.vecdot(rows, rows)), SHORTEST) / LENGTH
+            units = np.maximum(np.sqrt(dots(rows, rows)), SHORTEST) / LENGTH
             with np.errstate(invalid="ignore"):  # a value that is not finite stays so in its unit
                 rounded.codes[span] = np.rint(rows * (1 / units)[:, None])
             rounded.units[span] = units

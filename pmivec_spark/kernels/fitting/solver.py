@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import strides
+from ..arrays import dots, strides
 from .blocks import PROBES, Block, Objective
 from .factors import Fixed, Moments
 from .rounding import Rounded
@@ -90,13 +90,13 @@ def _descend(
     direction = residual / metric
     squares = direction * direction
     curvature = curvature + presence[:, 0] * (squares @ fixed.spectrum)
-    slope = np.vecdot(direction, residual)
+    slope = dots(direction, residual)
     # Rounding, and more so sampling, can give a curvature of zero or below; the metric bounds it.
     least = np.where(np.diff(block.offsets[rows.start : rows.stop + 1]) > PROBES, *_LEAST_CURVATURES) * slope
-    total_curvature = np.maximum(curvature + np.vecdot(stiffness, squares), least) + _TINY**2
+    total_curvature = np.maximum(curvature + dots(stiffness, squares), least) + _TINY**2
     length = step.stride * slope / total_curvature
 
-    unseen_loss = presence[:, 0] * (np.vecdot(start, unseen_force) + start @ unseen_pull)
+    unseen_loss = presence[:, 0] * (dots(start, unseen_force) + start @ unseen_pull)
     loss = block.loss_at_zero[rows] + seen_loss - unseen_loss
-    loss += length * (length * curvature - 2 * (slope - np.vecdot(direction, penalty_force)))
+    loss += length * (length * curvature - 2 * (slope - dots(direction, penalty_force)))
     return start + length[:, None] * direction, loss

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import runs_of, strides
+from ..arrays import dots, runs_of, strides
 from ..text.lookalikes import Links
 from .rounding import LENGTH, SHORTEST, Rounded
 
@@ -157,7 +157,7 @@ def _codes(factor: Rounded, words: np.ndarray) -> np.ndarray:
 def _products(one: Rounded, a: np.ndarray, other: Rounded, b: np.ndarray, signs: Any = 1) -> np.ndarray:
     products = np.empty(len(a))
     for span in strides(len(a), 1024):
-        products[span] = np.vecdot(_codes(one, a[span]) * signs, _codes(other, b[span]))
+        products[span] = dots(_codes(one, a[span]) * signs, _codes(other, b[span]))
     return products
 
 

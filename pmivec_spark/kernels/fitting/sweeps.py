@@ -15,6 +15,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from ...errors import require
+from ..arrays import dots
 from .blocks import Block
 from .rounding import Rounded
 
@@ -37,13 +38,13 @@ def numpy_sweep(
         errors = pulls - weights * predicted
         stored[batch], loss[batch] = (
             ((errors * units)[:, None] @ codes)[:, 0],
-            -np.vecdot(predicted, errors + pulls),
+            -dots(predicted, errors + pulls),
         )
     residual += stored @ basis
     direction = residual / metric @ basis.T
     for batch, span, codes, units in _gathered(block.probes.offsets, block.probes.columns, rows, fixed):
         along = (codes @ direction[batch, :, None])[..., 0] * units
-        curvature[batch] = np.vecdot(block.probes.weights[span].reshape(units.shape), along * along)
+        curvature[batch] = dots(block.probes.weights[span].reshape(units.shape), along * along)
     return curvature, loss
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ...config import WEIGHT_RESOLUTION, Settings
 from ...errors import InputError
-from ..arrays import offsets_of, string_bytes, strings, sum_by
+from ..arrays import batch_of, columns_of, offsets_of, string_bytes, strings, sum_by
 from ..counting.chunks import Baskets, Chunk, Counted, Sequences, distinct_in_rows, occurrences
 from ..counting.pairs import ordered
 from .holding_out import row_draws, some_rows
@@ -53,7 +53,7 @@ def cut(rows: pa.RecordBatch, source: str, settings: Settings, tokenizer: Tokeni
             else (_list_parts(values[index].values, settings.window))
         )
         for number, (value, following) in enumerate(parts):
-            row = rows.slice(index, 1).set_column(0, "value", value)
+            row = batch_of(columns_of(rows.slice(index, 1)) | {"value": value})
             yield Piece(row.take([0]), source, tuple(following), number > 0, int(sizes[index]) + number)
     short = np.flatnonzero(~long)
     piece_of = offsets_of(sizes[short])[:-1] // (2 * PIECE_BYTES)
@@ -99,7 +99,7 @@ def to_chunk(piece: Piece, settings: Settings, tokenizer: Tokenizer) -> Chunk:
     if "weight" in rows.schema.names:
         weights = _whole_weights(rows["weight"], piece.source)
         tally["weightless_rows"] = 0 if piece.continues_row else int((weights == 0).sum())
-        rows, weights = rows.filter(weights > 0), weights[weights > 0]
+        rows, weights = rows.filter(pa.array(weights > 0)), weights[weights > 0]
     if settings.pairs:
         assert weights is not None
         return _counted(rows, weights, tally)

@@ -106,7 +106,9 @@ def drop_blanks(split: Split) -> Split:
         return split
     blanks = np.flatnonzero(~is_word[split.codes])
     codes = (np.cumsum(is_word, dtype=np.int32) - 1)[np.delete(split.codes, blanks)]
-    return Split(split.words.filter(is_word), codes, split.offsets - np.searchsorted(blanks, split.offsets))
+    return Split(
+        split.words.filter(pa.array(is_word)), codes, split.offsets - np.searchsorted(blanks, split.offsets)
+    )
 
 
 def _refine(coarse: Split, chosen: pa.Array, texts: list[str]) -> Split:

@@ -23,7 +23,7 @@ ROWS = st.lists(st.lists(WORDS, max_size=25), min_size=1, max_size=12)
 
 def chunks_of(columns, settings, piece_bytes=pieces.PIECE_BYTES, tokenizer="whitespace"):
     with patch.object(pieces, "PIECE_BYTES", piece_bytes):
-        cut = list(pieces.cut(pa.record_batch(columns), "test", settings, Tokenizer(tokenizer)))
+        cut = list(pieces.cut(pa.RecordBatch.from_pydict(columns), "test", settings, Tokenizer(tokenizer)))
     return [pieces.to_chunk(piece, settings, Tokenizer(tokenizer)) for piece in cut]
 
 
@@ -183,7 +183,7 @@ def test_a_row_is_spread_to_the_same_task_in_whatever_order_it_comes(rows, form,
     def received(rows):
         settings, tokenizer, found = Settings(window=3), Tokenizer("whitespace"), [[] for _ in range(tasks)]
         with patch.object(pieces, "PIECE_BYTES", 20):
-            for piece in pieces.cut(pa.record_batch(form(rows)), "test", settings, tokenizer):
+            for piece in pieces.cut(pa.RecordBatch.from_pydict(form(rows)), "test", settings, tokenizer):
                 for key, part in spreading.keyed(piece, tasks):
                     found[key % tasks].append(part)
         return [

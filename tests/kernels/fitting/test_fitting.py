@@ -214,6 +214,6 @@ def test_a_tiny_corpus_is_not_shrunk_to_nothing():
     counts = reference.matrix(reference.pair_weights(rows, 6), words := reference.vocabulary(rows), 6)
     vectors, same = (
         fitted(counts, 100, sweep=numpy_sweep)[0],
-        np.equal.outer(*[[word[1] for word in words]] * 2),
+        np.equal.outer(*[[ord(word[1]) for word in words]] * 2),
     )
     assert (vectors @ vectors.T)[same].mean() > 0.25 > -0.25 > (vectors @ vectors.T)[~same].mean()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pmivec_spark.kernels.arrays import strings
+from pmivec_spark.kernels.arrays import dots, strings
 from pmivec_spark.kernels.fitting.rounding import Rounded
 from pmivec_spark.kernels.fitting.spelling import Words, respelled
 from pmivec_spark.kernels.text.lookalikes import Links
@@ -23,7 +23,7 @@ def spelled(together, chance=1.0, strength=1.0, weight=300.0, signs=1, links=LIN
 
 
 def products(vectors):
-    return np.vecdot(vectors[:60], vectors[60:120])
+    return dots(vectors[:60], vectors[60:120])
 
 
 def test_links_join_words_that_differ_by_an_affix():
@@ -39,8 +39,8 @@ def test_links_join_words_that_differ_by_an_affix():
 
 def test_words_turn_only_along_the_rules_that_the_counts_bear_out_and_never_lengthen():
     vectors = spelled(together=1e6)
-    assert np.vecdot(unit(VECTORS[60:120]), unit(TRUE_PAST)).mean() < 0.8
-    assert np.vecdot(unit(vectors[60:120]), unit(TRUE_PAST)).mean() > 0.93
+    assert dots(unit(VECTORS[60:120]), unit(TRUE_PAST)).mean() < 0.8
+    assert dots(unit(vectors[60:120]), unit(TRUE_PAST)).mean() > 0.93
     np.testing.assert_allclose(vectors[120:], VECTORS[120:], atol=1e-4)
     kept = np.linalg.norm(vectors, axis=1) / np.linalg.norm(VECTORS, axis=1)
     assert kept[:60].min() > 0.999 and kept.max() < 1.0001 and 0.7 < kept[60:120].mean() < 0.95
@@ -48,7 +48,7 @@ def test_words_turn_only_along_the_rules_that_the_counts_bear_out_and_never_leng
 
 def test_a_very_rare_word_that_begins_with_a_very_common_one_stays_where_its_counts_put_it():
     chance = np.where(np.arange(180) == 60, 1 / 3000, 1.0)
-    turned = np.vecdot(unit(spelled(1e6, chance)), unit(VECTORS))[60:120]
+    turned = dots(unit(spelled(1e6, chance)), unit(VECTORS))[60:120]
     assert turned[0] > 0.9999 and turned[1:].max() < 0.97
 
 

@@ -1,0 +1,73 @@
+"""Rows of a table, or those that meet --where, brought to the commands that otherwise need no Spark."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import functions as sql
+
+from ..config import Settings
+from ..errors import InputError
+from ..inputs import columns
+from ..kernels.arrays import batch_of, columns_of
+from ..kernels.text.pieces import BYTES_PER_TOKEN
+from ..stages import frames
+from .job import Job, corpus_of
+
+# What a local file calls each role, so that the usual readers find it.
+_NAMES = {"value": "text", "a": "a", "b": "b", "weight": "count"}
+
+
+@contextmanager
+def fetched(
+    job: Job, settings: Settings, inputs: list[str], most_bytes: int
+) -> Iterator[tuple[str, Settings, float]]:
+    """A local Parquet file of up to about `most_bytes`, the settings that read it, and its share of rows."""
+    with tempfile.TemporaryDirectory(prefix="pmivec-") as folder:
+        file = Path(folder, "rows.parquet")
+        with job.running(settings, inputs) as run:
+            corpus = corpus_of(run, inputs, None)
+            parts = [
+                frames.by_role(
+                    frames.filtered(frame, settings.where, name),
+                    columns.choose(frame.columns, settings, name),
+                    name,
+                )
+                for name, frame in corpus.frames.items()
+            ]
+            for kind in corpus.files.by_format.keys() - {"delta"}:
+                whole = frames.whole_table(run.engine, kind, corpus.files.by_format[kind], settings)
+                parts.append(frames.by_role(*whole, inputs[0]).drop(frames.SOURCE))
+            frame = reduce(lambda one, other: one.unionByName(other), parts)
+            name, kind = frame.dtypes[0]
+            size = (
+                sql.size(name) * BYTES_PER_TOKEN
+                if kind.startswith("array")
+                else sql.octet_length(frame[name].cast("string"))
+            )
+            total, rows = frame.agg(sql.sum(size + 1), sql.count("*")).collect()[0]
+            sample = frame.sample(fraction=min(1.0, most_bytes / max(total or 1, 1)), seed=0)
+            batches = run.engine.read(sample, iter).keep().stream()
+            taken = _store(
+                file, (batch_of({_NAMES[role]: x for role, x in columns_of(b).items()}) for b in batches)
+            )
+        if not taken:
+            raise InputError(f"The input is empty: {', '.join(inputs)} gave no rows. Check it, and --where.")
+        weights = settings.weight_column and "count"
+        reading = replace(settings, column=None, weight_column=weights, where=None, input_format=None)
+        yield str(file), reading, taken / rows
+
+
+def _store(file: Path, batches: Iterator[pa.RecordBatch]) -> int:
+    if (first := next(batches, None)) is None:
+        return 0
+    with pq.ParquetWriter(file, first.schema) as writer:
+        writer.write_batch(first)
+        for batch in batches:
+            writer.write_batch(batch)
+    return pq.read_metadata(file).num_rows

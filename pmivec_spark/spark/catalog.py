@@ -1,0 +1,123 @@
+"""Tables in Spark's catalog: Hive's, Delta's, Iceberg's, and views."""
+
+import re
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark.errors import AnalysisException, PySparkException
+from pyspark.sql import DataFrame, SparkSession
+
+from ..errors import InputError
+from ..storage.locations import TABLE
+from .failures import reason
+from .transports import quietly
+from .writing import committing
+
+_PART = r"`(?:[^`]|``)+`|[^.`]+"
+_WRITTEN = "pmivec.written"  # a table's property, which tells a later run that it may replace the table
+_VERSIONED = ("delta", "iceberg")
+
+
+def parts_of(name: str) -> list[str]:
+    """Each in backticks, so that a name is never more than a name in a query."""
+    if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART}))*", name):
+        raise InputError(f"{TABLE}{name} is not a table's name. Write one like {TABLE}shop.reviews.")
+    return [part if part[0] == "`" else f"`{part}`" for part in re.findall(_PART, name)]
+
+
+@dataclass(frozen=True)
+class Table:
+    spark: SparkSession
+    name: str  # as the user wrote it
+
+    def __str__(self) -> str:
+        return TABLE + self.name
+
+    @property
+    def sql(self) -> str:
+        return ".".join(parts_of(self.name))
+
+    def details(self) -> dict[str, str] | None:
+        """Such as Provider and Location. None if there is no such table."""
+        try:
+            rows = self.spark.sql(f"DESCRIBE TABLE EXTENDED {self.sql}").collect()
+        except AnalysisException as error:
+            if re.search("(TABLE_OR_VIEW|SCHEMA|CATALOG)_NOT_FOUND|REQUIRES_SINGLE_PART", str(error)):
+                return None
+            raise
+        start = next((k for k, row in enumerate(rows) if row[0].startswith("# Detailed")), len(rows))
+        return {row[0]: row[1] for row in rows[start:]}
+
+    def existing(self) -> dict[str, str]:
+        if (details := self.details()) is None:
+            raise InputError(f"Spark's catalog has no {self}. Check the name, and the catalog's settings.")
+        return details
+
+    def pinned(self, version: int | None) -> tuple[DataFrame, Any]:
+        """The rows at one version, and what tells that version from all others; or None if it has none."""
+        details, frame = self.existing(), self.spark.table(self.sql)
+        if (provider := _provider(details)) not in _VERSIONED:
+            if version is not None:
+                raise InputError(
+                    f"{self} is not in Delta or Iceberg, and has no versions. Leave out --source-version."
+                )
+            return frame, None
+        if provider == "delta":
+            own = self.spark.sql(f"DESCRIBE DETAIL {self.sql}").collect()[0].id
+            latest = self.spark.sql(f"DESCRIBE HISTORY {self.sql} LIMIT 1")
+        else:
+            own = details.get("Location")
+            latest = self.spark.sql(f"SELECT snapshot_id FROM {self.sql}.refs WHERE name = 'main'")
+        wanted = next((row[0] for row in latest.collect()), None) if version is None else version
+        if wanted is None:  # nothing was ever written to it
+            return frame, None
+        try:
+            pinned = self.spark.sql(f"SELECT * FROM {self.sql} VERSION AS OF {wanted:d}")
+            same = pinned.schema == frame.schema
+        except PySparkException as error:
+            if version is None:
+                raise
+            raise InputError(f"{self} has no version {version}: {reason(error)}. See its history.") from error
+        # Iceberg renames a column without a snapshot. It then still reads at one, unknown to us.
+        return (pinned, [own, wanted]) if same or version is not None else (frame, None)
+
+    def check_writable(self) -> None:
+        if (details := self.details()) is None:
+            space = ".".join(parts_of(self.name)[:-1])
+            try:
+                self.spark.sql(f"SHOW TABLES {space and 'IN ' + space} LIKE ''").collect()
+            except AnalysisException as error:
+                raise InputError(
+                    f"Cannot make {self}: {reason(error)}. Create its database first."
+                ) from error
+        elif _WRITTEN not in details.get("Table Properties", ""):
+            raise InputError(f"{self} exists and is not a table that pmivec wrote. Name a new one.")
+
+    def replace(self, frame: DataFrame) -> None:
+        """The earlier table goes only after the new one is complete. It decides the format."""
+        details = self.details()
+        provider = (
+            _provider(details) if details else self.spark.conf.get("spark.sql.sources.default") or "parquet"
+        )
+
+        def writer(name: str) -> Any:
+            return frame.writeTo(name).using(provider).tableProperty(_WRITTEN, "true")
+
+        with committing(self.spark):
+            if details is None:
+                return writer(self.sql).create()
+            if provider in _VERSIONED:
+                return writer(self.sql).createOrReplace()
+            draft = ".".join([*parts_of(self.name)[:-1], f"pmivec_draft_{uuid.uuid4().hex}"])
+            try:
+                writer(draft).create()
+            except BaseException:
+                quietly(self.spark.sql, f"DROP TABLE IF EXISTS {draft}")
+                raise
+        self.spark.sql(f"DROP TABLE {self.sql}").collect()
+        self.spark.sql(f"ALTER TABLE {draft} RENAME TO {self.sql}").collect()
+
+
+def _provider(details: dict[str, str]) -> str:
+    return details.get("Provider", "").lower()

@@ -1,0 +1,200 @@
+"""Files as DataFrames, with every file's columns and those of the partition folders."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+from pyspark.errors import PySparkException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as sql
+
+from ..config import Settings
+from ..errors import InputError
+from ..inputs import columns
+from ..inputs.layouts import Footer, Partitioning, footers
+from ..spark import compat
+from ..spark.failures import reason
+from ..spark.flows import Engine
+from ..spark.settings import temporarily
+from ..storage.locations import Entry
+
+SOURCE = "_pmivec_source"  # the column that has each row's file
+_AS_READ = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
+
+
+def column_of(frame: DataFrame, name: str) -> Column:
+    """By its exact name, even one with a dot."""
+    return frame[_quoted(name)]
+
+
+def _quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def path_of(uri: str) -> str:
+    return "/" + unquote(uri[5:]).lstrip("/") if uri.startswith("file:") else unquote(uri)
+
+
+def spark_paths(files: list[Entry]) -> list[str]:
+    for file in files:
+        if file.location.name[0] in "._":
+            raise InputError(
+                f"Spark does not read files whose names start with _ or a dot. Rename {file.location}."
+            )
+    return [file.location.spark_pattern for file in files]
+
+
+def filtered(frame: DataFrame, where: str | None, source: str) -> DataFrame:
+    if where is None:
+        return frame
+    try:
+        kept = frame.where(where)
+        kept.schema  # noqa: B018 (Connect checks a query only when asked)
+    except PySparkException as error:
+        listed = ", ".join(name for name in frame.columns[:20] if name != SOURCE)
+        raise InputError(
+            f"--where does not fit {source}: {reason(error)}. Write a condition in Spark SQL over {listed}."
+        ) from error
+    return kept
+
+
+def by_role(frame: DataFrame, chosen: dict[str, str], source: str) -> DataFrame:
+    """The chosen columns, named for their roles, and any `SOURCE`."""
+    for role, name in chosen.items():
+        columns.check_type(role, name, compat.to_arrow_type(frame.schema[name].dataType), source)
+    selected = [column_of(frame, name).alias(role) for role, name in chosen.items()]
+    return frame.select(*selected, *({SOURCE} & set(frame.columns)))
+
+
+def parquet_columns(engine: Engine, files: list[Entry], settings: Settings) -> list[DataFrame]:
+    """Only the columns that training reads, named for their roles, so that no other can be at fault."""
+    groups: dict[Any, list[Entry]] = defaultdict(list)
+    for file, footer, chosen in _checked(engine, files, settings)[1]:
+        own = [footer.schema.field(name) for name in chosen.values() if name in footer.schema.names]
+        schema = pa.schema((field.name, _as_read(field.type)) for field in own)
+        partitioning = Partitioning() if len(own) == len(chosen) else Partitioning.of(file)
+        groups[tuple(chosen.items()), schema, partitioning].append(file)
+    frames = []
+    for (roles, schema, partitioning), alike in groups.items():
+        frame = _read(
+            engine.spark.read.schema(compat.from_arrow_schema(schema)), "parquet", alike, partitioning
+        )
+        frames.append(by_role(frame, dict(roles), str(alike[0].location)))
+    return frames
+
+
+def whole_table(
+    engine: Engine, kind: str, files: list[Entry], settings: Settings
+) -> tuple[DataFrame, dict[str, str]]:
+    """Every column, and `SOURCE`, of the rows that meet --where. Also the column for each role."""
+    if kind == "csv":
+        raise InputError(
+            f"{files[0].location} is CSV, which --where and embed-table do not read. Use Parquet."
+        )
+    frames, chosen = (_parquet if kind == "parquet" else partial(_lines, kind))(engine, files, settings)
+    name = str(files[0].location) + (f" and {len(files) - 1:,} more" if files[1:] else "")
+    try:
+        frame = reduce(partial(type(frames[0]).unionByName, allowMissingColumns=True), frames)
+        frame.schema  # noqa: B018
+    except PySparkException as error:
+        raise InputError(f"The columns of {name} differ: {reason(error)}. Give them one type.") from error
+    return filtered(frame, settings.where, name), columns.find_again(chosen, frame.columns, settings, name)
+
+
+def _checked(
+    engine: Engine, files: list[Entry], settings: Settings
+) -> tuple[dict[str, str], list[tuple[Entry, Footer, dict[str, str]]]]:
+    """The first file decides the columns, and each file with rows must have them."""
+    found = [
+        (file, footer or Footer(compat.arrow_schema(engine.spark.read.parquet(*spark_paths([file]))), 1, ()))
+        for file, footer in zip(files, footers(files), strict=True)
+    ]
+    found = [(file, footer) for file, footer in found if footer.rows] or found[:1]
+    first, checked = _choose(found[0][1].schema.names, found[0][0], settings), []
+    for file, footer in found:
+        names, source = footer.schema.names, str(file.location)
+        chosen = columns.find_again(first, _with_keys(names, file), settings, source)
+        for role, name in chosen.items():
+            if name in names:
+                columns.check_type(role, name, footer.schema.field(name).type, source)
+        checked.append((file, footer, chosen))
+    return first, checked
+
+
+def _with_keys(names: Sequence[str], file: Entry) -> list[str]:
+    own = set(map(str.lower, names))
+    return [*names, *(key for key in Partitioning.of(file).keys if key.lower() not in own)]
+
+
+def _choose(names: Sequence[str], file: Entry, settings: Settings) -> dict[str, str]:
+    """A partition column is used only if it is named."""
+    named = {(name or "").lower() for name in (settings.column, settings.weight_column)}
+    offered = [
+        name for name in _with_keys(names, file) if name in names or name.lower() in named or settings.pairs
+    ]
+    return columns.choose(offered, settings, str(file.location))
+
+
+def _as_read(kind: pa.DataType) -> pa.DataType:
+    """The type that Spark gives such a column of a Parquet file."""
+    if pa.types.is_large_list(kind := columns.plain_type(kind)):
+        return pa.list_(_as_read(kind.value_type))
+    return (_AS_READ | {pa.large_string(): pa.string(), pa.uint64(): pa.decimal128(20)}).get(kind, kind)
+
+
+def _parquet(
+    engine: Engine, files: list[Entry], settings: Settings
+) -> tuple[list[DataFrame], dict[str, str]]:
+    groups: dict[Any, list[Entry]] = defaultdict(list)
+    first, checked = _checked(engine, files, settings)
+    for file, footer, _ in checked:
+        groups[footer.schema, footer.in_nanoseconds, Partitioning.of(file)].append(file)
+    if any(footer.in_nanoseconds for _, footer, _ in checked):
+        engine.enter_context(temporarily(engine.spark, {"spark.sql.legacy.parquet.nanosAsLong": "true"}))
+    frames = []
+    for (schema, in_nanoseconds, partitioning), alike in groups.items():
+        frame = _read(engine.spark.read, "parquet", alike, partitioning)
+        for name in (name for name in in_nanoseconds if dict(frame.dtypes).get(name) == "bigint"):
+            epoch = (
+                "TIMESTAMP '1970-01-01 00:00:00Z'"
+                if schema.field(name).type.tz
+                else "TIMESTAMP_NTZ '1970-01-01'"
+            )
+            since = f"INTERVAL '0.000001' SECOND * ({_quoted(name)} div 1000)"
+            frame = frame.withColumn(name, sql.expr(f"{epoch} + {since}"))
+        frames.append(frame)
+    return frames, first
+
+
+def _lines(
+    kind: str, engine: Engine, files: list[Entry], settings: Settings
+) -> tuple[list[DataFrame], dict[str, str]]:
+    groups: dict[Partitioning, list[Entry]] = defaultdict(list)
+    for file in files:
+        groups[Partitioning.of(file)].append(file)
+    form = "text" if kind == "text" else "json"
+    frames = [
+        _read(engine.spark.read.option("mode", "FAILFAST"), form, alike, key) for key, alike in groups.items()
+    ]
+    if kind == "text":
+        return [frame.withColumnRenamed("value", "text") for frame in frames], {"value": "text"}
+    own = [name for name in frames[0].columns if name not in (SOURCE, *next(iter(groups)).keys)]
+    chosen = _choose(own, files[0], settings)
+    for frame, alike in zip(frames, groups.values(), strict=True):
+        names = [name for name in frame.columns if name != SOURCE]
+        name = next(iter(columns.find_again(chosen, names, settings, str(alike[0].location)).values()))
+        values = frame.groupBy(SOURCE).agg(sql.count(column_of(frame, name)).alias("values"))
+        for row in values.where("values = 0").head(1):
+            raise InputError(f"{path_of(row[0])} has no column {name!r}, or only nulls in it. Leave it out.")
+    return frames, chosen
+
+
+def _read(reader: Any, form: str, files: list[Entry], partitioning: Partitioning) -> DataFrame:
+    if partitioning.base:
+        reader = reader.option("basePath", partitioning.base)
+    return (
+        reader.format(form).load(spark_paths(files)).select("*", sql.col("_metadata.file_path").alias(SOURCE))
+    )

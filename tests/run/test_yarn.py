@@ -1,0 +1,89 @@
+"""spark-submit to a real YARN, with HDFS as the default file system, on nodes that lack pmivec."""
+
+import pyarrow.parquet as pq
+import pytest
+import reference
+from helpers import run_pmivec, smallest_cosine, stored_weights, topic_rows, write_rows
+from yarn import Yarn
+
+import pmivec_spark as pmivec
+from pmivec_spark.spark import jars
+from pmivec_spark.storage.locations import locate_stored
+
+pytestmark = pytest.mark.yarn
+OLD, NEW = topic_rows(200, 1), topic_rows(600, 2)
+FIT = ("--dim", 8, "--passes", 12, "--partitions", 4)
+REVIEWS = ("table:shop.reviews", "--column", "body", "--where", "day >= '2026-01-01'")
+MAKE_TABLE = """
+from pyspark.sql import SparkSession
+
+spark = SparkSession.builder.master("local").enableHiveSupport().getOrCreate()
+spark.sql("CREATE DATABASE shop")
+spark.read.text("days").toDF("body", "day").write.partitionBy("day").saveAsTable("shop.reviews")
+"""
+
+
+@pytest.fixture(scope="module")
+def yarn(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("yarn")
+    started = Yarn(folder, jars.fetched(jars.coordinates(delta=True, s3=False), {}))
+    try:
+        started.start()
+        assert run_pmivec("package", cwd=folder).returncode == 0
+        for day, rows in (("2025-12-31", OLD), ("2026-01-01", NEW)):
+            started.put(write_rows(folder / f"{day}.txt", rows), f"days/day={day}/me@home.txt")
+        (folder / "make_table.py").write_text(MAKE_TABLE)
+        code, log = started.submit("client", folder / "make_table.py")
+        assert code == 0, log
+        yield started
+    finally:
+        started.stop()
+
+
+@pytest.fixture(scope="module")
+def local(yarn):
+    said = run_pmivec("train", "2026-01-01.txt", "--out", "local", *FIT, cwd=yarn.folder)
+    assert said.returncode == 0, said.stderr
+    return pmivec.load(yarn.folder / "local")
+
+
+@pytest.fixture
+def on_hdfs(yarn, local, monkeypatch):
+    monkeypatch.setenv("HADOOP_CONF_DIR", yarn.environment["HADOOP_CONF_DIR"])
+
+
+def assert_same(path, local):
+    model = pmivec.load(path)
+    assert model.info()["tables"]["pmi_table"].startswith("hdfs://")
+    assert stored_weights(model) == stored_weights(local) and smallest_cosine(model, local) > 0.9999
+
+
+def test_client_mode_outlives_a_container(yarn, local, on_hdfs):
+    def kill(line):
+        if line.startswith("pass 3:"):
+            yarn.kill_executor()
+
+    code, log = yarn.submit("client", "train.py", *REVIEWS, "--out", "killed", *FIT, on_line=kill)
+    assert code == 0 and "pass 3:" in log, log
+    assert_same("killed", local)
+
+
+def test_cluster_mode_trains_and_writes_a_table(yarn, local, on_hdfs):
+    code, log = yarn.submit("cluster", "train.py", *REVIEWS, "--out", "models/one", *FIT)
+    assert code == 0, log
+    assert_same("models/one", local)
+    said = run_pmivec("neighbors", "models/one", "t1w0", "--top", 1, env=yarn.environment | {"PATH": ""})
+    assert said.stdout.startswith("t1"), said.stderr
+
+    code, log = yarn.submit("cluster", "embed.py", "models/one", *REVIEWS, "--out", "table:shop.embedded")
+    assert code == 0, log
+    system, path = locate_stored("/warehouse/shop.db/embedded").arrow()
+    [row, *others] = pq.read_table(path, filesystem=system).to_pylist()
+    assert len(others) + 1 == len(NEW) and row["vector"] == pytest.approx(local.embed(row["body"]), abs=0.02)
+
+
+def test_a_night(yarn, local, on_hdfs):
+    code, log = yarn.submit("cluster", "nightly.py", "lake", "days/day={date}", "--date", "2026-01-01", *FIT)
+    assert code == 0, log
+    assert_same("lake", local)
+    assert stored_weights(local) == reference.pair_weights(NEW, 6, set(local.words))
