@@ -43,7 +43,7 @@ def test_a_row_gets_the_mean_of_its_words(spark, model):
     mixed, empty, upper = (row.vector.toArray() for row in model.transform(rows).collect())
     assert mixed == pytest.approx((vectors["t1w0"] + vectors["t2w1"]) / 3, abs=1e-6)
     assert empty.tolist() == upper.tolist() == [0] * 6
-    [(word, score)] = model.findSynonymsArray(Vectors.dense(vectors["t1w0"]), 1)
+    [(word, score)] = model.findSynonyms(Vectors.dense(vectors["t1w0"]), 1).collect()
     assert (word, score) == ("t1w0", pytest.approx(1, abs=1e-5))
     found = model.findSynonyms("t1w0", 500).collect()
     assert {row.word for row in found} == vectors.keys() - {"t1w0"} and found[0].similarity >= found[

@@ -97,7 +97,7 @@ class Yarn:
             "ui.enabled": "false",
             "pyspark.python": python,
             "yarn.report.interval": "300ms",
-            "yarn.am.extraJavaOptions": QUICK_JVM,
+            **{f"{each}.extraJavaOptions": QUICK_JVM for each in ("yarn.am", "driver")},
             "sql.warehouse.dir": "/warehouse",
             "hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:{self.folder}/metastore;create=true",
             **{f"{each}.SPARK_LOCAL_IP": "127.0.0.1" for each in containers},

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import in_groups, mixed, offsets_of, route, string_bytes, strings
+from ..arrays import in_groups, joined_batches, mixed, offsets_of, route, string_bytes, strings
 from .pieces import PIECE_BYTES, Piece
 
 
@@ -42,4 +42,4 @@ def rejoined(pieces: Iterable[Piece]) -> Iterator[Piece]:
             yield from run
         else:
             for group in in_groups((piece.rows for piece in run), lambda rows: rows.nbytes, PIECE_BYTES):
-                yield Piece(pa.concat_batches(group), source)
+                yield Piece(joined_batches(group), source)
