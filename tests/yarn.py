@@ -35,7 +35,7 @@ class Yarn:
     """Containers get a Python that has no package at all. `extra_jars` count as the site's own."""
 
     def __init__(self, folder, extra_jars=()):
-        self.folder, self.processes, self.extra_jars = folder, [], extra_jars
+        self.folder, self.processes, self.extra_jars, self.gateway = folder, [], extra_jars, None
         self.java_home = os.environ.get("JAVA_HOME") or str(Path(shutil.which("java")).resolve().parents[1])
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "python"], check=True)
 
@@ -125,6 +125,8 @@ class Yarn:
         return process.wait(), log
 
     def stop(self):
+        if self.gateway:
+            self.gateway.close()
         for process in self.processes:
             if process.poll() is None:
                 kill_tree(process)
