@@ -13,6 +13,7 @@ from .errors import InputError, did_you_mean
 MAX_WORDS = 2**26
 # Row weights and ready pair counts are stored as whole thousandths, so that they add exactly.
 WEIGHT_RESOLUTION = 1000
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def _setting(stage: str, default: Any, kind: type, help: str, allowed: tuple[Any, ...] = ()) -> Any:
@@ -29,7 +30,7 @@ class Settings:
         "how to read the input (default: by file name)",
         ("text", "parquet", "jsonl", "csv", "delta"),
     )
-    column: str | None = _setting("input", None, str, "the column of text, or of token or item arrays")
+    column: str | None = _setting("input", None, str, "the column of text, of arrays, or of an event's item")
     weight_column: str | None = _setting("input", None, str, "a column of numbers: how often each row counts")
     where: str | None = _setting(
         "input", None, str, "a condition in Spark SQL: only rows that meet it are read"
@@ -44,6 +45,23 @@ class Settings:
         (0, 2**63 - 1),
     )
 
+    group_by: str | None = _setting(
+        "input", None, str, "each row is an event, and these columns (A or A,B) name its user or basket"
+    )
+    order_by: str | None = _setting("input", None, str, "the column of an event's time or number")
+    gap: str | None = _setting("input", None, str, "a longer pause, such as 30m, starts a new group")
+    date_order: str | None = _setting(
+        "input",
+        None,
+        str,
+        "of dates such as 03/04/2026 (default: the only one that fits)",
+        ("dmy", "mdy", "ymd"),
+    )
+    label: str | None = _setting("input", None, str, "the column of a name for each event's item")
+    max_group: int = _setting(
+        "input", 50_000, int, "of a longer sequence of items, only this many last ones make pairs", (2, 10**7)
+    )
+
     tokenizer: str = _setting(
         "counts", "unicode", str, "how text is split into words", ("unicode", "whitespace", "chinese")
     )
@@ -54,10 +72,19 @@ class Settings:
     window: int = _setting("counts", 6, int, "the greatest distance between the words of a pair", (1, 100))
     flat_window: bool = _setting("counts", False, bool, "far pairs in the window count as much as near ones")
     baskets: bool = _setting("counts", False, bool, "rows are unordered: each pair of items counts once")
+    damp: int = _setting(
+        "counts", 0, int, "the pairs of a row longer than N weigh N over its length; 0 is off", (0, 10**6)
+    )
+    # It has no flag. --preset items and --group-by set it, and counts and lakes remember it.
+    items: bool = _setting("counts", False, bool, "")
 
     hold_out: float = _setting(
         "split", 0.0, float, "the share of rows to keep from training, for evaluate and report", (0, 0.5)
     )
+    hold_out_last: bool = _setting(
+        "split", False, bool, "keep the last item of each sequence, or one of each basket, from training"
+    )
+    hold_out_after: str | None = _setting("split", None, str, "keep the events after this date from training")
 
     min_count: int = _setting("vocabulary", 5, int, "leave out words seen fewer times", (1, 2**62))
     max_vocab: int | None = _setting(
@@ -70,7 +97,13 @@ class Settings:
     )
     seed: int = _setting("fit", 0, int, "the seed of the starting vectors", (0, 2**64 - 1))
     form: str = _setting("fit", "plain", str, "signed gives each dimension a sign", ("plain", "signed"))
-    preset: str | None = _setting("fit", None, str, "reference is Su Jianlin's own recipe", ("reference",))
+    preset: str | None = _setting(
+        "fit",
+        None,
+        str,
+        "items: for clicks and purchases; reference: Su Jianlin's own recipe",
+        ("items", "reference"),
+    )
     weight_power: float = _setting("fit", 0.8, float, "α: a pair weighs its count to this power", (0, 1))
     smoothing: float = _setting("fit", 0.004, float, "s: added to counted and expected counts", (0, 100))
     unseen_pmi: float = _setting("fit", -0.8, float, "t₀: the target of a pair never seen", (-10, 10))
@@ -83,7 +116,7 @@ class Settings:
         (0, 100),
     )
     core_words: int = _setting(
-        "fit", 150_000, int, "words fitted together; rarer ones are folded in against these", (2, MAX_WORDS)
+        "fit", 150_000, int, "words fitted together; rarer ones are added to these in rounds", (2, MAX_WORDS)
     )
 
     partitions: int | None = _setting(
@@ -106,8 +139,36 @@ class Settings:
         return bool(re.search(varying, self.where or "", re.IGNORECASE))
 
     @property
+    def group_columns(self) -> list[str]:
+        return [name.strip() for name in self.group_by.split(",")] if self.group_by else []
+
+    @property
+    def pause(self) -> float | None:
+        """--gap in seconds; or, if it has no unit, in the numbers of --order-by."""
+        found = re.fullmatch(r"\s*(\d{1,18}(?:\.\d+)?)\s*([a-z]*)\s*", (self.gap or "").lower())
+        if self.gap and not (found and found[2] in ("", *_SECONDS)):
+            raise InputError(f"--gap must be a time such as 90s, 30m, 2h or 7d, not {self.gap!r}.")
+        return found and float(found[1]) * _SECONDS.get(found[2], 1)
+
+    @property
+    def needs_clock(self) -> bool:
+        """Whether the numbers of --order-by must be taken as times."""
+        return bool(
+            re.search("[a-zA-Z]", self.gap or "") or re.search(r"\d[^\d.]|\..*\.", self.hold_out_after or "")
+        )
+
+    @property
+    def holds_out(self) -> bool:
+        return bool(self.hold_out or self.hold_out_last or self.hold_out_after)
+
+    @property
+    def detail(self) -> str | None:
+        """What the counts of items keep beside a pair's weight: see `kernels/counting/pairs.py`."""
+        return None if not self.items else "undamped" if self.baskets else "forward"
+
+    @property
     def resolution(self) -> int:
-        return WEIGHT_RESOLUTION if self.pairs or self.weight_column else 1
+        return WEIGHT_RESOLUTION if self.pairs or self.weight_column or self.damp else 1
 
     @property
     def weight_unit(self) -> int:
@@ -121,6 +182,14 @@ REFERENCE = {
     "window": 10, "flat_window": True, "min_count": 25, "dim": 128,
     "weight_power": 0.75, "smoothing": 0.0, "ridge": 0.0001, "spelling": 0.0,
 }  # fmt: skip
+FOR_ITEMS = {"items": True, "min_count": 1, "spelling": 0.0, "ridge": 0.003}
+ITEM_PRESET = {"tokenizer": "whitespace", "window": 12, "damp": 100}
+BASKET_PRESET = {"tokenizer": "whitespace", "damp": 3}
+EVENT_DAMP = 100
+_NEEDS = {
+    "order_by": "group_by", "label": "group_by", "gap": "order_by", "date_order": "order_by",
+    "hold_out_after": "order_by",
+}  # fmt: skip
 
 
 def names_of(*stages: str) -> list[str]:
@@ -128,30 +197,62 @@ def names_of(*stages: str) -> list[str]:
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--preset items" if name == "items" else "--" + name.replace("_", "-")
+
+
+def defaults(*stages: str) -> dict[str, Any]:
+    """Also what held for a model or a lake that was stored before a setting existed."""
+    return Settings().of_stage(*stages)
 
 
 def given(config: str | PathLike[str] | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that the user chose, checked: arguments over the config file over the preset."""
     chosen = _checked(_read(Path(config))) if config else {}
     chosen |= _checked(overrides)
-    return (REFERENCE if chosen.get("preset") else {}) | chosen
+    return {"reference": REFERENCE, "items": {"items": True}}.get(chosen.get("preset", ""), {}) | chosen
 
 
 def resolve(chosen: Mapping[str, Any]) -> Settings:
-    settings = Settings(**chosen)
+    implied: dict[str, Any] = {}
+    if chosen.get("items", bool(chosen.get("group_by"))):
+        implied = FOR_ITEMS | ({"damp": EVENT_DAMP} if chosen.get("group_by") else {})
+        if chosen.get("preset") == "items":
+            implied |= BASKET_PRESET if chosen.get("baskets") else ITEM_PRESET
+    settings = Settings(**implied | dict(chosen))
     if settings.user_dictionary and settings.tokenizer != "chinese":
         raise InputError("--user-dictionary is for Chinese text. Add --tokenizer chinese.")
-    for name in ("column", "weight_column", "baskets", "hold_out"):
+    for name in ("column", "weight_column", "baskets", "hold_out", "hold_out_last", "group_by"):
         if settings.pairs and getattr(settings, name):
             raise InputError(f"--pairs reads the columns a, b and count. Leave out {flag(name)}.")
+    _check_events(settings)
     return settings
+
+
+def _check_events(settings: Settings) -> None:
+    for name, needed in _NEEDS.items():
+        if getattr(settings, name) and not getattr(settings, needed):
+            raise InputError(f"{flag(name)} is for a log with a row for each event. Add {flag(needed)}.")
+    if settings.group_by and not (settings.order_by or settings.baskets):
+        raise InputError("A cluster reads rows in no order. With --group-by, add --order-by or --baskets.")
+    if settings.group_by and settings.weight_column:
+        raise InputError("--weight-column weighs a whole row of items, not an event. Leave it out.")
+    if settings.pause == 0:
+        raise InputError("--gap must be more than 0. To make a group of each time, add it to --group-by.")
+    if sum(map(bool, (settings.hold_out, settings.hold_out_last, settings.hold_out_after))) > 1:
+        raise InputError("Give only one of --hold-out, --hold-out-last and --hold-out-after.")
+    if settings.hold_out_last and not settings.items:
+        raise InputError("--hold-out-last is for items. Add --preset items.")
 
 
 def check_same(chosen: Mapping[str, Any], stored: Mapping[str, Any], whose: str, cure: str) -> None:
     for name, value in chosen.items():
         if name in stored and value != stored[name]:
-            raise InputError(f"{whose} with {flag(name)} {stored[name]}, not {value}. {cure}")
+            was = (
+                "without --preset items"
+                if name == "items"
+                else f"with {flag(name)} {stored[name]}, not {value}"
+            )
+            raise InputError(f"{whose} {was}. {cure}")
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -171,6 +272,8 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _checked(values: Mapping[str, Any]) -> dict[str, Any]:
     for name in values:
+        if name == "items":
+            raise InputError("There is no setting 'items'. Set preset to items.")
         if name not in FIELDS:
             hint = did_you_mean(name, FIELDS) or " `pmivec train --help` lists them."
             raise InputError(f"There is no setting {name!r}.{hint}")
@@ -181,6 +284,10 @@ def _checked_value(name: str, value: Any) -> Any:
     kind, allowed = FIELDS[name].metadata["kind"], FIELDS[name].metadata["allowed"]
     if isinstance(value, PathLike):
         value = fspath(value)
+    if name == "group_by" and isinstance(value, list | tuple):
+        value = ",".join(map(str, value))
+    if name in ("gap", "hold_out_after"):  # perhaps a number, a date or a timedelta
+        value = f"{value.total_seconds():f}s" if hasattr(value, "total_seconds") else str(value)
     if kind is bool:
         valid, wanted = isinstance(value, bool), "true or false"
     elif kind is str and allowed:

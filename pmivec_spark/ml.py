@@ -170,7 +170,7 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
         )
         size = {"ml_attr": {"num_attrs": self.model.dim}}  # which later stages cannot look up in a stream
         name = self.getOutputCol()
-        return dataset.withColumn(name, array_to_vector(vectors["vector"]).alias(name, metadata=size))
+        return dataset.withColumn(name, array_to_vector(vectors["vector"])).withMetadata(name, size)
 
     def _shared(self, spark: SparkSession) -> Callable[[], StoredModel]:
         model = stored_in(self.model).portable(self.getGuess())

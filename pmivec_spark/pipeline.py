@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .cluster.budget import check_fits
-from .config import Settings
+from .config import WEIGHT_RESOLUTION, Settings
 from .errors import InputError
 from .kernels.counting.chunks import Chunk
+from .kernels.counting.partners import Partners
 from .kernels.text.tokenizers import Tokenizer
 from .model import saving
 from .model.loading import open_record
@@ -23,6 +24,7 @@ from .progress import Progress
 from .spark.flows import Engine, Flow
 from .stages import fit as fitting
 from .stages import fold_in as folding
+from .stages import items
 from .stages.corpus import Corpus, chunks_of
 from .stages.pairs import Counts, count_pairs
 from .stages.pmi import read_tables, write_tables
@@ -33,9 +35,20 @@ from .storage.locations import Location
 from .storage.records import CountsRecord, ModelRecord
 
 COUNT_STAGES = ("tokens", "vocabulary", "pairs", "pmi")
-FIT_STAGES = ("blocks", "fit", "spelling", "fold-in")
+FIT_STAGES = ("blocks", "fit", "spelling", "fold-in", "partners")
 _NONE_HELD_OUT = "The rows held out have no pair of the vocabulary. Raise --hold-out, or give more rows."
-_BOOKKEEPING = ("weight_bound", "han_clauses", "text_rows", "token_rows", "pair_events")
+_NO_TRIALS = (
+    "Nothing was held out that follows another item of its group. Hold out more, or from an earlier date."
+)
+_BOOKKEEPING = (
+    "weight_bound",
+    "han_clauses",
+    "text_rows",
+    "token_rows",
+    "pair_events",
+    "basket_thousandths",
+    "labelled_batches",
+)
 
 
 @dataclass
@@ -91,7 +104,7 @@ def train(
 
 def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = False) -> Counted:
     settings, tokenizer = run.settings.of_stage("input", "counts", "split", "vocabulary"), source.tokenizer
-    if run.settings.hold_out and folder is None:
+    if run.settings.holds_out and folder is None:
         raise InputError("--hold-out is for `train` and `count`, which store the rows' counts. Leave it out.")
     key = source.identity and records.key_of(
         source.identity, settings | {"user_dictionary": None}, tokenizer.to_json()
@@ -108,9 +121,12 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
         check_fits(run.engine.transport.resources(), len(vocabulary.words), run.settings)
     with run.progress.stage("pairs"):
         counts = count_pairs(chunks, vocabulary, tally, run.settings)
+        if run.settings.label or tally["labelled_batches"]:
+            counts.vocabulary = items.labelled(counts.vocabulary, chunks)
     counts.pairs.held.callback(chunks.release)
     tokenizer = tokenizer if tally["text_rows"] else Tokenizer("none")
     figures = shown_figures({**tally, "pairs": counts.pair_count})
+    figures |= {"items": figures["words"]} if run.settings.items else {}
     record = CountsRecord(
         key, "", settings, tokenizer.to_json(), counts.unit, 0, figures, run.seconds(COUNT_STAGES)
     )
@@ -120,10 +136,18 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
     tables = folder.home / records.new_folder("tables")
     with run.progress.stage("pmi"):
         size = write_tables(counts, tables)
-        if run.settings.hold_out:
+        if run.settings.items and run.settings.holds_out:
+            records.write_table(tables / records.TRIALS_FILE, trials := items.trials_of(chunks))
+            if not len(trials):
+                raise InputError(_NO_TRIALS)
+            figures["trials"] = len(trials)
+        if run.settings.hold_out or run.settings.hold_out_after:
             aside = chunks.flat_map(lambda chunk: [chunk.held_out] if chunk.held_out else [])
-            held = count_pairs(aside, vocabulary, tally, run.settings, _NONE_HELD_OUT)
-            write_tables(held, tables / records.HELD_OUT_FOLDER)
+            held = count_pairs(
+                aside, vocabulary, tally, run.settings, None if run.settings.items else _NONE_HELD_OUT
+            )
+            if held.pair_count:
+                write_tables(held, tables / records.HELD_OUT_FOLDER)
             held.pairs.release()
             figures["held_out_pairs"] = held.pair_count
         counts.pairs.release()
@@ -134,7 +158,9 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
 
 
 def shown_figures(tally: Mapping[str, int]) -> dict[str, int]:
-    return {name: number for name, number in sorted(tally.items()) if name not in _BOOKKEEPING}
+    shown = {name: number for name, number in sorted(tally.items()) if name not in _BOOKKEEPING}
+    baskets = tally.get("basket_thousandths")
+    return shown | ({"baskets": -(-baskets // WEIGHT_RESOLUTION)} if baskets else {})
 
 
 def fit(
@@ -165,14 +191,21 @@ def fit(
     )
     if folder is None:
         records.check_finite(vectors := np.vstack(list(fitted.parts())))
-        return Trained(record, partial(StoredModel, vocabulary, vectors, record))
+        partners = counts.detailed and Partners.joined(items.partners_of(counts, run.settings.partitions))
+        figures |= {"partners": len(partners.entries)} if partners else {}
+        return Trained(record, partial(StoredModel, vocabulary, vectors, record, partners=partners))
 
     files = folder.home / records.new_folder("vectors")
     with run.progress.stage("model"):
         zeros = saving.write_files(files, vocabulary, len(signs), fitted.parts())
         if fitted.tail:
             fitted.tail.release()
-    record = replace(record, folder=files.name, figures=figures | {"zero_vectors": zeros})
+    if counts.detailed:
+        with run.progress.stage("partners"):
+            blocks = items.partners_of(counts, run.settings.partitions)
+            figures["partners"] = saving.write_partners(files, blocks, len(vocabulary))
+    figures["zero_vectors"] = zeros
+    record = replace(record, folder=files.name, figures=figures, seconds=run.seconds(FIT_STAGES))
     folder.commit(model=record)
     if checkpoint:
         checkpoint[0].delete()

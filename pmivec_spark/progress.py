@@ -13,6 +13,12 @@ DROPPED = {
     "empty_rows": "null or empty rows",
     "weightless_rows": "rows with a null or zero weight",
     "blank_tokens": "null or empty items",
+    "itemless_rows": "rows with no item",
+    "groupless_rows": "rows with no group",
+    "untimed_rows": "rows with nothing in the --order-by column",
+    "surplus_events": "events' pairs, past --max-group",
+    "huge_baskets": "baskets' pairs, past --max-basket",
+    "held_out_items": "items held out for `evaluate`",
     "repeated_items": "items repeated in a basket",
     "self_pairs": "pairs of a word with itself",
     "held_out_rows": "rows held out for `evaluate`",
@@ -20,6 +26,11 @@ DROPPED = {
     "rare_words": "words outside the vocabulary",
     "rare_tokens": "occurrences of those words",
 }
+
+
+def size_names(figures: Mapping[str, int]) -> dict[str, str]:
+    names = {name: name for name in ("rows", "groups", "tokens", "words", "pairs")}
+    return names | ({"tokens": "events", "words": "items"} if "items" in figures else {})
 
 
 class Progress:
@@ -72,7 +83,7 @@ class Progress:
 
     def summarize(self, headline: str, figures: Mapping[str, int]) -> None:
         sizes = [
-            f"{figures[name]:,} {name}" for name in ("rows", "tokens", "words", "pairs") if figures.get(name)
+            f"{figures[name]:,} {what}" for name, what in size_names(figures).items() if figures.get(name)
         ]
         dropped = [f"{figures[name]:,} {what}" for name, what in DROPPED.items() if figures.get(name)]
         times = [f"{name} {seconds:.1f} s" for name, seconds in self.seconds.items()]

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from ..errors import PmivecError, may_pass
 from ..storage.site import find_spark
 from ..version import __version__
-from . import clusters, evaluation, lakes, queries, tables, training
+from . import clusters, evaluation, items, lakes, queries, tables, training
 from .arguments import Parser
 
 _SPARKS = ("pyspark", "py4j", "pandas")  # what the install without Spark leaves out
@@ -25,7 +25,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"pmivec {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (training, queries, evaluation, tables, lakes, clusters):
+    for module in (training, queries, items, evaluation, tables, lakes, clusters):
         module.register(commands)
     return parser
 

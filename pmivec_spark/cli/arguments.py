@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ..run.job import Job
 
 Options = argparse.Namespace
+_SHOWN = {"where": "SQL", "gap": "TIME", "hold_out_after": "DATE"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -63,19 +64,33 @@ def add_settings(parser: Parser, *stages: str) -> None:
     for stage in (*stages, "run"):
         group = parser.add_argument_group(titles.get(stage, stage))
         for name in config.names_of(stage):
-            field = config.FIELDS[name]
-            kind, allowed, help = (field.metadata[key] for key in ("kind", "allowed", "help"))
-            help += "" if field.default is None or field.default is False else f" (default: {field.default})"
-            if kind is bool:
-                action = argparse.BooleanOptionalAction
-                group.add_argument(config.flag(name), action=action, help=help)
-            else:
-                shown = (
-                    "|".join(allowed)
-                    if kind is str and allowed
-                    else {str: "SQL" if name == "where" else "NAME", int: "N", float: "X"}[kind]
-                )
-                group.add_argument(config.flag(name), type=kind, metavar=shown, help=help)
+            add_setting(group, name)
+
+
+def add_setting(parser: Any, name: str) -> None:
+    field = config.FIELDS[name]
+    kind, allowed, help = (field.metadata[key] for key in ("kind", "allowed", "help"))
+    if not help:
+        return
+    help += "" if field.default is None or field.default is False else f" (default: {field.default})"
+    if kind is bool:
+        parser.add_argument(config.flag(name), action=argparse.BooleanOptionalAction, help=help)
+    else:
+        shown = {int: "N", float: "X"}.get(kind) or "|".join(allowed) or _SHOWN.get(name, "NAME")
+        parser.add_argument(
+            config.flag(name),
+            type=kind,
+            metavar=shown,
+            help=help,
+            action=_Joining if name == "group_by" else None,
+        )
+
+
+class _Joining(argparse.Action):
+    """A flag that is given twice names both columns."""
+
+    def __call__(self, parser: Any, options: Options, value: Any, flag: str | None = None) -> None:
+        setattr(options, self.dest, ",".join(filter(None, (getattr(options, self.dest), value))))
 
 
 def chosen_of(options: Options) -> dict[str, Any]:

@@ -1,11 +1,12 @@
-"""The commands that show whether a model is good. They start no JVM, unless to read a table."""
+"""The commands that show whether a model is good. Only a table or a --log starts a JVM."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from .. import config
-from .arguments import Options, add_settings, add_where, job_of, needs_spark, show
+from .arguments import Options, add_setting, add_settings, add_where, job_of, needs_spark, show
 from .queries import add_guess, query, stored_of
 
 if TYPE_CHECKING:
@@ -30,13 +31,38 @@ def register(commands: Any) -> None:
         )
         for flag, what in (("--column", "text or items"), ("--weight-column", "weights")):
             parser.add_argument(flag, metavar="NAME", help=f"of the held-out {what} (default: the model's)")
+        parser.add_argument(
+            "--log", nargs="+", metavar="INPUT",
+            help="train a model like this one on these items, less each group's last, and judge that",
+        )  # fmt: skip
+        add_setting(parser, "hold_out_after")
         add_where(parser)
         add_settings(parser)
 
 
 @contextmanager
+def _judged(options: Options) -> Iterator[tuple["StoredModel", list[str], dict[str, Any]]]:
+    """The model to judge, held-out files, and the columns that the user chose in them."""
+    model = stored_of(options)
+    if not options.log:
+        if options.hold_out_after:
+            options.parser.error("--hold-out-after is for the events of --log")
+        with _held_out(options, model) as (paths, chosen):
+            yield model, paths, chosen
+        return
+    if options.held_out or not model.settings["items"]:
+        options.parser.error(
+            "--log takes the place of --held-out, and needs a model trained with --preset items"
+        )
+    job = job_of(options)
+    from ..run.training import retrained
+
+    with tempfile.TemporaryDirectory(prefix="pmivec-") as folder:
+        yield retrained(job, model, options.log, f"file://{folder}/model"), [], {}
+
+
+@contextmanager
 def _held_out(options: Options, model: "StoredModel") -> Iterator[tuple[list[str], dict[str, Any]]]:
-    """Files, and the columns that the user chose in them."""
     inputs = options.held_out or []
     chosen = config.given(None, {"column": options.column, "weight_column": options.weight_column})
     if not needs_spark(inputs, options.where):
@@ -45,10 +71,10 @@ def _held_out(options: Options, model: "StoredModel") -> Iterator[tuple[list[str
     if not inputs:
         options.parser.error("--where is for the rows of --held-out")
     job = job_of(options)
-    from ..model.held_out import MAX_BYTES
+    from ..model.held_out import MAX_BYTES, READING
     from ..run.fetching import fetched
 
-    reading = {name: model.settings[name] for name in ("column", "weight_column", "pairs")}
+    reading = {name: model.settings[name] for name in (*READING, "baskets")}
     with fetched(job, config.resolve(reading | job.chosen), inputs, MAX_BYTES // 2) as (
         file,
         settings,
@@ -57,19 +83,28 @@ def _held_out(options: Options, model: "StoredModel") -> Iterator[tuple[list[str
         if share < 1:
             job.progress.warn(f"The held-out data is large, so {share:.1%} of its rows were drawn.")
         columns = {} if settings.pairs else {"column": "text", "weight_column": settings.weight_column}
+        if settings.group_by:
+            columns = {"column": "item", "group_by": settings.group_by, "order_by": settings.order_by}
+            columns["date_order"] = settings.order_by and settings.date_order
         yield [file], columns | {"input_format": "parquet"}
 
 
 def _evaluate(options: Options) -> None:
-    from ..model import evaluation
+    from ..model import evaluation, trials
 
-    with _held_out(options, model := stored_of(options)) as (paths, chosen):
+    with _judged(options) as (model, paths, chosen):
         result = evaluation.evaluate(model, options.sets, paths, chosen)
     rows = evaluation.held_out_lines(result["held_out"]) if "held_out" in result else []
     rows += evaluation.set_lines(result)
     rows += evaluation.training_lines(result["training"]) if "training" in result else []
     width = max(len(row.name) for row in rows)
     lines = [f"{name:<{width}}  {'  n/a' if x is None else f'{x:.3f}'}  {note}" for name, x, note in rows]
+    if model.settings["items"]:
+        lines = [line.replace("words", "items").replace("related word", "related item") for line in lines]
+    if of_pmi := result.get("pmi_verdict"):
+        lines = [f"Predicted PMI: {of_pmi['grade']}", *(f"  {x}" for x in of_pmi["advice"]), *lines]
+    if "recommendations" in result:
+        lines = [*trials.lines(result["recommendations"]), "", *lines]
     if verdict := result.get("verdict"):
         lines = [f"On held-out data: {verdict['grade']}", *(f"  {x}" for x in verdict["advice"]), "", *lines]
     show(options, result, lines)
@@ -79,5 +114,5 @@ def _report(options: Options) -> None:
     from ..model.report import write_report
     from ..storage.locations import locate
 
-    with _held_out(options, model := stored_of(options)) as (paths, chosen):
+    with _judged(options) as (model, paths, chosen):
         write_report(model, locate(options.model).name, options.out, paths, chosen)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ..config import Gate, Retention
-from .arguments import Options, Parser, add_json, add_settings, command, job_of, show
+from .arguments import Options, Parser, add_json, add_setting, add_settings, command, job_of, show
 from .training import add_input
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def register(commands: Any) -> None:
         "counts",
     )
     _add_ingest(parser)
+    add_setting(parser, "preset")
 
     parser = writer(
         "expire", _expire, "forget a batch exactly, or all but the last few", "--batch 2026-01-01"

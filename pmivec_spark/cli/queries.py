@@ -23,7 +23,9 @@ def register(commands: Any) -> None:
     def ranking(
         name: str, ask: Callable[["Model", Options], "list[Scored]"], summary: str, example: str
     ) -> Parser:
-        parser = asking(name, lambda model, options: _rank(options, ask(model, options)), summary, example)
+        parser = asking(
+            name, lambda model, options: _rank(model, options, ask(model, options)), summary, example
+        )
         parser.add_argument("--top", type=int, default=10, metavar="N", help="how many words (default: 10)")
         return parser
 
@@ -166,11 +168,23 @@ def _ask(answer: Callable[["Model", Options], None], options: Options) -> None:
             print("note:", what.format(", ".join(words[:_MOST_NAMED]) + more), file=sys.stderr)
 
 
-def _rank(options: Options, found: "list[Scored]") -> None:
+def labelled(model: "Model", rows: list[dict[str, Any]], key: str) -> list[dict[str, Any]]:
+    """Each with its item's `label`, if the model has labels."""
+    from ..model.queries import stored_in
+
+    if (stored := stored_in(model)).labels is None:
+        return rows
+    labels = stored.labels_at(stored.rows_for(row[key] for row in rows))
+    return [row | {"label": label} for row, label in zip(rows, labels, strict=True)]
+
+
+def _rank(model: "Model", options: Options, found: "list[Scored]") -> None:
+    rows = labelled(model, [each._asdict() for each in found], "word")
+    named = [f"\t{printable(row['label'] or '')}" if "label" in row else "" for row in rows]
     show(
         options,
-        [each._asdict() for each in found],
-        [f"{printable(word)}\t{score:.4f}" for word, score in found],
+        rows,
+        [f"{printable(word)}\t{score:.4f}{name}" for (word, score), name in zip(found, named, strict=True)],
     )
 
 
@@ -191,7 +205,7 @@ def _pmi(model: "Model", options: Options) -> None:
 def _importance(model: "Model", options: Options) -> None:
     from ..model.queries import Scored
 
-    _rank(options, [Scored(word, model.importance(word)) for word in options.words])
+    _rank(model, options, [Scored(word, model.importance(word)) for word in options.words])
 
 
 def _embed(model: "Model", options: Options) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .arguments import Options, Parser, add_settings, command, job_of
+from .arguments import Options, Parser, add_setting, add_settings, command, job_of
 
 
 def register(commands: Any) -> None:
@@ -17,7 +17,7 @@ def register(commands: Any) -> None:
     add_input(parser)
     _add_out(parser, "COUNTS")
     add_settings(parser, "input", "counts", "split", "vocabulary")
-    parser.add_argument("--preset", metavar="reference", help="count as Su Jianlin's own recipe does")
+    add_setting(parser, "preset")
 
     parser = command(commands, "fit", _fit, "fit a model to stored counts", "counts --out model --dim 300")
     parser.add_argument("counts", metavar="COUNTS", help="a folder that count or train wrote; or see --pairs")

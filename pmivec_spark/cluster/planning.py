@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..config import Settings
 from ..errors import InputError
-from ..inputs import files
+from ..inputs import files, logs
 from ..inputs.dictionary import tokenizer_of
 from ..inputs.sampling import first_rows
 from ..kernels.arrays import batch_of, strings
@@ -99,16 +99,20 @@ def _sample(found: list[tuple[str, Entry]], settings: Settings) -> tuple[list[li
     tokenizer, quarters, sampled = tokenizer_of(settings), [list[Chunk]() for _ in range(4)], 0.0
     found = sorted(found, key=lambda each: -each[1].size)
     chosen = found[:: max(1, math.ceil(len(found) / SAMPLED_FILES))]
+    events: list[tuple[pa.RecordBatch, str]] = []
     chosen_bytes = sum(file.size for _, file in chosen) or 1
     for kind, file in chosen:
         batches, share = first_rows(
             file, kind, settings, max(1 << 16, SAMPLE_BYTES * file.size // chosen_bytes)
         )
         sampled += share * file.size
-        for rows in batches:
+        events += [(rows, str(file.location)) for rows in batches if settings.group_by]
+        for rows in [] if settings.group_by else batches:
             for quarter, part in zip(quarters, _quartered(rows), strict=True):
                 cut = pieces.cut(part, str(file.location), settings, tokenizer)
                 quarter += (pieces.to_chunk(piece, settings, tokenizer) for piece in cut)
+    if events:
+        quarters = logs.chunks_here(events, settings, len(quarters), guess=True)
     return quarters, max(1.0, sum(file.size for _, file in found) / (sampled or 1))
 
 
@@ -133,7 +137,7 @@ def _counted(chunks: list[Chunk], settings: Settings) -> tuple[int, int]:
     words = frequent.most_frequent(settings.max_vocab).words
     if not len(words):
         return 0, 0
-    return len(words), len(count_here(chunks, words).a)
+    return len(words), len(count_here(chunks, words, settings.detail).a)
 
 
 def _extrapolated(series: tuple[int, ...], scale: float) -> int:

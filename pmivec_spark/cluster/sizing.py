@@ -16,6 +16,7 @@ from ..kernels.fitting.blocks import most_rows
 
 # The least and the most that one task is given.
 INPUT_BYTES = (1 << 20, 128 << 20)
+SHARD_EVENTS = (200_000, 2_000_000)
 SHARD_PAIRS = (500_000, 10_000_000)
 BLOCK_ENTRIES = (1_000_000, 16_000_000)
 SPREAD_FROM_BYTES = 4 << 20  # a smaller file is tokenized sooner than it could be spread
@@ -48,8 +49,8 @@ def distinct_pairs(word_counts: np.ndarray, pair_events: int) -> float:
     return float(words @ -np.expm1(-2.0 * pair_events * np.outer(share, share)) @ words / 2)
 
 
-def pair_shards(word_counts: np.ndarray, pair_events: int, slots: int) -> int:
-    return tasks(distinct_pairs(word_counts, pair_events), SHARD_PAIRS, slots)
+def pair_shards(word_counts: np.ndarray, pair_events: int, slots: int, detailed: bool = False) -> int:
+    return tasks(distinct_pairs(word_counts, pair_events) * (1 + detailed), SHARD_PAIRS, slots)
 
 
 def fit_blocks(pairs: int, words: int, partitions: int | None, slots: int) -> int:
@@ -61,7 +62,12 @@ def tail_blocks(
     entries: np.ndarray, dim: int, columns: int, partitions: int | None, slots: int
 ) -> np.ndarray:
     """A block for each word, in unbroken runs of equal work, so that results can be appended in order."""
-    each = BLOCK_ENTRIES[1] * max(dim / TAIL_BLOCK_NUMBERS, 2 / most_rows(columns))
+    most = min(TAIL_BLOCK_NUMBERS / dim, most_rows(columns) / 2)
+    return runs(entries, most, partitions, slots)
+
+
+def runs(entries: np.ndarray, most_words: float, partitions: int | None, slots: int) -> np.ndarray:
+    each = BLOCK_ENTRIES[1] / most_words
     before = offsets_of(np.ceil(entries + each).astype(np.int64))
     count = (
         max(partitions, math.ceil(before[-1] / BLOCK_ENTRIES[1]))

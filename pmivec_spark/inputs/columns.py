@@ -10,34 +10,51 @@ from ..config import Settings
 from ..errors import InputError, did_you_mean
 from ..kernels.arrays import batch_of, offsets_of
 
+_FLAGS = {"weight": "--weight-column", "group": "--group-by", "order": "--order-by", "label": "--label"}
+
 
 def choose(names: Sequence[str], settings: Settings, source: str) -> dict[str, str]:
-    """The column for each role: `value` and perhaps `weight`; or `a`, `b` and `weight`."""
+    """The column for each role: `value` and perhaps `weight`; `a`, `b` and `weight`; or an event's roles."""
     if settings.pairs:
         wanted = {"a": "a", "b": "b", "weight": "count"}
+    elif settings.group_by:
+        wanted = event_roles(settings)
     else:
         wanted = {"weight": settings.weight_column} if settings.weight_column else {}
         others = [name for name in names if name.lower() != (settings.weight_column or "").lower()]
         wanted = {"value": settings.column or (others[0] if len(others) == 1 else "text"), **wanted}
-    return {role: _spelled(name, names, settings, source) for role, name in wanted.items()}
+    return find_again(wanted, names, settings, source)
+
+
+def event_roles(settings: Settings) -> dict[str, str]:
+    timed = not settings.baskets or settings.gap or settings.hold_out_after
+    roles = {
+        "item": settings.column or "item",
+        **{f"group{place}": name for place, name in enumerate(settings.group_columns)},
+        "order": settings.order_by if timed else None,
+        "label": settings.label,
+    }
+    return {role: name for role, name in roles.items() if name is not None}
 
 
 def find_again(
     chosen: dict[str, str], names: Sequence[str], settings: Settings, source: str
 ) -> dict[str, str]:
     """The columns that were chosen in one file, as another spells them."""
-    return {role: _spelled(name, names, settings, source) for role, name in chosen.items()}
+    return {role: _spelled(role, name, names, settings, source) for role, name in chosen.items()}
 
 
-def _spelled(wanted: str, names: Sequence[str], settings: Settings, source: str) -> str:
+def _spelled(role: str, wanted: str, names: Sequence[str], settings: Settings, source: str) -> str:
     matches = [n for n in names if n == wanted] or [n for n in names if n.strip().lower() == wanted.lower()]
     if len(matches) > 1:
         raise InputError(f"{source} has more than one column named {wanted!r}. Rename all but one.")
     if not matches:
         listed = ", ".join(repr(name[:40]) for name in names[:20]) or "none"
-        cure = "Pair counts need the columns a, b and count." if settings.pairs else "Name one with --column."
-        if wanted == settings.weight_column:
-            cure = "Name one with --weight-column."
+        cure = f"Name one with {_FLAGS.get(role.rstrip('0123456789'), '--column')}."
+        if settings.pairs:
+            cure = "Pair counts need the columns a, b and count."
+        elif role == "value" and not (settings.column or settings.items):
+            cure += " For a row an event, add --group-by; for an edge list, see --pairs."
         raise InputError(
             f"{source} has no column {wanted!r}; it has {listed}.{did_you_mean(wanted, names) or ' ' + cure}"
         )
@@ -48,8 +65,32 @@ def _is_text(kind: pa.DataType) -> bool:
     return pa.types.is_string(kind) or pa.types.is_large_string(kind)
 
 
+def _is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
 def _is_id(kind: pa.DataType) -> bool:
-    return _is_text(kind) or pa.types.is_integer(kind)
+    return _is_text(kind) or _is_number(kind)
+
+
+def as_ids(column: pa.Array, source: str, whole: bool = True) -> pa.Array:
+    """Whole numbers that were stored as floats or decimals, as the integers that they were."""
+    if pa.types.is_decimal(column.type):
+        return pc.replace_substring_regex(column.cast(pa.large_string()), r"\.0*$|E-\d+$", "")
+    if not pa.types.is_floating(column.type):
+        return column
+    exact, column = 2 ** (53 if column.type == pa.float64() else 24), column.cast(pa.float64())
+    column = pc.if_else(pc.is_nan(column), None, column)
+    broken = pc.not_equal(pc.floor(column), column)
+    wrong = column.filter(pc.or_(pc.greater_equal(pc.abs(column), float(exact)), pc.and_(broken, whole)))
+    if len(wrong):
+        why = "too large for a float to hold exactly" if abs(wrong[0].as_py()) >= exact else "no whole number"
+        raise InputError(
+            f"{source} has the id {wrong[0].as_py()}, which is {why}. Store ids as strings or integers."
+        )
+    if not broken.true_count:
+        return column.cast(pa.int64())
+    return pc.if_else(broken, column.cast(pa.string()), pc.floor(column).cast(pa.int64()).cast(pa.string()))
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
@@ -71,8 +112,11 @@ def plain(column: pa.Array) -> pa.Array:
 def check_type(role: str, name: str, kind: pa.DataType, source: str) -> None:
     kind, shown = plain_type(kind), kind
     if role == "weight":
-        valid = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-        wanted = "numbers"
+        valid, wanted = _is_number(kind), "numbers"
+    elif role == "order" or role.startswith("group"):
+        dated = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+        valid = _is_id(kind) or dated or (role != "order" and pa.types.is_boolean(kind))
+        wanted = "strings, numbers or times"
     elif role == "value":
         is_list = pa.types.is_large_list(kind)
         valid, wanted = (
@@ -82,9 +126,12 @@ def check_type(role: str, name: str, kind: pa.DataType, source: str) -> None:
     else:
         valid, wanted = _is_id(kind), "strings or integers"
     if not valid:
-        raise InputError(
-            f"The column {name!r} of {source} has the type {shown}. Cast it, or choose a column of {wanted}."
-        )
+        cure = f"Cast it, or choose a column of {wanted}."
+        if role == "value" and _is_number(kind):
+            cure += " If each row is an event with one id, add --group-by."
+        elif role == "item" and pa.types.is_large_list(kind):
+            cure = "Its rows are groups already, so leave out --group-by."
+        raise InputError(f"The column {name!r} of {source} has the type {shown}. {cure}")
 
 
 def conform(columns: dict[str, pa.Array], source: str) -> pa.RecordBatch:
@@ -96,6 +143,11 @@ def conform(columns: dict[str, pa.Array], source: str) -> pa.RecordBatch:
             raise not_utf8(source) from error
         if _is_text(column.type):
             columns[role] = column.cast(pa.large_string())
+        elif role in ("a", "b"):
+            columns[role] = as_ids(column, source)
+        elif role == "value" and (items := column.flatten()) is not (ids := as_ids(items, source)):
+            lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+            columns[role] = pa.LargeListArray.from_arrays(offsets_of(lengths), ids)
     return batch_of(columns)
 
 

@@ -1,6 +1,7 @@
 """CSV files, with any of the usual separators and perhaps a title above the header."""
 
 import csv
+import json
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -14,6 +15,7 @@ from ..kernels.text.pieces import PIECE_BYTES
 from . import columns
 from .opening import opened
 
+FILTERED = "where "
 _TITLE_LINES = 20  # that may stand above a header
 _ROWS_AT_ONCE = 500
 _ROW = pa.large_list(pa.large_string())
@@ -25,12 +27,18 @@ def csv_rows(
 ) -> Iterator[pa.RecordBatch]:
     """The header is the first line that has the wanted columns, and it shows the separator.
 
-    A sample is not `whole`, and may end inside quotes.
+    A sample is not `whole`, and may end inside quotes. Columns that --where may name come too, under
+    `FILTERED` and their names, and the metadata then has every name.
     """
     csv.field_size_limit(2**31 - 1)
     with opened(source, content) as text:
         first = list(islice(text, _TITLE_LINES))
         skipped, separator, names, chosen = _csv_header(first, source, settings)
+        metadata = {"header": json.dumps([name.strip() for name in names])} if settings.where else None
+        if condition := (settings.where or "").lower():
+            chosen |= {
+                FILTERED + key: name for name in names if (key := name.strip().lower()) and key in condition
+            }
         # Not Arrow's reader, which lets a quote that is never closed swallow the rows after it.
         reader = csv.reader(chain(first[skipped + 1 :], text), delimiter=separator, strict=whole)
         parts = (pa.array(rows, _ROW) for rows in iter(lambda: list(islice(reader, _ROWS_AT_ONCE)), []))
@@ -38,7 +46,8 @@ def csv_rows(
             for group in in_groups(parts, lambda rows: rows.nbytes, 4 * PIECE_BYTES):
                 rows = _full_rows(pa.concat_arrays(group), len(names), source, whole)
                 yield batch_of(
-                    {role: _column(rows, names, name, role, source) for role, name in chosen.items()}
+                    {role: _column(rows, names, name, role, source) for role, name in chosen.items()},
+                    metadata,
                 )
         except csv.Error as error:
             raise InputError(
@@ -90,7 +99,9 @@ def _csv_header(
             headers.append((number, *max(options.items(), key=lambda option: len(option[1]))))
     if not headers:
         raise InputError(f"{source} is empty. A CSV file needs a header line; leave it out.")
-    if not (settings.pairs or settings.column):  # a lone column of any name may be a title, or a row
+    if not (
+        settings.pairs or settings.column or settings.group_by
+    ):  # a lone column of any name may be a title, or a row
         settings = Settings(column="text", weight_column=settings.weight_column)
     complaints = []
     for place, (number, separator, names) in enumerate(headers):

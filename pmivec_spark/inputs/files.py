@@ -108,7 +108,7 @@ def _format_of(entry: Entry, settings: Settings) -> str:
         )
     suffix = _COMPRESSED.sub("", entry.location.name).rpartition(".")[2].lower()
     kind = settings.input_format or _FORMATS.get(suffix, "text")
-    if kind == "text" and (settings.column or settings.weight_column or settings.pairs):
+    if kind == "text" and (settings.column or settings.weight_column or settings.pairs or settings.group_by):
         raise InputError(
             f"{entry.location} is taken for plain text, which has no columns. Leave it out, "
             "or give --input-format."

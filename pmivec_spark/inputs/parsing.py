@@ -4,6 +4,7 @@ import json
 import mmap
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -57,16 +58,19 @@ def json_rows(lines: pa.Array, source: str, settings: Settings) -> pa.RecordBatc
         try:
             chosen = _json_columns(objects, source, settings)
         except _MissingColumn as missing:
-            roles = ("a", "b") if settings.pairs else ("value",)
+            roles = ["a", "b"] if settings.pairs else ["value"]
+            roles = list(columns.event_roles(settings)) if settings.group_by else roles
             nulls = {role: pa.nulls(len(lines), pa.large_string()) for role in roles}
-            nulls |= {"weight": pa.repeat(1.0, len(lines))} if settings.resolution > 1 else {}
+            nulls |= (
+                {"weight": pa.repeat(1.0, len(lines))} if settings.pairs or settings.weight_column else {}
+            )
             return batch_of(nulls, metadata={"complaint": str(missing)})
         data = string_bytes(objects)[1]
-        table = pyarrow.json.read_json(
-            pa.BufferReader(data),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-            pyarrow.json.ParseOptions(pa.schema(chosen.values()), unexpected_field_behavior="ignore"),
-        )
+        try:
+            table = _read_json(data, list(dict.fromkeys(chosen.values())))
+            found = {role: table[field.name].combine_chunks() for role, field in chosen.items()}
+        except pa.ArrowInvalid:
+            found = {role: _read_widely(data, field) for role, field in chosen.items()}
     except (json.JSONDecodeError, pa.ArrowInvalid) as error:
         reason = getattr(
             error, "msg", str(error).removeprefix("JSON parse error: ").rpartition(" in row")[0] or error
@@ -75,7 +79,26 @@ def json_rows(lines: pa.Array, source: str, settings: Settings) -> pa.RecordBatc
             f"{source} is not JSON Lines of one shape ({reason}). Each line must be one object, "
             "with the same types."
         ) from error
-    return columns.conform({role: table[f.name].combine_chunks() for role, f in chosen.items()}, source)
+    return columns.conform(found, source)
+
+
+def _read_json(data: memoryview, fields: list[pa.Field]) -> pa.Table:
+    return pyarrow.json.read_json(
+        pa.BufferReader(data),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+        pyarrow.json.ParseOptions(pa.schema(fields), unexpected_field_behavior="ignore"),
+    )
+
+
+def _read_widely(data: memoryview, field: pa.Field) -> pa.Array:
+    """JSON has one kind of number, so the first rows' integers may be followed by larger ones, or by 7.0."""
+    kinds, listed = [field.type], pa.types.is_list(field.type)
+    if pa.types.is_integer(field.type.value_type if listed else field.type):
+        kinds += [pa.list_(kind) if listed else kind for kind in (pa.uint64(), pa.float64())]
+    for kind in kinds[:-1]:
+        with suppress(pa.ArrowInvalid):
+            return _read_json(data, [field.with_type(kind)]).column(0).combine_chunks()
+    return _read_json(data, [field.with_type(kinds[-1])]).column(0).combine_chunks()
 
 
 class _MissingColumn(Exception):
@@ -110,9 +133,11 @@ def _json_columns(objects: pa.Array, source: str, settings: Settings) -> dict[st
         if chosen and sure and all(samples[name] is not None for name in chosen.values()):
             break
     else:
-        raise _MissingColumn(
-            f"{source} has only nulls in {', '.join(chosen.values())}." if chosen else complaint
-        )
+        if "label" not in chosen or any(samples[n] is None for role, n in chosen.items() if role != "label"):
+            raise _MissingColumn(
+                f"{source} has only nulls in {', '.join(chosen.values())}." if chosen else complaint
+            )
+        samples[chosen["label"]] = ""
     fields = {}
     for role, name in chosen.items():
         kind = pa.infer_type([samples[name]])
@@ -127,7 +152,7 @@ def parquet_rows(file: Any, source: str, settings: Settings, rows: int = 50_000)
         chosen = columns.choose(parquet.schema_arrow.names, settings, source)
         for role, name in chosen.items():
             columns.check_type(role, name, parquet.schema_arrow.field(name).type, source)
-        for batch in parquet.iter_batches(rows, columns=list(chosen.values())):
+        for batch in parquet.iter_batches(rows, columns=list(dict.fromkeys(chosen.values()))):
             yield columns.conform({role: columns.plain(batch[name]) for role, name in chosen.items()}, source)
     except (pa.ArrowException, OSError) as error:
         raise unless_passing(error, source, damaged(source)) from error

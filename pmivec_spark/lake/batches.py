@@ -37,13 +37,16 @@ class _Counts:
 def lake_settings(lake: LakeAccess) -> tuple[Settings, Tokenizer]:
     """The user's settings with the lake's fixed ones, which are open to choice until it has a batch."""
     chosen, state = lake.job.chosen, lake.state
-    if chosen.get("hold_out"):
+    if any(map(chosen.get, config.names_of("split"))):
         raise InputError("A lake holds no rows out. Leave out hold_out, and give `evaluate` its next batch.")
     if not (state.batches or state.expired):
         return (settings := config.resolve(chosen)), tokenizer_of(settings)
     cure = "That is fixed for a lake: leave it out, or make a new lake."
-    config.check_same(chosen, state.settings, f"The lake {lake.home} was made", cure)
-    settings, tokenizer = config.resolve(chosen | state.settings), Tokenizer.from_json(state.tokenizer)
+    fixed = {
+        name: value for name, value in config.defaults("counts").items() if value is not None
+    } | state.settings
+    config.check_same(chosen, fixed, f"The lake {lake.home} was made", cure)
+    settings, tokenizer = config.resolve(chosen | fixed), Tokenizer.from_json(state.tokenizer)
     if settings.user_dictionary and tokenizer_of(settings) != tokenizer:
         raise InputError(f"The lake {lake.home} was made with another --user-dictionary. {cure}")
     return settings, tokenizer
@@ -133,6 +136,8 @@ class _Ingestion:
                 chunks.release()
         figures = {what: number for what, number in counts.tally.items() if number}
         weight_column = "count" if settings.pairs else settings.weight_column
+        if settings.label:
+            figures["labelled_batches"] = 1
         return Batch(writes, counts.digest, self.input_key, figures, weight_column, position)
 
     def _commit(self, batch: Batch) -> None:

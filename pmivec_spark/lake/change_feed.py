@@ -31,6 +31,10 @@ def must_rebuild(source: DeltaSource, name: str, why: str) -> InputError:
 
 
 def followed(lake: LakeAccess, found: Inputs | None, settings: Settings) -> Location:
+    if settings.group_by:
+        raise InputError(
+            "--follow takes whole rows back, and a row of a log is part of a group. Ingest each day."
+        )
     if settings.where_varies:
         raise InputError(
             "--follow takes rows back by the same --where, which may call no function. Use constants."

@@ -11,7 +11,7 @@ from pyspark.sql import functions as sql
 
 from ..config import Settings
 from ..kernels.arrays import strings
-from ..kernels.counting.chunks import Counted
+from ..kernels.counting.chunks import Chunk, Counted
 from ..kernels.counting.condensing import scaled
 from ..kernels.counting.pairs import Pairs
 from ..model.export import export_parquet
@@ -28,34 +28,40 @@ from ..storage.locations import Location
 def append_counts(chunks: Flow[Counted], home: Location, write: str, batch: str, settings: Settings) -> None:
     resolution, unit = settings.resolution, settings.weight_unit
 
-    def row(chunk: Counted) -> pa.RecordBatch:
-        pairs = pa.BufferOutputStream()
-        pq.write_table(pa.table(chunk.counts._asdict()), pairs, **schemas.PMI_WRITING)
+    def row(chunk: Chunk) -> pa.RecordBatch:
+        pairs = None
+        if isinstance(chunk, Counted):
+            pq.write_table(
+                pa.table(chunk.counts._asdict()), stream := pa.BufferOutputStream(), **schemas.PMI_WRITING
+            )
+            pairs = stream.getvalue().to_pybytes()
         words, occurrences = (
             pa.ListArray.from_arrays([0, len(chunk.words)], each)
             for each in (chunk.words.cast(pa.string()), chunk.occurrences)
         )
         return pa.record_batch(
-            [[write], [batch], words, occurrences, [pairs.getvalue().to_pybytes()], [resolution], [unit]],
-            schema=schemas.LAKE_COUNTS,
+            [[write], [batch], words, occurrences, [pairs], [resolution], [unit]], schema=schemas.LAKE_COUNTS
         )
 
-    frame = chunks.to_frame(row, schemas.LAKE_COUNTS)
+    frame = chunks.flat_map(lambda chunk: filter(None, (chunk, chunk.labels))).to_frame(
+        row, schemas.LAKE_COUNTS
+    )
     frame.write.format("delta").mode("append").partitionBy("write").save((home / COUNTS).hadoop_uri)
 
 
 def read_counts(engine: Engine, home: Location, writes: list[str], settings: Settings) -> Flow[Counted]:
     """The chunks of these writes, with weights in the unit of `settings`."""
-    resolution, unit = settings.resolution, settings.weight_unit
+    resolution, unit, detail = settings.resolution, settings.weight_unit, settings.detail
 
     def chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[Counted]:
         for row in (batch[index : index + 1] for batch in batches for index in range(len(batch))):
-            pairs = pq.ParquetFile(pa.BufferReader(row["pairs"][0].as_buffer())).read(use_threads=False)
-            chunk = Counted(
-                strings(row["words"].flatten()),
-                np.array(row["occurrences"].flatten()),
-                Pairs(*(column.to_numpy() for column in pairs.columns)),
-            )
+            own = Chunk(strings(row["words"].flatten()), np.array(row["occurrences"].flatten()))
+            if row["pairs"].null_count:
+                yield Counted.empty(detail=detail, labels=own)
+                continue
+            table = pq.ParquetFile(pa.BufferReader(row["pairs"][0].as_buffer())).read(use_threads=False)
+            pairs = Pairs(*(column.to_numpy() for column in table.columns))
+            chunk = Counted(own.words, own.occurrences, pairs, detail=detail)
             yield scaled(
                 chunk, resolution // row["resolution"][0].as_py(), unit // row["weight_unit"][0].as_py()
             )

@@ -2,9 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from . import pmi_checks, sets
-from .held_out import held_out_counts
-from .pair_counts import PairCounts
+from . import pmi_checks, sets, trials
+from .held_out import HeldOut, held_out_of
 from .scores import score_set
 from .stored import StoredModel
 from .verdict import verdict
@@ -25,13 +24,19 @@ def evaluate(
     result = {"sets": scores, "sim": sum(similar) / len(similar) if similar else None}
     if scores and not held_out:
         return result
-    return result | checks(model, held_out_counts(model, held_out, chosen))
+    return result | checks(model, held_out_of(model, held_out, chosen))
 
 
-def checks(model: StoredModel, held: PairCounts | None) -> dict[str, Any]:
-    found = pmi_checks.held_out_checks(model, held) if held else None
+def checks(model: StoredModel, held: HeldOut) -> dict[str, Any]:
+    """A model of items is graded by its recommendations, where there are trials, and its PMI apart."""
+    found = pmi_checks.held_out_checks(model, held.counts) if held.counts else None
+    grades = {"verdict": verdict(found, model.settings)}
+    if held.trials:
+        scored = trials.score_trials(model, held.trials)
+        of_pmi = {"pmi_verdict": grades["verdict"]} if found else {}
+        grades = {"verdict": trials.verdict(scored), "recommendations": scored, **of_pmi}
     return {
-        "verdict": verdict(found, model.settings),
+        **grades,
         **({"held_out": found} if found else {}),
         "training": pmi_checks.training_checks(model),
     }

@@ -1,50 +1,71 @@
 """Held-out pairs: those that training set aside, or other data, counted here as training counted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from .. import config
 from ..config import Settings
 from ..errors import InputError
-from ..inputs import files, parsing
+from ..inputs import files, logs, parsing
 from ..kernels.arrays import strings
+from ..kernels.counting.chunks import Baskets, Chunk, Sequences
 from ..kernels.counting.vocabulary import count_here
 from ..kernels.text import pieces
+from ..kernels.text.holding_out import first_trials, hiding_one
+from ..kernels.text.tokenizers import Split
 from ..storage.locations import locate_stored
 from .pair_counts import PairCounts
 from .stored import StoredModel
 from .texts import text_tokenizer
 
 MAX_BYTES = 2 << 30
+COUNTING = ("window", "flat_window", "baskets", "max_basket", "max_group", "items", "damp")
+READING = ("column", "weight_column", "pairs", "group_by", "order_by", "gap", "date_order")
 Rows = Iterator[tuple[pa.RecordBatch, str]]
 
 
-def held_out_counts(model: StoredModel, paths: list[str], chosen: dict[str, Any]) -> PairCounts | None:
-    """Of the files, or else of the rows that training set aside, if any. `chosen` may name columns."""
+class HeldOut(NamedTuple):
+    counts: PairCounts | None
+    trials: pa.Table | None = None  # for a model of items
+
+
+def held_out_of(model: StoredModel, paths: list[str], chosen: dict[str, Any]) -> HeldOut:
+    """Of the files, or else of what training set aside, if anything. `chosen` may name columns."""
     if not paths:
         if chosen:
             raise InputError(f"{config.flag(next(iter(chosen)))} is for --held-out files. Name some.")
-        return model.set_aside_counts()
+        return HeldOut(model.set_aside_counts(), model.set_aside_trials())
     (settings, rows), tokenizer = _read(model, paths, chosen), text_tokenizer(model.tokenizer)
-    chunks = (
+    chunks: Iterable[Chunk] = (
         pieces.to_chunk(piece, settings, tokenizer)
         for batch, source in rows
         for piece in pieces.cut(batch, source, settings, tokenizer)
     )
-    pairs = count_here(chunks, strings(model.vocabulary["word"]))
+    trials: list[pa.Table] = []
+
+    def noting_trials(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        for chunk in chunks:
+            if settings.items and isinstance(chunk, Sequences | Baskets):
+                hidden = hiding_one(Split(chunk.words, chunk.codes, chunk.offsets), settings.baskets)[1]
+                trials[:] = [first_trials([*trials, hidden])]
+            yield chunk
+
+    chunks = noting_trials(logs.chunks_here(rows, settings)[0] if settings.group_by else chunks)
+    pairs = count_here(chunks, strings(model.vocabulary["word"]), settings.detail)
     if not len(pairs.a):
         raise InputError("The held-out text has no pair of the model's words. Check the files and --column.")
-    return PairCounts(lambda: iter([pairs]), pairs.marginals(len(model)), settings.weight_unit)
+    counts = PairCounts(lambda: iter([pairs]), pairs.marginals(len(model)), settings.weight_unit)
+    return HeldOut(counts, next(filter(len, trials), None))
 
 
 def _read(model: StoredModel, paths: list[str], chosen: dict[str, Any]) -> tuple[Settings, Rows]:
     """As the model read its own input; or, for files that lack its weights or its columns, without those."""
-    counting = {name: model.settings[name] for name in ("window", "flat_window", "baskets", "max_basket")}
-    reading = {name: model.settings[name] for name in ("input_format", "column", "weight_column", "pairs")}
+    counting, reading = ({name: model.settings[name] for name in names} for names in (COUNTING, READING))
+    reading["input_format"] = model.settings["input_format"]
     if reading["input_format"] == "delta":
         del reading["input_format"]
     try:

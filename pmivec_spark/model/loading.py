@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError, unless_passing
-from ..storage import ledger, records
+from ..kernels.counting.partners import Partners
+from ..storage import ledger, records, schemas
 from ..storage.folders import read_manifest
 from ..storage.locations import Location, locate_stored
 from ..storage.records import ModelRecord
@@ -56,4 +57,16 @@ def open_record(record: ModelRecord, home: Location) -> StoredModel:
         vectors = np.load(path, mmap_mode="r", allow_pickle=False)
     if vectors.shape != (len(vocabulary), len(record.signs)):
         raise ValueError("the vectors do not match the words")
-    return StoredModel(vocabulary, vectors, record, home)
+    return StoredModel(vocabulary, vectors, record, home, partners=_partners(record, home / record.folder))
+
+
+def _partners(record: ModelRecord, files: Location) -> Partners | None:
+    if not (count := record.figures.get("partners")):
+        return None
+    with (files / records.PARTNER_OFFSETS_FILE).reading() as path:
+        offsets = np.load(path, mmap_mode="r", allow_pickle=False)
+    with (files / records.PARTNERS_FILE).reading() as path:
+        entries = np.memmap(path, schemas.PARTNER, "r")
+    if (len(offsets) - 1, offsets[-1], len(entries)) != (record.figures["words"], count, count):
+        raise ValueError("the partners do not match the words")
+    return Partners(np.asarray(offsets), np.asarray(entries))

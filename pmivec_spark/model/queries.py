@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from importlib import import_module
-from itertools import starmap
+from itertools import pairwise, starmap
 from numbers import Integral
 from os import PathLike, fspath
 from typing import Any, NamedTuple
@@ -13,8 +13,10 @@ import numpy as np
 from ..config import given
 from ..errors import InputError, UnknownWordError, did_you_mean
 from ..storage.locations import is_table
-from . import search, texts
+from . import advice, search, texts
+from .advice import Reason
 from .export import check_plain_table, export, format_of
+from .recommending import Ranked, Recommender
 from .stored import Found, StoredModel
 
 Word = str | int
@@ -165,6 +167,46 @@ class Model:
             raise InputError(f"The vector must be {self.dim} finite numbers.")
         return self._nearest(query[None], top, [[]])[0]
 
+    def recommend(
+        self, history: Iterable[Word], top: int = 10, *,
+        allow: Iterable[Word] | None = None, deny: Iterable[Word] = (), min_count: int = 1, keep_seen: bool = False,
+    ) -> list[Scored]:  # fmt: skip
+        """What comes next after a history, oldest item first, or what goes with a basket.
+
+        Unknown items are skipped, and the history's own are left out unless `keep_seen`.
+        """
+        return self.recommend_batch(
+            [history], top, allow=allow, deny=deny, min_count=min_count, keep_seen=keep_seen
+        )[0]
+
+    def recommend_batch(
+        self, histories: Iterable[Iterable[Word]], top: int = 10, *,
+        allow: Iterable[Word] | None = None, deny: Iterable[Word] = (), min_count: int = 1, keep_seen: bool = False,
+    ) -> list[list[Scored]]:  # fmt: skip
+        ranked, users = self._ranked(histories, top, (allow, deny, min_count), keep_seen, False)
+        found = list(map(Scored, map(self.words.__getitem__, ranked.row.tolist()), ranked.score.tolist()))
+        return [
+            found[first:end]
+            for first, end in pairwise(np.searchsorted(ranked.user, range(users + 1)).tolist())
+        ]
+
+    def explain(
+        self, history: Iterable[Word], top: int = 10, *,
+        allow: Iterable[Word] | None = None, deny: Iterable[Word] = (), min_count: int = 1, keep_seen: bool = False,
+    ) -> list[Reason]:  # fmt: skip
+        """As `recommend`, with the reason for each item."""
+        return advice.reasons(
+            self._stored, self._ranked([history], top, (allow, deny, min_count), keep_seen, True)[0]
+        )
+
+    def label(self, word: Word) -> str | None:
+        """The name that --label gave an item, if any."""
+        return self._stored.labels_at(self._found([word]).rows)[0]
+
+    def search(self, text: str, top: int = 10) -> list[str]:
+        """The most frequent items whose id or label has every word of the text."""
+        return [self.words[row] for row in advice.search(self._stored, text)[: checked_top(top)]]
+
     def tokenize(self, text: str) -> list[str]:
         """The text's tokens, as training saw them. A model of ready tokens splits at spaces."""
         split = texts.split_texts([text], self._stored.tokenizer)
@@ -221,6 +263,17 @@ class Model:
         export(self._stored, path, format_of(path, format), escape)
 
     @cached_property
+    def _recommender(self) -> Recommender:
+        return Recommender(self._stored)
+
+    def _ranked(
+        self, histories: Any, top: int, filters: tuple[Any, Any, int], keep_seen: bool, reasons: bool
+    ) -> tuple[Ranked, int]:
+        mask, known = advice.allowed(self._stored, *filters), advice.histories_of(self._stored, histories)
+        recommender = self._recommender if mask is None else Recommender(self._stored, mask)
+        return recommender.rank(known, checked_top(top), keep_seen, reasons), len(known.offsets) - 1
+
+    @cached_property
     def _context_geometry(self) -> tuple[np.ndarray, np.ndarray]:
         """A root of the frequent words' covariance, and each word's inverse length under it."""
         contexts = self.vectors[:FREQUENT_WORDS] * self.signs
@@ -239,6 +292,8 @@ class Model:
         for word in (words[place] for place in np.flatnonzero(~found.usable)):
             spelled = self._stored.tokenizer.normalize(str(word))
             hint = did_you_mean(spelled[:100], self.words[:_SUGGESTED_FROM], 3)
+            if self._stored.labels is not None and (named := self.search(str(word), 3)):
+                hint = f" Did you mean {' or '.join(f'{item} ({self.label(item)})' for item in named)}?"
             cure = f" Try another word, {'' if self._stored.guess else '--guess, '}or a lower --min-count."
             raise UnknownWordError(f"{word!r} is not in the vocabulary.{hint or cure}")
         return found

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..errors import InputError, require
 from ..kernels.arrays import dots
-from ..progress import DROPPED
+from ..progress import DROPPED, size_names
 from ..storage.locations import locate
-from . import evaluation, pmi_checks, search
+from . import evaluation, pmi_checks, search, trials
 from .export import write_whole
-from .held_out import held_out_counts
+from .held_out import held_out_of
 from .stored import StoredModel
 
 SEARCH_NUMBERS = 3_000_000  # of the vectors that the page carries: 30,000 words at 100 dimensions
@@ -31,14 +31,14 @@ def write_report(
     target = locate(out)
     if (entry := target.entry()) and entry.is_folder:
         raise InputError(f"{target} is a folder. Name a file to write, such as report.html.")
-    info, held = model.info(), held_out_counts(model, held_out, chosen)
+    info, held = model.info(), held_out_of(model, held_out, chosen)
     checks = evaluation.checks(model, held)
     plots = {
         "loss": _loss(model), "times": _times(info["seconds"]), "map": _map(model),
         "z": _normalizers(pmi_checks.normalizers(model)),
         "norms": _norms(model, dots(model.vectors, model.vectors)),
     }  # fmt: skip
-    for key, counts in (("pmi", model.training_counts()), ("held", held)):
+    for key, counts in (("pmi", model.training_counts()), ("held", held.counts)):
         if counts and (pairs := pmi_checks.well_counted_pairs(model, counts))[2]:
             plots[key] = _agreement(*pairs[:2])
     template = jinja.Environment(autoescape=True).from_string(
@@ -50,7 +50,9 @@ def write_report(
         info=info,
         dropped=DROPPED,
         checks=checks,
-        held_out=evaluation.held_out_lines(checks["held_out"]) if held else [],
+        held_out=evaluation.held_out_lines(checks["held_out"]) if held.counts else [],
+        rankers=trials.RANKERS,
+        sizes=size_names(info["figures"]),
         training=evaluation.training_lines(checks["training"]),
         plots={key: plot.to_plotly_json() for key, plot in plots.items()},
         index=_search_index(model),
@@ -75,7 +77,8 @@ def _points(x: np.ndarray, y: np.ndarray, **more: Any) -> dict[str, Any]:
 
 
 def _labels(model: StoredModel, rows: np.ndarray) -> list[str]:
-    return [html.escape(model.words[row], quote=False) for row in rows]  # plotly reads tags in a label
+    names = model.labels_at(rows)  # plotly reads tags in a label
+    return [html.escape(name or model.words[row], quote=False) for row, name in zip(rows, names, strict=True)]
 
 
 def _loss(model: StoredModel) -> Any:
@@ -110,7 +113,7 @@ def _normalizers(z: np.ndarray) -> Any:
         "xbins": bins,
         "marker": {"color": _BLUE},
     }
-    figure = _figure("Z (4 stands for 4 or more)", "words sampled", bars, xaxis_range=[0, 4.1])
+    figure = _figure("Z (4 stands for 4 or more)", "sampled", bars, xaxis_range=[0, 4.1])
     return figure.add_vline(1, line={"color": _RED, "width": 1}, opacity=1)
 
 
@@ -131,6 +134,7 @@ def _map(model: StoredModel) -> Any:
         places = np.pad(unit @ np.linalg.svd(unit, full_matrices=False)[2][:2].T, ((0, 0), (0, 1)))[:, :2]
     # Frequent words are labelled first, and each label keeps the room around it free.
     room = (places - places.min(axis=0)) / (np.ptp(places, axis=0) + 1e-9) * _LABELS_ACROSS_AND_DOWN
+    room[:, 0] /= 1 if model.labels is None else 3.5  # a label is longer than a word
     free, named = np.ones(len(rows), bool), []
     while free.any():
         named.append(int(free.argmax()))
@@ -149,6 +153,7 @@ def _search_index(model: StoredModel) -> dict[str, Any]:
     folded = zip(han, model.tokenizer.normalize("\n".join(han)).split("\n"), strict=False)
     return {
         "words": model.words[:size],
+        "labels": None if model.labels is None else model.labels[:size].to_pylist(),
         "dim": model.dim,
         "vectors": base64.b64encode(unit.tobytes()).decode(),
         "lower": model.tokenizer.name in ("unicode", "chinese"),

@@ -7,6 +7,8 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from ..kernels.arrays import offsets_of
+from ..kernels.counting.partners import Partners
 from ..storage import records, schemas
 from ..storage.folders import ModelFolder
 from ..storage.locations import Location
@@ -28,6 +30,19 @@ def write_files(files: Location, vocabulary: pa.Table, dim: int, parts: Iterable
     return zeros
 
 
+def write_partners(files: Location, blocks: Iterable[Partners], items: int) -> int:
+    """Returns their number. Items past the last block have none."""
+    lengths = []
+    with (files / records.PARTNERS_FILE).writing() as path, open(path, "wb") as stream:
+        for block in blocks:
+            stream.write(block.entries.view(np.uint8).data)
+            lengths.append(np.diff(block.offsets))
+    offsets = offsets_of(np.concatenate(lengths))
+    with (files / records.PARTNER_OFFSETS_FILE).writing() as path, open(path, "wb") as stream:
+        np.save(stream, np.pad(offsets, (0, items + 1 - len(offsets)), "edge"))
+    return int(offsets[-1])
+
+
 def store_copy(
     model: StoredModel,
     folder: ModelFolder,
@@ -39,6 +54,8 @@ def store_copy(
     name, counted = records.new_folder("vectors"), model.record.counts
     own = (model.vectors[top : top + 100_000] for top in range(0, len(model), 100_000))
     zeros = write_files(folder.home / name, vocabulary, model.dim, chain(own, more))
+    if model.partners:
+        write_partners(folder.home / name, [model.partners], len(vocabulary))
     if model.home and model.home.uri != folder.home.uri and counted.folder and not counted.elsewhere:
         counted = replace(counted, folder=(model.home / counted.folder).uri)
     figures = model.record.figures | {"words": len(vocabulary), "zero_vectors": zeros}
@@ -49,4 +66,7 @@ def _extended(vocabulary: pa.Table, new_words: pa.Table) -> pa.Table:
     """The new words are in no PMI table, and a marginal of 0 says so."""
     ids = len(vocabulary) + np.arange(len(new_words))
     added = {"id": ids, "word": new_words["word"], "count": new_words["count"], "marginal": 0 * ids}
-    return pa.concat_tables([vocabulary, pa.table(added, schema=schemas.VOCABULARY)])
+    new = pa.table(added, schema=schemas.VOCABULARY)
+    if "label" in new_words.schema.names:
+        new = new.append_column("label", new_words["label"])
+    return pa.concat_tables([vocabulary, new], promote_options="default")

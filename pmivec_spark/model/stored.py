@@ -1,6 +1,6 @@
 """A model as the package holds it. `Model` wraps one, and adds the questions that users may rely on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from .. import config
 from ..errors import InputError, may_pass, passing, unless_passing
 from ..kernels.arrays import strings
+from ..kernels.counting.partners import Partners
 from ..kernels.counting.vocabulary import ids_in
 from ..kernels.text.resemblance import Resemblance
 from ..kernels.text.tokenizers import Split, Tokenizer
@@ -39,11 +41,13 @@ class StoredModel:
     record: ModelRecord
     home: Location | None = None
     guess: bool = False  # whether an unknown word gets a vector from its spelling
+    partners: Partners | None = None  # of a model of items
 
     def __post_init__(self) -> None:
         self.tokenizer = Tokenizer.from_json(self.record.counts.tokenizer)
         self.signs = np.array(self.record.signs, np.float32)
-        self.dim, self.settings = len(self.signs), self.record.counts.settings | self.record.settings
+        self.dim, earlier = len(self.signs), config.defaults("input", "counts", "split")
+        self.settings = earlier | self.record.counts.settings | self.record.settings
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -62,6 +66,27 @@ class StoredModel:
         return self.vocabulary["marginal"].to_numpy()
 
     @cached_property
+    def popularity(self) -> np.ndarray:
+        """An item's count, but no more than its pairs bear out, so that a robot's clicks add little."""
+        return np.minimum(self.counts, self.marginals / self.record.counts.weight_unit).astype(np.float32)
+
+    @cached_property
+    def by_popularity(self) -> np.ndarray:
+        return np.argsort(-self.popularity, kind="stable")
+
+    @cached_property
+    def labels(self) -> pa.Array | None:
+        return strings(self.vocabulary["label"]) if "label" in self.vocabulary.schema.names else None
+
+    def labels_at(self, rows: Sequence[int] | np.ndarray) -> list[str | None]:
+        rows = np.asarray(rows, np.int64)
+        return (
+            [None] * len(rows)
+            if self.labels is None
+            else self.labels.take(pa.array(rows, mask=rows < 0)).to_pylist()
+        )
+
+    @cached_property
     def inverse_lengths(self) -> np.ndarray:
         return search.inverse_lengths(self.vectors)
 
@@ -71,7 +96,7 @@ class StoredModel:
 
     def portable(self, guess: bool) -> "StoredModel":
         """A copy to send to tasks, without the folder that they may not reach."""
-        return StoredModel(self.vocabulary, np.asarray(self.vectors), self.record, None, guess)
+        return StoredModel(self.vocabulary, np.asarray(self.vectors), self.record, None, guess, self.partners)
 
     def find(self, word: str) -> int:
         """The row of the word as it is, or else as the tokenizer would spell it, or else -1."""
@@ -92,7 +117,7 @@ class StoredModel:
         return self._resemblance.likest(strings([self.tokenizer.normalize(word) for word in words]))
 
     def look_up(self, words: Sequence[str]) -> Found:
-        rows = np.array([self.find(word) for word in words], np.int64)
+        rows = self.rows_for(words)
         vectors, usable = np.array(self.vectors[rows]), rows >= 0
         vectors[unknown := np.flatnonzero(rows < 0)] = 0
         if self.guess and len(unknown):
@@ -151,6 +176,24 @@ class StoredModel:
         except (OSError, pa.ArrowException) as error:
             raise unless_passing(error, tables, damaged) from error
         raise damaged
+
+    def set_aside_trials(self) -> pa.Table | None:
+        if not self.record.counts.figures.get("trials") or (tables := self.tables()) is None:
+            return None
+        try:
+            return records.read_table(tables / records.TRIALS_FILE)
+        except (OSError, pa.ArrowException) as error:
+            damaged = InputError(
+                f"The held-out items in {tables} are damaged. Delete that folder and train again."
+            )
+            raise unless_passing(error, tables, damaged) from error
+
+    def histories(self, split: Split) -> tuple[np.ndarray, np.ndarray]:
+        """The row of each token, or -1, and the offsets."""
+        return self.rows_for(split.words.to_pylist())[split.codes], split.offsets
+
+    def rows_for(self, words: Iterable[str]) -> np.ndarray:
+        return np.array([self.find(word) for word in words], np.int64)
 
     def info(self) -> dict[str, Any]:
         record, tables = self.record, self.tables()

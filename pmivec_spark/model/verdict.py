@@ -18,7 +18,8 @@ _TOO_LITTLE = "The held-out data has too few pairs counted 10 times to judge by.
 def verdict(held: dict[str, Any] | None, settings: dict[str, Any]) -> dict[str, Any]:
     """The grade is that of the worst figure, or "untested". `advice` has a line for each that is not good."""
     if held is None:
-        return {"grade": "untested", "advice": [_UNTESTED]}
+        advice = _UNTESTED.replace("--hold-out 0.05", "--hold-out-last") if settings["items"] else _UNTESTED
+        return {"grade": "untested", "advice": [advice]}
     well, unseen, found = held["well_counted"], held["unseen"], []
 
     def judge(value: float, bounds: tuple[float, float], advice: str) -> None:
@@ -50,6 +51,6 @@ def _on_correlation(ours: float, well: dict[str, Any], settings: dict[str, Any])
     if by_counts is not None and by_counts > ours + 0.1:
         return f"{start}, though the training counts agree better. Raise --dim, or lower --ridge."
     cure = "Train on more data, or on data that is more like it"
-    if settings["baskets"]:
-        cure += ", and leave out the largest baskets, which supply most of the pairs"
+    if settings["baskets"] and not settings["damp"]:
+        cure += ", and with --preset items, since the largest baskets supply most of the pairs"
     return f"{start}{'' if by_counts is None else ', and the training counts do no better'}. {cure}."

@@ -17,10 +17,11 @@ from ..inputs import columns
 from ..kernels.arrays import batch_of, columns_of
 from ..kernels.text.pieces import BYTES_PER_TOKEN
 from ..stages import frames
+from ..stages.corpus import roles_in
 from .job import Job, corpus_of
 
 # What a local file calls each role, so that the usual readers find it.
-_NAMES = {"value": "text", "a": "a", "b": "b", "weight": "count"}
+_NAMES = {"value": "text", "weight": "count"}
 
 
 @contextmanager
@@ -41,8 +42,9 @@ def fetched(
                 for name, frame in corpus.frames.items()
             ]
             for kind in corpus.files.by_format.keys() - {"delta"}:
-                whole = frames.whole_table(run.engine, kind, corpus.files.by_format[kind], settings)
-                parts.append(frames.by_role(*whole, inputs[0]).drop(frames.SOURCE))
+                parts.append(
+                    roles_in(run.engine, kind, corpus.files.by_format[kind], settings).drop(frames.SOURCE)
+                )
             frame = reduce(lambda one, other: one.unionByName(other), parts)
             name, kind = frame.dtypes[0]
             size = (
@@ -51,15 +53,23 @@ def fetched(
                 else sql.octet_length(frame[name].cast("string"))
             )
             total, rows = frame.agg(sql.sum(size + 1), sql.count("*")).collect()[0]
-            sample = frame.sample(fraction=min(1.0, most_bytes / max(total or 1, 1)), seed=0)
+            share = min(1.0, most_bytes / max(total or 1, 1))
+            if groups := [name for name in frame.columns if name.startswith("group")]:  # are drawn whole
+                sample = frame.where(sql.pmod(sql.xxhash64(*groups), sql.lit(2**30)) < share * 2**30)
+            else:
+                sample = frame.sample(fraction=share, seed=0)
             batches = run.engine.read(sample, iter).keep().stream()
             taken = _store(
-                file, (batch_of({_NAMES[role]: x for role, x in columns_of(b).items()}) for b in batches)
+                file,
+                (batch_of({_NAMES.get(role, role): x for role, x in columns_of(b).items()}) for b in batches),
             )
         if not taken:
             raise InputError(f"The input is empty: {', '.join(inputs)} gave no rows. Check it, and --where.")
         weights = settings.weight_column and "count"
         reading = replace(settings, column=None, weight_column=weights, where=None, input_format=None)
+        if groups:
+            order = "order" if "order" in frame.columns else None
+            reading = replace(reading, group_by=",".join(groups), order_by=order, label=None)
         yield str(file), reading, taken / rows
 
 

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 
 from ..config import Settings
 from ..errors import InputError, require
-from ..inputs import files
+from ..inputs import files, logs
 from ..inputs.dictionary import tokenizer_of
 from ..kernels.fitting.sweeps import sweep_for
 from ..pipeline import Run
@@ -41,6 +41,7 @@ class Job:
     ) -> Iterator[Run]:
         """`places` are the other paths that the job reads or writes."""
         paths = paths_of(data)
+        logs.until(settings)
         if settings.kernel:
             sweep_for(settings.kernel)
         if settings.tokenizer == "chinese" and data is not None:

@@ -1,8 +1,10 @@
-"""Jobs that write a table from a model: its vectors, each word's neighbours, or each text's vector."""
+"""Jobs that write a table from a model: its vectors, each word's neighbours, texts' vectors, or recommendations."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from pyspark.sql import DataFrame, Observation
 from pyspark.sql import functions as sql
@@ -10,18 +12,21 @@ from pyspark.sql import functions as sql
 from .. import config
 from ..errors import InputError
 from ..inputs import columns, files
+from ..model import advice
 from ..model.loading import open_model
 from ..model.queries import checked_top
 from ..model.stored import StoredModel
 from ..pipeline import Run
 from ..spark.catalog import Table
 from ..spark.writing import write_parquet
-from ..stages import applying, frames
-from ..stages.corpus import open_corpus
+from ..stages import applying, events, frames, recommending
+from ..stages.corpus import logs_of, open_corpus
+from ..stages.vocabulary import check_tally
 from ..storage.folders import TABLE_MARKER
 from ..storage.locations import TABLE, Location, is_table, locate
 from .job import Job
 
+_OF_A_LOG = ("column", "group_by", "order_by", "gap", "date_order")
 _FOUND = "_pmivec_found"
 Target = Location | Table
 
@@ -66,6 +71,49 @@ def neighbors_table(job: Job, model: str, version: int | None, out: str, top: in
         job.progress.say(
             f"The neighbours of {int(source.inverse_lengths.astype(bool).sum()):,} words are in {out}."
         )
+
+
+def recommend_table(
+    job: Job, model: str, version: int | None, inputs: list[str], out: str, top: int, keep_seen: bool,
+    filters: tuple[list[str] | None, list[str], int],
+) -> None:  # fmt: skip
+    """`filters` are the items to allow, those to deny, and the least count."""
+    checked_top(top)
+    reading = {name: job.chosen.pop(name) for name in _OF_A_LOG if name in job.chosen}
+    if reading and not inputs:
+        raise InputError(f"{config.flag(next(iter(reading)))} is for the users' histories. Name an input.")
+    with _applying(job, model, version, inputs or None, out) as (run, source, shared, target):
+        for note in advice.notes(source, allow=filters[0] or [], deny=filters[1]):
+            job.progress.warn(note)
+        mask = run.engine.share(advice.allowed(source, *filters), run.engine)
+        asking, tasks = recommending.Asking(shared, mask, top, keep_seen), run.settings.partitions
+        if not inputs:
+            frame = recommending.for_items(run.engine.spark, asking, len(source), tasks or run.engine.slots())
+            _write(run, frame, target)
+            return job.progress.say(f"The next items for {len(source):,} items are in {out}.")
+        run.settings = settings = config.resolve(job.chosen | _as_trained(source, reading))
+        found = _inputs(run, inputs, target)
+        if not settings.group_by:
+            _write(run, recommending.for_rows(*_table(run, found), inputs[0], asking), target)
+            return job.progress.say(f"The recommendations are in {out}.")
+        parsed = logs_of(
+            run.engine, open_corpus(run.engine, found, settings), settings, with_groups=True
+        ).keep()
+        tally = parsed.map(lambda log: log.read.tally + Counter(tokens=len(log.spelled))).total(
+            lambda own: sum(own, Counter())
+        )
+        check_tally(tally, run.progress)
+        _write(run, recommending.for_groups(events.shards_of(parsed, settings), settings, asking), target)
+        job.progress.summarize(f"The recommendations are in {out}.", {**tally, "items": len(source)})
+
+
+def _as_trained(model: StoredModel, reading: dict[str, Any]) -> dict[str, Any]:
+    """The columns that the user named, and for the rest the model's own. A --column alone names histories."""
+    if "column" in reading and "group_by" not in reading and reading["column"] != model.settings["column"]:
+        return reading
+    same = {name: model.settings[name] for name in _OF_A_LOG if name != "gap" and model.settings[name]}
+    same |= reading
+    return same | {"baskets": model.settings["baskets"] and not same.get("order_by"), "items": True}
 
 
 def export_table(job: Job, model: StoredModel | str, version: int | None, out: str) -> None:

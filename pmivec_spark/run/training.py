@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from .. import config, pipeline
 from ..config import Settings
@@ -44,6 +45,7 @@ def fit(job: Job, counts: PathLike, out: PathLike) -> StoredModel | None:
         _counts_in(job, locate(counts))
     with _writing(job, settings, None, out, counts) as (run, folder):
         record = _counts_in(job, home := run.engine.locate(counts))
+        run.settings = config.resolve(job.chosen | {"items": record.settings.get("items", False)})
         trained = pipeline.fit(run, pipeline.Counted(record, record.tables(home, run.engine.locate)), folder)
         model = trained.open() if job.load else None
     job.progress.summarize(f"The model is in {out}.", record.figures | trained.record.figures)
@@ -53,7 +55,10 @@ def fit(job: Job, counts: PathLike, out: PathLike) -> StoredModel | None:
 def fold_in(job: Job, model: PathLike, data: Data, out: PathLike) -> StoredModel | None:
     if job.all_local(model):
         open_model(locate(model))
-    with _writing(job, config.resolve(job.chosen), data, out, model) as (run, folder):
+    # Whether rows are baskets, which an event log's settings depend on, is for the model to say.
+    with _writing(
+        job, config.resolve({"baskets": bool(job.chosen.get("group_by"))} | job.chosen), data, out, model
+    ) as (run, folder):
         old = open_model(run.engine.locate(model))
         fixed = {
             name: old.settings[name] for name in config.names_of("counts", "fit") if name != "user_dictionary"
@@ -79,7 +84,10 @@ def _counts_in(job: Job, home: Location) -> CountsRecord:
             f"{home} holds no counts. Make them with `pmivec count`, or add --pairs for a table of pairs."
         )
     config.check_same(
-        job.chosen, counted.settings, f"The counts in {home} were made", "Count again, or leave it out."
+        job.chosen,
+        config.defaults("counts") | counted.settings,
+        f"The counts in {home} were made",
+        "Count again, or leave it out.",
     )
     return counted
 
@@ -92,3 +100,14 @@ def _writing(
         folders.check_writable(locate(out))
     with job.running(settings, data, out, *places) as run, folders.claimed(run.engine.locate(out)) as folder:
         yield run, folder
+
+
+def retrained(job: Job, model: StoredModel, log: Data, out: PathLike) -> StoredModel:
+    """A model like this one, of the log less what the job's settings hold out, or less each group's last item."""
+    same = {name: value for name, value in model.settings.items() if value is not None}
+    for name in ("where", "source_version", "input_format", "user_dictionary", *config.names_of("split")):
+        same.pop(name, None)
+    chosen = same | {"hold_out_last": "hold_out_after" not in job.chosen} | job.chosen
+    trained = train(replace(job, chosen=chosen, load=True), log, out)
+    assert trained is not None
+    return trained

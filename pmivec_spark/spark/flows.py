@@ -172,6 +172,10 @@ class Flow(Generic[T_co]):
         """Compute the flow now, and have Spark hold it until `release`. This flow is used up."""
         return self._cached(self.engine.transport.common_folder)[0]
 
+    def keep_only(self) -> "Flow[T_co]":
+        """As `keep`, but releasing the result leaves what it was made from."""
+        return replace(self, held=ExitStack()).keep()
+
     def pin(self) -> "Flow[T_co]":
         """As `keep`, for a flow that is collected from again and again.
 

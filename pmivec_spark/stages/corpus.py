@@ -21,7 +21,7 @@ from pyspark.sql import functions as sql
 from ..cluster import sizing
 from ..config import Settings
 from ..errors import InputError
-from ..inputs import columns, parsing
+from ..inputs import columns, logs, parsing
 from ..inputs.delimited import csv_rows
 from ..inputs.files import Inputs, compression_of
 from ..kernels.arrays import batch_of, columns_of, in_groups, joined_batches
@@ -33,11 +33,12 @@ from ..spark.catalog import Table
 from ..spark.delta import DeltaSource
 from ..spark.flows import Engine, Flow
 from ..storage.locations import Entry, LocalLocation
-from . import frames
+from . import events, frames
+from .filtering import filtered_csv
 from .frames import SOURCE
 
 Rows = tuple[pa.RecordBatch, str]  # columns by role, and the name of their source
-Cut = Callable[[Iterable[Rows]], Iterable[pieces.Piece]]
+Cut = Callable[[Iterable[Rows]], Iterable[Any]]  # what a task makes of its rows
 _PART_BYTES = sizing.INPUT_BYTES[1]  # a file that can be divided is read in parts of this size
 
 
@@ -71,13 +72,13 @@ def open_corpus(engine: Engine, files: Inputs, settings: Settings) -> Corpus:
 
 
 def chunks_of(engine: Engine, corpus: Corpus, settings: Settings, tokenizer: Tokenizer) -> Flow[Chunk]:
-    cut = partial(_cut, settings=settings, tokenizer=tokenizer)
-    flows = [_read_frame(engine, frame, name, settings, cut) for name, frame in corpus.frames.items()]
+    if settings.group_by:
+        return events.chunks_of(logs_of(engine, corpus, settings), settings)
+    flows = _read(engine, corpus, settings, partial(_cut, settings=settings, tokenizer=tokenizer))
     sizes = [compat.estimated_bytes(frame) or 0 for frame in corpus.frames.values()]
-    largest = [size / flow.partitions for size, flow in zip(sizes, flows, strict=True)]
+    largest = [size / flow.partitions for size, flow in zip(sizes, flows, strict=False)]
     for kind, files in corpus.files.by_format.items():
         if kind != "delta":
-            flows.append(_read_files(engine, kind, files, settings, cut))
             sizes.append(sum(file.size for file in files))
             largest.append(
                 max(file.size if _is_whole(kind, file) else min(file.size, _PART_BYTES) for file in files)
@@ -92,6 +93,29 @@ def chunks_of(engine: Engine, corpus: Corpus, settings: Settings, tokenizer: Tok
     return flow.map(partial(pieces.to_chunk, settings=settings, tokenizer=tokenizer))
 
 
+def logs_of(engine: Engine, corpus: Corpus, settings: Settings, with_groups: bool = False) -> Flow[logs.Log]:
+    def parse(rows: Iterable[Rows]) -> Iterator[logs.Log]:
+        return (logs.parse(batch, source, settings, with_groups) for batch, source in rows)
+
+    return engine.union(_read(engine, corpus, settings, parse))
+
+
+def _read(engine: Engine, corpus: Corpus, settings: Settings, cut: Cut) -> list[Flow[Any]]:
+    by_format = ((kind, files) for kind, files in corpus.files.by_format.items() if kind != "delta")
+    return [
+        *(_read_frame(engine, frame, name, settings, cut) for name, frame in corpus.frames.items()),
+        *(_read_files(engine, kind, files, settings, cut) for kind, files in by_format),
+    ]
+
+
+def roles_in(engine: Engine, kind: str, files: list[Entry], settings: Settings) -> DataFrame:
+    """The roles, and `SOURCE`, of the files' rows that meet --where."""
+    source = str(files[0].location)
+    if kind == "csv" and settings.where:
+        return filtered_csv(_parsed(engine, kind, files, settings, iter), settings.where, source)
+    return frames.by_role(*frames.whole_table(engine, kind, files, settings), source)
+
+
 def _is_whole(kind: str, file: Entry) -> bool:
     return kind == "csv" or compression_of(file.location.name) == "gz"
 
@@ -100,9 +124,16 @@ def _cut(rows: Iterable[Rows], settings: Settings, tokenizer: Tokenizer) -> Iter
     return (piece for batch, source in rows for piece in pieces.cut(batch, source, settings, tokenizer))
 
 
-def _read_files(
-    engine: Engine, kind: str, files: list[Entry], settings: Settings, cut: Cut
-) -> Flow[pieces.Piece]:
+def _read_files(engine: Engine, kind: str, files: list[Entry], settings: Settings, cut: Cut) -> Flow[Any]:
+    if settings.where:
+        return _read_roles(engine, roles_in(engine, kind, files, settings), None, cut)
+    if kind == "parquet":
+        alike = frames.parquet_columns(engine, files, settings)
+        return engine.union([_read_roles(engine, frame, None, cut) for frame in alike])
+    return _parsed(engine, kind, files, settings, cut)
+
+
+def _parsed(engine: Engine, kind: str, files: list[Entry], settings: Settings, cut: Cut) -> Flow[Any]:
     def parse(lines: pa.Array, source: str) -> Rows:
         return (
             parsing.text_rows(lines, source) if kind == "text" else parsing.json_rows(lines, source, settings)
@@ -115,21 +146,15 @@ def _read_files(
             return ((rows, part.path) for rows in csv_rows(part.path, None, settings))
         return (parse(lines, part.path) for lines in parsing.lines_of(part.path, part.span))
 
-    def read_lines(batches: Iterator[pa.RecordBatch]) -> Iterable[pieces.Piece]:
+    def read_lines(batches: Iterator[pa.RecordBatch]) -> Iterable[Any]:
         return cut(parse(rows["value"], source) for rows, source in _by_source(batches, None))
 
-    def read_csv(batches: Iterator[pa.RecordBatch]) -> Iterable[pieces.Piece]:
+    def read_csv(batches: Iterator[pa.RecordBatch]) -> Iterable[Any]:
         whole = (
             (frames.path_of(file["path"]), file["content"]) for batch in batches for file in batch.to_pylist()
         )
         return cut((batch, path) for path, content in whole for batch in csv_rows(path, content, settings))
 
-    if settings.where:
-        frame, chosen = frames.whole_table(engine, kind, files, settings)
-        return _read_roles(engine, frames.by_role(frame, chosen, str(files[0].location)), None, cut)
-    if kind == "parquet":
-        alike = frames.parquet_columns(engine, files, settings)
-        return engine.union([_read_roles(engine, frame, None, cut) for frame in alike])
     if all(map(_suits_a_task, files)):
         return engine.spread(_even_groups(kind, files, engine.slots())).flat_map(read_part).pipe(cut)
     paths, reader = frames.spark_paths(files), engine.spark.read
@@ -174,14 +199,12 @@ def _even_groups(kind: str, files: list[Entry], slots: int) -> list[list[_Part]]
     return groups
 
 
-def _read_frame(
-    engine: Engine, frame: DataFrame, name: str, settings: Settings, cut: Cut
-) -> Flow[pieces.Piece]:
+def _read_frame(engine: Engine, frame: DataFrame, name: str, settings: Settings, cut: Cut) -> Flow[Any]:
     chosen, kept = columns.choose(frame.columns, settings, name), frames.filtered(frame, settings.where, name)
     return _read_roles(engine, frames.by_role(kept, chosen, name), name, cut)
 
 
-def _read_roles(engine: Engine, frame: DataFrame, name: str | None, cut: Cut) -> Flow[pieces.Piece]:
+def _read_roles(engine: Engine, frame: DataFrame, name: str | None, cut: Cut) -> Flow[Any]:
     """Without a `name`, each row has its file's."""
     return engine.read(frame, lambda batches: cut(_by_source(batches, name)))
 

@@ -32,9 +32,9 @@ from ..storage.locations import Location
 from ..storage.records import check_finite
 from . import checkpoints
 from .blocks import blocks_of
-from .fold_in import fold_in
 from .pairs import Counts
 from .spelling import apply_spelling
+from .tail import Tail
 
 _SMALL_DIM = 400  # up to which BLAS threads would only spin on the driver's d × d matrices
 
@@ -55,10 +55,12 @@ class Fitted:
     signs: np.ndarray
     losses: list[float]
     figures: dict[str, int]
+    turn: np.ndarray | None  # into an earlier model's coordinates
 
     def parts(self) -> Iterator[np.ndarray]:
         """Every vector, in the order of the vocabulary."""
-        return chain([self.core], self.tail.stream() if self.tail else ())
+        parts = chain([self.core], self.tail.stream() if self.tail else ())
+        return (part if self.turn is None else part @ self.turn for part in parts)
 
 
 def fit_vectors(
@@ -90,6 +92,13 @@ def fit_vectors(
         (vectors, signs), losses = fit.result(presence), fit.schedule.losses
         del fit, passes
         check_finite(vectors)
+    rest = tail = turn = None
+    if words > len(core):
+        with progress.stage("fold-in"):
+            if not settings.spelling:
+                blocks.release()
+            (rest := Tail(counts, vectors, signs, settings)).run_rounds()
+            vectors = rest.core
     if settings.spelling:
         with progress.stage("spelling"):
             vocabulary = counts.vocabulary[: len(core)]
@@ -97,14 +106,12 @@ def fit_vectors(
     blocks.release()
     if earlier:
         known = np.flatnonzero(earlier.row_of[core] >= 0)
-        vectors = vectors @ factors.alignment(vectors[known], earlier.vectors[earlier.row_of[known]], signs)
-
-    tail = None
-    if words > len(core):
+        turn = factors.alignment(vectors[known], earlier.vectors[earlier.row_of[known]], signs)
+    if rest:
         with progress.stage("fold-in"):
-            tail = fold_in(counts, core, vectors, signs, np.arange(len(core), words), settings)
+            tail = rest.settled(vectors)
     figures = {"core_words": len(core), "folded_words": words - len(core), "blocks": count}
-    return Fitted(vectors, tail, signs, losses, figures)
+    return Fitted(vectors, tail, signs, losses, figures, turn)
 
 
 def _start(presence: np.ndarray, settings: Settings, earlier: Earlier | None) -> Alternation:

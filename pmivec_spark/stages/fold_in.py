@@ -1,4 +1,4 @@
-"""Fold-in: vectors for words outside the core, each solved against the finished core.
+"""Fold-in: vectors for a model's new words, each solved against its finished core.
 
 Reads: the pairs. Shuffles: those with one word in the core. Sends each executor: the core, once.
 """

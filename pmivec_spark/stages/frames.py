@@ -22,6 +22,7 @@ from ..spark.settings import temporarily
 from ..storage.locations import Entry
 
 SOURCE = "_pmivec_source"  # the column that has each row's file
+_NANOSECONDS_AS_LONG = {"spark.sql.legacy.parquet.nanosAsLong": "true"}
 _AS_READ = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
 
 
@@ -54,7 +55,7 @@ def filtered(frame: DataFrame, where: str | None, source: str) -> DataFrame:
         kept = frame.where(where)
         kept.schema  # noqa: B018 (Connect checks a query only when asked)
     except PySparkException as error:
-        listed = ", ".join(name for name in frame.columns[:20] if name != SOURCE)
+        listed = ", ".join(name for name in frame.columns[:30] if not name.startswith("_pmivec"))
         raise InputError(
             f"--where does not fit {source}: {reason(error)}. Write a condition in Spark SQL over {listed}."
         ) from error
@@ -73,15 +74,23 @@ def parquet_columns(engine: Engine, files: list[Entry], settings: Settings) -> l
     """Only the columns that training reads, named for their roles, so that no other can be at fault."""
     groups: dict[Any, list[Entry]] = defaultdict(list)
     for file, footer, chosen in _checked(engine, files, settings)[1]:
-        own = [footer.schema.field(name) for name in chosen.values() if name in footer.schema.names]
-        schema = pa.schema((field.name, _as_read(field.type)) for field in own)
-        partitioning = Partitioning() if len(own) == len(chosen) else Partitioning.of(file)
-        groups[tuple(chosen.items()), schema, partitioning].append(file)
+        own = [
+            footer.schema.field(name)
+            for name in dict.fromkeys(chosen.values())
+            if name in footer.schema.names
+        ]
+        exact = tuple(field.name for field in own if field.name in footer.in_nanoseconds)
+        schema = pa.schema((f.name, pa.int64() if f.name in exact else _as_read(f.type)) for f in own)
+        partitioning = Partitioning() if len(own) == len(set(chosen.values())) else Partitioning.of(file)
+        groups[tuple(chosen.items()), schema, exact, partitioning].append(file)
     frames = []
-    for (roles, schema, partitioning), alike in groups.items():
+    for (roles, schema, exact, partitioning), alike in groups.items():
         frame = _read(
             engine.spark.read.schema(compat.from_arrow_schema(schema)), "parquet", alike, partitioning
         )
+        for name in exact:
+            engine.enter_context(temporarily(engine.spark, _NANOSECONDS_AS_LONG))
+            frame = frame.withColumn(name, sql.expr(f"timestamp_micros({_quoted(name)} div 1000)"))
         frames.append(by_role(frame, dict(roles), str(alike[0].location)))
     return frames
 
@@ -92,7 +101,7 @@ def whole_table(
     """Every column, and `SOURCE`, of the rows that meet --where. Also the column for each role."""
     if kind == "csv":
         raise InputError(
-            f"{files[0].location} is CSV, which --where and embed-table do not read. Use Parquet."
+            f"{files[0].location} is CSV, whose other columns have no types to keep. Use Parquet."
         )
     frames, chosen = (_parquet if kind == "parquet" else partial(_lines, kind))(engine, files, settings)
     name = str(files[0].location) + (f" and {len(files) - 1:,} more" if files[1:] else "")
@@ -131,7 +140,12 @@ def _with_keys(names: Sequence[str], file: Entry) -> list[str]:
 
 def _choose(names: Sequence[str], file: Entry, settings: Settings) -> dict[str, str]:
     """A partition column is used only if it is named."""
-    named = {(name or "").lower() for name in (settings.column, settings.weight_column)}
+    wanted = (
+        columns.event_roles(settings).values()
+        if settings.group_by
+        else (settings.column, settings.weight_column)
+    )
+    named = {(name or "").lower() for name in wanted}
     offered = [
         name for name in _with_keys(names, file) if name in names or name.lower() in named or settings.pairs
     ]
@@ -142,6 +156,8 @@ def _as_read(kind: pa.DataType) -> pa.DataType:
     """The type that Spark gives such a column of a Parquet file."""
     if pa.types.is_large_list(kind := columns.plain_type(kind)):
         return pa.list_(_as_read(kind.value_type))
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", "UTC")
     return (_AS_READ | {pa.large_string(): pa.string(), pa.uint64(): pa.decimal128(20)}).get(kind, kind)
 
 
@@ -153,7 +169,7 @@ def _parquet(
     for file, footer, _ in checked:
         groups[footer.schema, footer.in_nanoseconds, Partitioning.of(file)].append(file)
     if any(footer.in_nanoseconds for _, footer, _ in checked):
-        engine.enter_context(temporarily(engine.spark, {"spark.sql.legacy.parquet.nanosAsLong": "true"}))
+        engine.enter_context(temporarily(engine.spark, _NANOSECONDS_AS_LONG))
     frames = []
     for (schema, in_nanoseconds, partitioning), alike in groups.items():
         frame = _read(engine.spark.read, "parquet", alike, partitioning)

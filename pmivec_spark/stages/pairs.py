@@ -7,6 +7,7 @@ them each task's share of the marginals. Gives the driver: each word's marginal,
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,11 +18,12 @@ from ..config import Settings
 from ..errors import InputError
 from ..kernels.arrays import route
 from ..kernels.counting.chunks import Chunk
-from ..kernels.counting.pairs import Keys, Pairs, chance_of, combine, merge
+from ..kernels.counting.pairs import Detailed, Keys, Pairs, chance_of, combine, folded, merge
 from ..kernels.counting.vocabulary import WordCounts, pairs_in
 from ..spark.flows import Flow
 from ..storage import schemas
 
+_DEGREE_SHARDS = 64
 NO_PAIRS = (
     "There are no pairs: no two different words of the vocabulary are near each other in a row. "
     "Put whole sentences or sequences on each row, or lower --min-count."
@@ -36,6 +38,23 @@ class Counts:
     pairs: Flow[Pairs]
     pair_count: int
     unit: int
+    detailed: Flow[Detailed] | None = None  # the same pairs, if they are of items
+    detail: str | None = None
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        """How many partners each word has."""
+        size, shards = len(self.vocabulary), min(self.pairs.partitions, _DEGREE_SHARDS)
+
+        def send(own: Iterator[Pairs]) -> Iterator[tuple[int, np.ndarray]]:
+            degrees = np.zeros(size, np.int32)
+            for ids in (ids for pairs in own for ids in pairs[:2]):
+                degrees += np.bincount(ids, minlength=size)
+            return enumerate(np.array_split(degrees, shards))
+
+        summed = self.pairs.pipe(send).shuffle(shards, lambda _, parts: [sum(parts)])
+        with summed.held:
+            return np.concatenate(summed.collect())
 
     @property
     def marginals(self) -> np.ndarray:
@@ -47,25 +66,25 @@ class Counts:
 
 
 class _Shard(NamedTuple):
-    pairs: Pairs
+    pairs: Any  # `Pairs`, or `Detailed`
     marginals: np.ndarray  # of every word whose id leaves the shard's number as remainder
 
 
 def count_pairs(
     chunks: Flow[Chunk], vocabulary: WordCounts, tally: Counter[str], settings: Settings,
-    if_none: str = NO_PAIRS,
+    if_none: str | None = NO_PAIRS,
 ) -> Counts:  # fmt: skip
     engine, size = chunks.engine, len(vocabulary.words)
     shards = settings.partitions or sizing.pair_shards(
-        vocabulary.counts, tally["pair_events"], engine.slots()
+        vocabulary.counts, tally["pair_events"], engine.slots(), bool(settings.detail)
     )
-    held = engine.holder()
+    held, detail = engine.holder(), settings.detail
     words = engine.share(vocabulary.words, held)
 
     def send(own: Iterator[Chunk]) -> Iterator[tuple[int, Any]]:
         for keys in combine(pairs_in(own, words()), size):
-            yield from keys.sharded(shards)
-            ids, sums = keys.marginals(size)
+            yield from keys.sharded(shards, bool(detail))
+            ids, sums = (keys.ascending() if detail == "undamped" else keys).marginals(size)
             yield from ((shard, (ids[at] // shards, sums[at])) for shard, at in route(ids % shards, shards))
 
     def receive(shard: int, parts: Iterator[Any]) -> list[_Shard]:
@@ -78,7 +97,8 @@ def count_pairs(
                 else:
                     marginals[part[0]] += part[1]
 
-        return [_Shard(merge(keys(), size), marginals)]
+        pairs = merge(keys(), size)
+        return [_Shard(folded(pairs, detail) if detail else pairs, marginals)]
 
     merged = chunks.pipe(send).shuffle(shards, receive)
     merged.held.callback(held.close)  # not sooner: a lost shard is counted again
@@ -86,8 +106,16 @@ def count_pairs(
     marginals, pair_count = np.empty(size, np.int64), 0
     for shard, (own, pairs) in enumerate(merged.map(lambda s: (s.marginals, len(s.pairs.a))).collect()):
         marginals[shard::shards], pair_count = own, pair_count + pairs
-    if not pair_count:
+    if if_none and not pair_count:
         raise InputError(if_none)
     columns = [np.arange(size), vocabulary.words, vocabulary.counts // settings.resolution, marginals]
     table = pa.table(columns, schemas.VOCABULARY.names).cast(schemas.VOCABULARY)
-    return Counts(table, merged.map(lambda shard: shard.pairs), pair_count, settings.weight_unit)
+    return counts_of(table, merged.map(lambda shard: shard.pairs), pair_count, settings.weight_unit, detail)
+
+
+def counts_of(
+    vocabulary: pa.Table, pairs: Flow[Any], pair_count: int, unit: int, detail: str | None
+) -> Counts:
+    if detail:
+        return Counts(vocabulary, pairs.map(Detailed.plain), pair_count, unit, pairs, detail)
+    return Counts(vocabulary, pairs, pair_count, unit)

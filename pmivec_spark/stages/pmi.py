@@ -6,33 +6,41 @@ Other file systems go through Spark SQL, which has their connectors and credenti
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from typing import Any, TypeVar, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..cluster import sizing
+from ..config import Settings
 from ..errors import InputError, unless_passing
 from ..kernels.arrays import in_groups, strides
-from ..kernels.counting.pairs import Pairs, chance_of, counted_pmi
+from ..kernels.counting.pairs import Detailed, Pairs, chance_of, counted_pmi
 from ..spark import compat
-from ..spark.flows import Engine
+from ..spark.flows import Engine, Flow
 from ..spark.writing import write_parquet
 from ..storage import records, schemas
 from ..storage.locations import LocalLocation, Location
-from .pairs import Counts
+from .pairs import Counts, counts_of
 
 _ROWS_AT_ONCE = 1 << 19
+P = TypeVar("P", Pairs, Detailed)
+
+
+def _schema(detail: str | None) -> pa.Schema:
+    return schemas.PMI.append(pa.field(detail, pa.int64())) if detail else schemas.PMI
 
 
 def write_tables(counts: Counts, tables: Location) -> int:
     """Returns the size of the PMI table in bytes."""
     folder, unseen = tables / records.PMI_FOLDER, _not_shared(tables)
     records.write_table(tables / records.VOCABULARY_FILE, counts.vocabulary)
+    schema, pairs = _schema(counts.detail), cast(Flow[Any], counts.detailed or counts.pairs)
     with ExitStack() as held:
         chance = counts.pairs.engine.share(chance_of(counts.marginals), held)
 
         def rows(pairs: Pairs) -> pa.RecordBatch:
-            return pa.record_batch([*pairs, counted_pmi(pairs, chance())], schema=schemas.PMI)
+            return pa.record_batch([*pairs[:3], counted_pmi(pairs, chance()), *pairs[3:]], schema=schema)
 
         def write(shard: Pairs) -> None:
             if (tables / records.VOCABULARY_FILE).entry() is None:
@@ -42,9 +50,9 @@ def write_tables(counts: Counts, tables: Location) -> int:
                     pq.write_table(pa.table(rows(shard)), path, **schemas.PMI_WRITING)
 
         if isinstance(folder, LocalLocation):
-            counts.pairs.map(write).collect()
+            pairs.map(write).collect()
         else:
-            write_parquet(counts.pairs.flat_map(slices).to_frame(rows, schemas.PMI), folder)
+            write_parquet(pairs.flat_map(slices).to_frame(rows, schema), folder)
     if not (size := records.pmi_bytes(tables)):
         raise unseen
     return size
@@ -58,6 +66,8 @@ def read_tables(engine: Engine, tables: Location, record: records.CountsRecord) 
     if not records.tables_intact(tables, record):
         raise InputError(f"The tables in {tables} are missing or were changed. Count the corpus again.")
     folder, pair_count = tables / records.PMI_FOLDER, record.figures["pairs"]
+    detail = Settings(**record.settings).detail
+    names = [name for name in _schema(detail).names if name != "pmi"]
     if isinstance(folder, LocalLocation):
         files = [entry.location for entry in records.parquet_files(folder)]
         tasks = sizing.tasks(pair_count, sizing.SHARD_PAIRS, engine.slots())
@@ -67,19 +77,22 @@ def read_tables(engine: Engine, tables: Location, record: records.CountsRecord) 
         ]
         tasks = min(tasks, len(parts))
         pairs = engine.spread([parts[task::tasks] for task in range(tasks)]).flat_map(
-            lambda part: _read_file(*part)
+            lambda part: _read_file(*part, names)
         )
     else:
-        frame = engine.spark.read.schema(compat.from_arrow_schema(schemas.PMI)).parquet(folder.spark_pattern)
-        pairs = engine.read(frame.select(*Pairs._fields), _joined)
-    return Counts(records.read_table(tables / records.VOCABULARY_FILE), pairs, pair_count, record.weight_unit)
+        frame = engine.spark.read.schema(compat.from_arrow_schema(_schema(detail))).parquet(
+            folder.spark_pattern
+        )
+        pairs = engine.read(frame.select(*names), _joined)
+    vocabulary = records.read_table(tables / records.VOCABULARY_FILE)
+    return counts_of(vocabulary, pairs, pair_count, record.weight_unit, detail)
 
 
-def _read_file(file: Location, part: int, parts: int) -> Iterator[Pairs]:
+def _read_file(file: Location, part: int, parts: int, names: list[str]) -> Iterator[Any]:
     try:
         with pq.ParquetFile(file.uri) as parquet:
             groups = range(part, parquet.num_row_groups, parts)
-            yield from _joined(parquet.iter_batches(_ROWS_AT_ONCE, groups, Pairs._fields, use_threads=False))
+            yield from _joined(parquet.iter_batches(_ROWS_AT_ONCE, groups, names, use_threads=False))
     except FileNotFoundError as error:
         raise _not_shared(file) from error
     except (OSError, pa.ArrowException) as error:
@@ -87,10 +100,11 @@ def _read_file(file: Location, part: int, parts: int) -> Iterator[Pairs]:
         raise unless_passing(error, file, lasting) from error
 
 
-def slices(shard: Pairs) -> Iterator[Pairs]:
-    return (Pairs(*(column[span] for column in shard)) for span in strides(len(shard.a), _ROWS_AT_ONCE))
+def slices(shard: P) -> Iterator[P]:
+    return (type(shard)(*(column[span] for column in shard)) for span in strides(len(shard.a), _ROWS_AT_ONCE))
 
 
-def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[Pairs]:
+def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[Any]:
     for group in in_groups(batches, len, _ROWS_AT_ONCE):
-        yield Pairs(*(column.to_numpy() for column in pa.Table.from_batches(group).columns))
+        columns = [column.to_numpy() for column in pa.Table.from_batches(group).columns]
+        yield (Detailed if len(columns) == len(Detailed._fields) else Pairs)(*columns)

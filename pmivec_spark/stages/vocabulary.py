@@ -14,6 +14,7 @@ from ..config import MAX_WORDS, Settings
 from ..errors import InputError
 from ..kernels.counting.chunks import Chunk
 from ..kernels.counting.vocabulary import WordCounts, combine_words, joined, merge_words
+from ..kernels.text.lookouts import DOUBT
 from ..kernels.text.pieces import COMPLAINT
 from ..progress import Progress
 from ..spark.flows import Flow
@@ -85,13 +86,30 @@ def check_tally(tally: Counter[str], progress: Progress) -> None:
     for key in complaints:
         del tally[key]
     complaint = complaints[0].removeprefix(COMPLAINT) if complaints else None
+    for key in sorted(key for key in tally if key.startswith(DOUBT)):
+        progress.warn(key.removeprefix(DOUBT))
+        del tally[key]
     if not tally["tokens"] and not tally["pair_events"]:
+        if tally["held_out_items"]:
+            raise InputError("Every event comes after --hold-out-after. Give a later date.")
         reason = "has a weight of 0 or null, or is empty" if tally["weightless_rows"] else "is null or empty"
         reason = "pairs a word with itself, or is empty" if tally["self_pairs"] else reason
+        reason = (
+            "lacks an item, a group or a time" if tally["groupless_rows"] + tally["untimed_rows"] else reason
+        )
         rows = f"each of its {tally['rows']:,} rows {reason}" if tally["rows"] else "it has no rows"
         raise InputError(complaint or f"The input is empty: {rows}. Check the path and --column.")
     if complaint:
         progress.warn(f"Rows were skipped as empty: {complaint}")
+    if (
+        tally["untimed_rows"] + tally["groupless_rows"] + tally["itemless_rows"] + tally["surplus_events"]
+        > tally["rows"] / 2
+        > 0
+        and tally["groups"]
+    ):
+        progress.warn(
+            "Over half of the events make no pairs. The summary says why; check the columns and --max-group."
+        )
     if tally["weight_bound"] >= 2**62:
         raise InputError("The weights add up to more than 64-bit counts can hold. Divide them by a constant.")
     if tally["han_clauses"] > tally["tokens"] / 20:

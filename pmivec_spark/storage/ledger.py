@@ -17,7 +17,7 @@ from ..errors import BusyError, InputError
 from .locations import Entry, Location
 from .records import ModelRecord, check_format
 
-FORMAT, FORMAT_VERSION = "pmivec-lake", 1
+FORMAT, FORMAT_VERSION = "pmivec-lake", 2
 LEDGER, MODELS, COUNTS, VECTORS = "ledger", "models", "counts", "vectors"
 MODEL_FILE = "model.json"
 NAME = re.compile(r"\d{10}-[0-9a-f]{12}")

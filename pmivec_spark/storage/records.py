@@ -14,10 +14,13 @@ import pyarrow.parquet as pq
 from ..errors import DivergedError, InputError, PmivecError
 from ..version import __version__
 from .locations import Entry, Location, locate
+from .schemas import PARTNER
 
 VECTORS_FILE = "vectors.npy"
 WORDS_FILE = "words.parquet"
 VOCABULARY_FILE = "vocabulary/part-00000.parquet"
+PARTNERS_FILE, PARTNER_OFFSETS_FILE = "partners.bin", "partner-offsets.npy"
+TRIALS_FILE = "trials.parquet"
 PMI_FOLDER = "pmi"
 HELD_OUT_FOLDER = "held-out"  # beside those two, with two more like them
 
@@ -94,6 +97,12 @@ def tables_intact(tables: Location, record: CountsRecord) -> bool:
 
 def vectors_intact(home: Location, record: ModelRecord) -> bool:
     vectors, words = ((home / record.folder / name).entry() for name in (VECTORS_FILE, WORDS_FILE))
+    if count := record.figures.get("partners"):
+        partners, offsets = (
+            (home / record.folder / name).entry() for name in (PARTNERS_FILE, PARTNER_OFFSETS_FILE)
+        )
+        if not (offsets and partners and partners.size == PARTNER.itemsize * count):
+            return False
     return bool(words and vectors and vectors.size > 4 * record.figures["words"] * len(record.signs))
 
 

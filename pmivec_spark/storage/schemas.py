@@ -1,16 +1,20 @@
 """Every table's schema, once. docs/formats.md describes them."""
 
+import numpy as np
 import pyarrow as pa
 
 VOCABULARY = pa.schema(
     [("id", pa.int32()), ("word", pa.string()), ("count", pa.int64()), ("marginal", pa.int64())]
 )
 PMI = pa.schema([("a", pa.int32()), ("b", pa.int32()), ("weight", pa.int64()), ("pmi", pa.float32())])
+# For items, the vocabulary may also have `label`, and the PMI table has `forward` or `undamped`.
+PARTNER = np.dtype([("partner", "<i4"), ("strength", "<f4"), ("count", "<f4")])
+TRIALS = pa.schema([("history", pa.list_(pa.string())), ("item", pa.string()), ("draw", pa.float64())])
 
 # Rows are sorted by (b, a), so differences pack well, and small groups let a look-up skip the rest.
 PMI_WRITING = {
     "use_dictionary": False,
-    "column_encoding": dict.fromkeys(("a", "b", "weight"), "DELTA_BINARY_PACKED"),
+    "column_encoding": dict.fromkeys(("a", "b", "weight", "forward", "undamped"), "DELTA_BINARY_PACKED"),
     "compression": "none",
     "write_statistics": ["b"],
     "row_group_size": 1 << 18,
@@ -20,8 +24,18 @@ EXPORT = pa.schema([("word", pa.string()), ("count", pa.int64()), ("vector", pa.
 NEIGHBORS = pa.schema(
     [("word", pa.string()), ("rank", pa.int32()), ("neighbor", pa.string()), ("score", pa.float32())]
 )
+RECOMMENDATIONS = pa.schema(
+    [
+        ("rank", pa.int32()),
+        ("recommended", pa.string()),
+        ("score", pa.float32()),
+        ("label", pa.string()),
+        ("because", pa.string()),
+    ]
+)
 
 # A lake's counts. `pairs` is a whole Parquet file of (a, b, weight), where a and b index `words`.
+# A row without it has labels.
 LAKE_COUNTS = pa.schema(
     [
         ("write", pa.string()),

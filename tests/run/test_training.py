@@ -213,7 +213,7 @@ def test_a_second_writer_stops_cleanly(cli, topics, tmp_path):
     ("a.parquet", {"id": [1], "body": ["a"]}, [], "no column 'text'"),
     ("a.parquet", {"id": [1], "body": ["a"]}, ["--column", "id"], "has the type int64"),
     ("a.parquet", {"text": pa.array([b"caf\xe9"]).view(pa.string())}, [], "a.parquet has bytes that are not UTF-8"),
-    ("a.parquet", b"not parquet at all", [], "Cannot read"),
+    ("a.parquet", b"not parquet at all", [], "truncated or damaged"),
 ])  # fmt: skip
 def test_bad_input_gets_one_line_and_leaves_nothing(cli, tmp_path, name, content, flags, message):
     write_parquet(tmp_path / name, **content) if isinstance(content, dict) else (tmp_path / name).write_bytes(

@@ -36,7 +36,7 @@ def test_a_session_that_we_start_keeps_the_site_s_settings(tmp_path, submitted):
     delta = os.pathsep.join(jars.fetched(jars.coordinates(delta=True, s3=False), {}) if submitted else [])
     lists = {"spark.sql.extensions": "site.Extension", "spark.driver.extraClassPath": f"/site/lib:{delta}"}
     (tmp_path / "spark-defaults.conf").write_text("".join(f"{k} {v}\n" for k, v in (SITE | lists).items()))
-    (tmp_path / "log4j2.properties").write_text("rootLogger.level = error\n")
+    (tmp_path / "log4j2.properties").write_text("rootLogger = error, own\nappender.own.type = Console\nappender.own.name = own\nappender.own.target = SYSTEM_ERR\n")  # fmt: skip
     (tmp_path / "core-site.xml").write_text("<configuration><property><name>fs.s3a.aws.credentials.provider</name><value>site.Keys</value></property></configuration>")  # fmt: skip
     (tmp_path / "program.py").write_text(PROGRAM)
     ours = {"SPARK_CONF_DIR": str(tmp_path), "AWS_ENDPOINT_URL": "http://127.0.0.1:2", "PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}  # fmt: skip

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import offsets_of, sum_by
-from .pairs import STRIDE, Pairs, ordered
+from ..arrays import offsets_of, strings, sum_by
+from .pairs import STRIDE, Pairs, directed, ordered
 
 
 @dataclass
@@ -19,6 +20,9 @@ class Chunk:
     occurrences: np.ndarray
     tally: Counter[str] = field(default_factory=Counter, kw_only=True)
     held_out: "Chunk | None" = field(default=None, kw_only=True)  # the rows that training must not see
+    detail: str | None = field(default=None, kw_only=True)  # see `pairs.py`
+    labels: "Chunk | None" = field(default=None, kw_only=True)  # see `labels.py`
+    trials: pa.Table | None = field(default=None, kw_only=True)  # see `text/holding_out.py`
 
     def pairs(self, ids: np.ndarray) -> Iterator[Pairs]:
         """The chunk's pairs, where `ids[k]` is the id of `words[k]`, or -1 to leave it out."""
@@ -57,7 +61,9 @@ class Sequences(Chunk):
                 right = tokens[top + distance : top + distance + STRIDE]
                 own, weight = slice(top, top + len(right)), self.slope[distance - 1 : distance]
                 weight = weight if weights is None else weight * weights[own]
-                yield ordered(tokens[own], right, weight, followers[own] >= distance)
+                yield (directed if self.detail else ordered)(
+                    tokens[own], right, weight, followers[own] >= distance
+                )
 
     @property
     def size(self) -> int:
@@ -71,6 +77,7 @@ class Baskets(Chunk):
     codes: np.ndarray
     offsets: np.ndarray
     row_weights: np.ndarray | None
+    undamped: np.ndarray | None = None  # the rows' weights, with that detail
 
     def pairs(self, ids: np.ndarray) -> Iterator[Pairs]:
         items = ids[self.codes]
@@ -78,12 +85,15 @@ class Baskets(Chunk):
         items, lengths = items[items >= 0], np.diff(offsets)
         row_end = np.repeat(offsets[1:], lengths)
         weights = None if self.row_weights is None else np.repeat(self.row_weights, lengths)
+        undamped = None if self.undamped is None else np.repeat(self.undamped, lengths)
         left = np.arange(len(items))
         for distance in range(1, int(lengths.max(initial=0))):
             # Shrinking `left` keeps one large basket from making every small one pay for it.
             left = left[left + distance < row_end[left]]
             weight = np.ones(1, np.int64) if weights is None else weights[left]
-            yield ordered(items[left], items[left + distance], weight)
+            yield (pairs := ordered(items[left], items[left + distance], weight))
+            if undamped is not None:
+                yield Pairs(pairs.b, pairs.a, undamped[left])
 
     @property
     def size(self) -> int:
@@ -96,8 +106,22 @@ class Counted(Chunk):
 
     counts: Pairs
 
+    @classmethod
+    def empty(
+        cls, words: pa.Array | None = None, occurrences: np.ndarray | None = None, **others: Any
+    ) -> "Counted":
+        """Without pairs."""
+        none = np.empty(0, np.int64)
+        if words is None or occurrences is None:
+            words, occurrences = strings([]), none
+        return cls(words, occurrences, Pairs(none, none, none), **others)
+
     def pairs(self, ids: np.ndarray) -> Iterator[Pairs]:
-        yield ordered(ids[self.counts.a], ids[self.counts.b], self.counts.weight)
+        a, b = ids[self.counts.a], ids[self.counts.b]
+        if self.detail == "undamped":  # which id is the lower may have changed
+            turned = (a > b) != (self.counts.a > self.counts.b)
+            a, b = np.where(turned, b, a), np.where(turned, a, b)
+        yield (directed if self.detail else ordered)(a, b, self.counts.weight)
 
     @property
     def size(self) -> int:

@@ -1,4 +1,11 @@
-"""Exact pair counting: pack two ids and a weight into 64 bits, sort, and sum the runs."""
+"""Exact pair counting: pack two ids and a weight into 64 bits, sort, and sum the runs.
+
+The counts of items keep a *detail* beside each weight. Until they are `folded`, (a, b) and (b, a) are
+counted apart to carry it:
+
+    "forward"    (a, b) is a before b, whichever id is lower.
+    "undamped"   the lower id first is the pair's weight, and the higher first its weight before damping.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -31,6 +38,38 @@ def ordered(left: np.ndarray, right: np.ndarray, weight: np.ndarray, kept: np.nd
     a, b = np.minimum(left, right), np.maximum(left, right)
     kept = (a >= 0) & (a != b) & kept
     return Pairs(a[kept], b[kept], weight[kept] if len(weight) == len(kept) else weight)
+
+
+def directed(
+    left: np.ndarray, right: np.ndarray, weight: np.ndarray, kept: np.ndarray | bool = True
+) -> Pairs:
+    """As `ordered`, but each pair stays the way round that it is."""
+    kept = ((left | right) >= 0) & (left != right) & kept
+    return Pairs(left[kept], right[kept], weight[kept] if len(weight) == len(kept) else weight)
+
+
+class Detailed(NamedTuple):
+    """Pairs, and the part of each weight that had a before b; or for baskets, the undamped weight."""
+
+    a: np.ndarray
+    b: np.ndarray
+    weight: np.ndarray
+    detail: np.ndarray
+
+    def plain(self) -> Pairs:
+        return Pairs(*self[:3])
+
+
+def folded(merged: Pairs, detail: str) -> Detailed:
+    """From the result of `merge`, and in its order."""
+    back = merged.a > merged.b
+    keys = np.maximum(merged.a, merged.b).astype(np.int64) << 32 | np.minimum(merged.a, merged.b)
+    order = np.argsort(keys)
+    keys, back, weight = keys.take(order), back.take(order), merged.weight.take(order)
+    del order
+    onward, (keys, total) = _summed_runs(keys, weight * ~back)[1], _summed_runs(keys, weight)
+    weights = (total, onward) if detail == "forward" else (onward, total - onward)
+    return Detailed(keys.astype(np.int32), (keys >> 32).astype(np.int32), *weights)
 
 
 class Keys(NamedTuple):
@@ -77,7 +116,7 @@ class Keys(NamedTuple):
             pairs.a[span], pairs.b[span] = keys & ((1 << self.id_bits) - 1), keys >> self.id_bits
         return pairs
 
-    def sharded(self, shards: int) -> Iterator[tuple[int, "Keys"]]:
+    def sharded(self, shards: int, both_ways: bool = False) -> Iterator[tuple[int, "Keys"]]:
         """A pair goes by its rarer word, so that no frequent word overloads a shard."""
         shift, shard_of = (
             self.id_bits + self.spare_bits * (self.weights is None),
@@ -85,12 +124,21 @@ class Keys(NamedTuple):
         )
         for span in strides(len(self.keys), STRIDE):
             rarer = (self.keys[span] >> shift).astype(np.int32)
+            if both_ways:
+                first = self.keys[span] >> shift - self.id_bits & (1 << self.id_bits) - 1
+                rarer = np.maximum(rarer, first.astype(np.int32))
             shard_of[span] = rarer - rarer // shards * shards  # numpy's % is several times slower
         for shard, own in route(shard_of, shards):
             yield (
                 shard,
                 Keys(self.keys.take(own), None if self.weights is None else self.weights[own], self.id_bits),
             )
+
+    def ascending(self) -> "Keys":
+        """Only the pairs with the lower id first."""
+        keys = self.apart()[0]
+        kept = keys & (1 << self.id_bits) - 1 < keys >> self.id_bits
+        return Keys(self.keys[kept], None if self.weights is None else self.weights[kept], self.id_bits)
 
     def marginals(self, words: int) -> tuple[np.ndarray, np.ndarray]:
         """The words that have pairs here, and the sums of their weights, in time that follows the pairs."""

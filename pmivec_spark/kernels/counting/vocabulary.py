@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..arrays import in_groups, route, strings, sum_by
 from .chunks import Chunk
-from .pairs import Keys, Pairs, merge
+from .pairs import Keys, Pairs, folded, merge
 
 BUFFERED_WORDS = 2_000_000
 BUFFERED_TOKENS = 32_000_000
@@ -86,6 +86,8 @@ def pairs_in(chunks: Iterable[Chunk], vocabulary: pa.Array) -> Iterator[Pairs]:
     return (pairs for chunk, ids in with_ids(chunks, vocabulary) for pairs in chunk.pairs(ids))
 
 
-def count_here(chunks: Iterable[Chunk], vocabulary: pa.Array) -> Pairs:
+def count_here(chunks: Iterable[Chunk], vocabulary: pa.Array, detail: str | None = None) -> Pairs:
     """All the pairs, counted in this process."""
-    return merge((Keys.of(pairs, len(vocabulary)) for pairs in pairs_in(chunks, vocabulary)), len(vocabulary))
+    size = len(vocabulary)
+    merged = merge((Keys.of(pairs, size) for pairs in pairs_in(chunks, vocabulary)), size)
+    return folded(merged, detail).plain() if detail else merged

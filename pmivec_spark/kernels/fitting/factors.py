@@ -65,7 +65,10 @@ def fixed_factor(basis: np.ndarray, spectrum: np.ndarray, strength: np.ndarray, 
 
 
 def diagonalized(vectors: Rounded, presence: np.ndarray) -> Fixed:
-    moments = Moments.of(vectors, presence)
+    return in_eigenbasis(Moments.of(vectors, presence))
+
+
+def in_eigenbasis(moments: Moments) -> Fixed:
     spectrum, basis = np.linalg.eigh(moments.gram)
     return fixed_factor(basis, spectrum, spectrum, moments)
 

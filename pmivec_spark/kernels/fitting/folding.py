@@ -49,10 +49,17 @@ def fold_in(
         solved = half_sweep(block, {0: core.vectors, 1: vectors}, step, objective, sweep)
         vectors.put(solved.words, solved.vectors)
     free = vectors.rows() @ (core.fixed.basis.T * core.signs)  # from the core's eigenbasis to its coordinates
+    return with_spelling(block, free, words, chance, core, objective, spelling)
+
+
+def with_spelling(
+    block: Block, free: np.ndarray, words: pa.Array, chance: np.ndarray, core: Core, objective: Objective,
+    spelling: float,
+) -> np.ndarray:  # fmt: skip
+    """The block's words learn from the core and tell each other nothing, so its bounds make no difference."""
     if not spelling:
         return free
-
-    # The block's words tell each other nothing, so its bounds make no difference.
+    block = block._replace(words=np.argsort(np.argsort(block.words)))
     known, links = len(core.words), Links.of(pa.concat_arrays([core.words, words]))
     links = links.take(links.base < known)
     own, together = links.derived >= known, np.zeros(len(links.base))

@@ -51,7 +51,9 @@ class Solved(NamedTuple):
     weight: float
 
 
-def half_sweep(block: Block, stored: Stored, step: Step, objective: Objective, sweep: Sweep) -> Solved:
+def half_sweep(
+    block: Block, stored: Stored, step: Step, objective: Objective, sweep: Sweep, with_moments: bool = True
+) -> Solved:
     """One step of preconditioned steepest descent with a line search, for every row."""
     count, dim = len(block.words), len(step.fixed.spectrum)
     vectors, loss, height = Rounded.empty(count, dim), 0.0, max(64, _STRIDE_NUMBERS // dim)
@@ -60,7 +62,7 @@ def half_sweep(block: Block, stored: Stored, step: Step, objective: Objective, s
         vectors.put(rows, Rounded.of(solved))
         loss += float(losses.sum())
     weight = float(block.total_weight.sum(dtype=np.float64))
-    moments = Moments.of(vectors, block.presence) if count >= 8 * dim else None
+    moments = Moments.of(vectors, block.presence) if with_moments and count >= 8 * dim else None
     # Copies, since a view would keep the whole block in memory.
     return Solved(block.words.copy(), vectors, block.presence.copy(), moments, loss, weight)
 

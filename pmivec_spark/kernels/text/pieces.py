@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from ...config import WEIGHT_RESOLUTION, Settings
 from ...errors import InputError
 from ..arrays import batch_of, columns_of, offsets_of, string_bytes, strings, sum_by
-from ..counting.chunks import Baskets, Chunk, Counted, Sequences, distinct_in_rows, occurrences
-from ..counting.pairs import ordered
-from .holding_out import row_draws, some_rows
+from ..counting.chunks import Chunk, Counted
+from ..counting.pairs import directed, ordered
+from .lookouts import look_at
+from .rows import chunk_of
 from .tokenizers import Split, Tokenizer, drop_blanks, encode
 
 PIECE_BYTES = 4 << 20
@@ -45,7 +46,7 @@ def cut(rows: pa.RecordBatch, source: str, settings: Settings, tokenizer: Tokeni
     is_text = pa.types.is_large_string(values.type)
     sizes = (pc.binary_length if is_text else pc.list_value_length)(values).fill_null(0).to_numpy()
     sizes = sizes.astype(np.int64) * (1 if is_text else BYTES_PER_TOKEN)
-    long = (sizes > 2 * PIECE_BYTES) & (not settings.baskets)
+    long = (sizes > 2 * PIECE_BYTES) & (not (settings.baskets or settings.items or settings.damp))
     for index in np.flatnonzero(long):
         parts = (
             _text_parts(values[index : index + 1], tokenizer, settings.window)
@@ -91,60 +92,26 @@ def _list_parts(items: pa.Array, window: int) -> Iterator[tuple[pa.Array, list[s
         yield pa.LargeListArray.from_arrays([0, len(part)], part), strings(following).to_pylist()
 
 
+def read_tally(rows: pa.RecordBatch) -> Counter[str]:
+    complaint = (rows.schema.metadata or {}).get(b"complaint")
+    return Counter({"rows": len(rows)} | ({COMPLAINT + complaint.decode(): 1} if complaint else {}))
+
+
 def to_chunk(piece: Piece, settings: Settings, tokenizer: Tokenizer) -> Chunk:
-    rows, weights = piece.rows, None
-    tally = Counter(rows=0 if piece.continues_row else len(rows))
-    if rows.schema.metadata and b"complaint" in rows.schema.metadata:
-        tally[COMPLAINT + rows.schema.metadata[b"complaint"].decode()] = 1
+    rows, weights, tally = piece.rows, None, read_tally(piece.rows)
+    tally["rows"] -= piece.continues_row
     if "weight" in rows.schema.names:
         weights = _whole_weights(rows["weight"], piece.source)
         tally["weightless_rows"] = 0 if piece.continues_row else int((weights == 0).sum())
         rows, weights = rows.filter(pa.array(weights > 0)), weights[weights > 0]
     if settings.pairs:
         assert weights is not None
-        return _counted(rows, weights, tally)
+        return _counted(rows, weights, tally, settings.detail)
+    look_at(rows["value"], piece.source, settings, tokenizer, tally)
     split = _split(rows["value"], tokenizer, tally)
     if not (piece.continues_row or piece.following):
         tally["empty_rows"] = int((np.diff(split.offsets) == 0).sum())
-    if not settings.hold_out:
-        return _chunk(split, weights, piece, settings, tally)
-    aside = row_draws(split, not settings.baskets) < settings.hold_out
-    tally["held_out_rows"] = int(aside.sum())
-    chunk, chunk.held_out = (
-        _chunk(some_rows(split, own), weights if weights is None else weights[own], piece, settings, counter)
-        for own, counter in ((~aside, tally), (aside, Counter[str]()))
-    )
-    return chunk
-
-
-def _chunk(
-    split: Split, weights: np.ndarray | None, piece: Piece, settings: Settings, tally: Counter[str]
-) -> Chunk:
-    words, codes, offsets = split
-    tally["tokens"] = len(codes)
-    if settings.baskets:
-        codes, offsets = distinct_in_rows(codes, offsets)
-        tally["repeated_items"] = tally["tokens"] - len(codes)
-    lengths = np.diff(offsets)
-    partners = lengths - 1.0 if settings.baskets else float(settings.window * (settings.window + 1))
-    tally["weight_bound"] = int(np.sum(lengths * partners * (1 if weights is None else weights)))
-    counts = occurrences(codes, offsets, weights, len(words))
-    if settings.baskets:
-        tally["pair_events"] = int(lengths @ (lengths - 1)) // 2
-        if lengths.max(initial=0) > settings.max_basket:
-            raise InputError(
-                f"{piece.source} has a basket of {lengths.max():,} distinct items, and the limit is "
-                f"{settings.max_basket:,}, since pairs grow with the square. Split it or raise --max-basket."
-            )
-        return Baskets(words, counts, codes, offsets, weights, tally=tally)
-    tally["pair_events"] = int(lengths @ np.minimum(lengths - 1, settings.window))
-    borrowed = len(piece.following) if len(codes) else 0
-    if borrowed:
-        codes = np.append(codes, np.arange(len(words), len(words) + borrowed, dtype=np.int32))
-        words = pa.concat_arrays([words, strings(list(piece.following))])
-        counts, offsets = np.pad(counts, (0, borrowed)), np.array([0, len(codes)])
-    slope = np.ones(settings.window, np.int64) if settings.flat_window else np.arange(settings.window, 0, -1)
-    return Sequences(words, counts, codes, offsets, weights, slope, borrowed, tally=tally)
+    return chunk_of(split, weights, settings, tally, piece.source, piece.following)
 
 
 def _split(values: pa.Array, tokenizer: Tokenizer, tally: Counter[str]) -> Split:
@@ -162,18 +129,18 @@ def _split(values: pa.Array, tokenizer: Tokenizer, tally: Counter[str]) -> Split
     return split
 
 
-def _counted(rows: pa.RecordBatch, weights: np.ndarray, tally: Counter[str]) -> Counted:
+def _counted(rows: pa.RecordBatch, weights: np.ndarray, tally: Counter[str], detail: str | None) -> Counted:
     both = pa.concat_arrays([strings(rows["a"]), strings(rows["b"])]).fill_null("").dictionary_encode()
     blank = pc.equal(both.dictionary, "").to_numpy(zero_copy_only=False)
     codes = both.indices.to_numpy()
     left, right = np.split(np.where(blank[codes], -1, codes), 2)
-    pairs = ordered(left, right, weights)
+    pairs = (directed if detail else ordered)(left, right, weights)
     tally["empty_rows"] = int((np.minimum(left, right) < 0).sum())
     tally["self_pairs"] = len(rows) - len(pairs.a) - tally["empty_rows"]
     tally["token_rows"], tally["pair_events"] = len(rows), len(pairs.a)
     tally["weight_bound"] = int(2 * pairs.weight.sum(dtype=np.float64))
     counts = sum_by(np.append(pairs.a, pairs.b), np.tile(pairs.weight, 2), len(blank))
-    return Counted(both.dictionary, counts, pairs, tally=tally)
+    return Counted(both.dictionary, counts, pairs, tally=tally, detail=detail)
 
 
 def _whole_weights(column: pa.Array, source: str) -> np.ndarray:

@@ -1,0 +1,58 @@
+"""Signs that rows of text are something else: ids, lists or edges. A piece's first rows are enough."""
+
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...config import Settings
+from ...errors import InputError
+from .tokenizers import Tokenizer
+
+DOUBT = "doubt: "  # starts a key of the tally that is a warning
+_ROWS, _CHARACTERS, _FEWEST_ROWS = 1000, 2000, 3
+_ITEM = r"""(?:'[^']*'|"[^"]*"|[^\s,'"\[\](){}]+)"""
+_LIST = rf"^(?:[\[({{]\s*(?:{_ITEM}(?:\s*,\s*{_ITEM})*,?|(?:'[^']*'\s*|[\d.]+\s*)*)\s*[\])}}]|\[{_ITEM},.*…)$"
+_ID = r"[\w.:/-]*\d[\w.:/-]*"
+_EDGE = r"^[^\s,;]+[\s,;]+[^\s,;]+[\s,;]+\d+(?:\.\d+)?(?:[eE][-+]?\d+)?$"
+_EVENTS = "For a row an event, give --column, --group-by, and --order-by or --baskets."
+
+
+def _shapes(values: pa.Array) -> pa.Array:
+    rows = pc.utf8_trim_whitespace(values[:_ROWS].drop_null())
+    rows = rows.filter(pc.not_equal(rows, ""))
+    cut = pc.binary_join_element_wise(
+        pc.utf8_slice_codeunits(rows, 0, _CHARACTERS), *(pa.scalar(x, rows.type) for x in ("…", ""))
+    )
+    return pc.if_else(pc.greater(pc.utf8_length(rows), _CHARACTERS), cut, rows)
+
+
+def _nearly_all(rows: pa.Array, pattern: str) -> bool:
+    return len(rows) >= _FEWEST_ROWS and pc.match_substring_regex(rows, pattern).true_count >= 0.9 * len(rows)
+
+
+def refuse_lists(values: pa.Array, source: str) -> None:
+    if _nearly_all(rows := _shapes(values), _LIST):
+        raise InputError(
+            f"{source} has lists written as text, such as {rows[0].as_py()[:40]}. Store them as arrays, in "
+            "Parquet or JSON Lines, or write the ids with spaces between them and add --preset items."
+        )
+
+
+def look_at(
+    values: pa.Array, source: str, settings: Settings, tokenizer: Tokenizer, tally: Counter[str]
+) -> None:
+    if not pa.types.is_large_string(values.type):
+        return
+    refuse_lists(values, source)
+    rows, as_given, doubt = _shapes(values), tokenizer.name == "whitespace", None
+    if _nearly_all(rows, _EDGE):
+        doubt = "an edge list with weights. If so, give it the CSV header a,b,count and use --pairs."
+    elif _nearly_all(rows, rf"^{_ID}$" if not settings.items else r"^[^\s,;|]+$"):
+        doubt = f"one id each. {_EVENTS}"
+    elif as_given and settings.items and _nearly_all(rows, r"^\S*[^\s,;|][,;|] ?[^\s,;|]"):
+        doubt = f"ids between commas or the like, and only spaces part ids. Put spaces there. {_EVENTS}"
+    elif not as_given and _nearly_all(rows, rf"^(?:{_ID}[\s,;|]*)+…?$"):
+        doubt = "ids, which are cut and lowered as words are. To keep them as given, add --preset items."
+    if doubt:
+        tally[f"{DOUBT}The rows look like {doubt}"] = 1

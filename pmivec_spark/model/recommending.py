@@ -1,0 +1,207 @@
+"""Items for a history. With w the weights of its items h, which add up to 1,
+
+    score(j) = Σ w_h strength(h → j) + β Σ w_h ⟨v_h, v_j⟩ + γ log(1 + popularity(j))
+
+Strength grows with the evidence and PMI does not, so counts lead where they are many.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.arrays import dots, offsets_of, spans
+from ..storage.schemas import PARTNER
+from .stored import StoredModel
+
+CANDIDATES = 30_000  # the most popular items are scored for every history, beside its items' partners
+_USERS_AT_ONCE, _ITEMS_AT_ONCE = 128, 4000
+
+
+class Rule(NamedTuple):
+    vectors: float  # β
+    popularity: float  # γ
+    fading: float  # the item that is k from the end weighs 1 / (1 + k) to this power
+    heeded: int  # of a history's last items
+
+
+SEQUENCES, BASKETS = Rule(0.02, 0.006, 1.0, 50), Rule(0.0005, 0.000125, 0.0, 500)
+
+
+def rule_of(model: StoredModel) -> Rule:
+    return BASKETS if model.settings["baskets"] else SEQUENCES
+
+
+class Histories(NamedTuple):
+    """User u has the known items `rows[offsets[u]:offsets[u + 1]]`, the oldest first."""
+
+    rows: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def known(cls, rows: np.ndarray, offsets: np.ndarray) -> "Histories":
+        return cls(rows[rows >= 0].astype(np.int64), offsets_of(rows >= 0)[offsets])
+
+    @property
+    def users(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+
+class Ranked(NamedTuple):
+    """By user, and then the best first. `because` is -1 for an item that is only popular.
+
+    `count` is that of the pair, or NaN where the vectors alone link the two.
+    """
+
+    user: np.ndarray
+    row: np.ndarray
+    score: np.ndarray
+    because: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]
+
+    @property
+    def rank(self) -> np.ndarray:
+        return _places(self.user)
+
+
+def _places(sorted_keys: np.ndarray) -> np.ndarray:
+    return np.arange(len(sorted_keys)) - np.searchsorted(sorted_keys, sorted_keys)
+
+
+def _among(keys: np.ndarray, sorted_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the keys are there, and where those are."""
+    places = np.searchsorted(sorted_keys, keys)
+    found = np.flatnonzero(np.append(sorted_keys, -1)[places] == keys)
+    return found, places[found]
+
+
+@dataclass
+class Recommender:
+    model: StoredModel
+    allowed: np.ndarray | None = None  # a mask over the items
+    rule: Rule | None = None
+
+    def __post_init__(self) -> None:
+        self._rule = self.rule or rule_of(self.model)
+        order = self.model.by_popularity
+        self._popular = order if self.allowed is None else order[self.allowed[order]]
+        self._vectors = np.asarray(self.model.vectors)
+
+    @cached_property
+    def _candidates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Their rows; their vectors, with the popularity term as one more dimension; and each item's place or -1."""
+        rows, places = np.sort(self._popular[:CANDIDATES]), np.full(len(self._vectors), -1, np.int32)
+        places[rows] = np.arange(len(rows))
+        return rows, np.hstack([self._vectors[rows], self._prior(rows)[:, None]]), places
+
+    def _prior(self, rows: np.ndarray) -> np.ndarray:
+        return np.log1p(self.model.popularity[rows]) * np.float32(self._rule.popularity)
+
+    def rank(self, histories: Histories, top: int, keep_seen: bool = False, reasons: bool = False) -> Ranked:
+        work = offsets_of(
+            np.minimum(np.diff(histories.offsets), self._rule.heeded) + _ITEMS_AT_ONCE // _USERS_AT_ONCE
+        )
+        firsts = np.flatnonzero(np.diff(work[:-1] // _ITEMS_AT_ONCE, prepend=-1)).tolist() or [0]
+        parts = []
+        for first, end in zip(firsts, [*firsts[1:], len(work) - 1], strict=True):
+            offsets = histories.offsets[first : end + 1]
+            own = Histories(histories.rows[offsets[0] : offsets[-1]], offsets - offsets[0])
+            part = self._rank(own, top, keep_seen, reasons)
+            parts.append(part._replace(user=part.user + first))
+        return Ranked(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _rank(self, histories: Histories, top: int, keep_seen: bool, reasons: bool) -> Ranked:
+        rule, users, (candidates, matrix, column_of) = (
+            self._rule,
+            len(histories.offsets) - 1,
+            self._candidates,
+        )
+        heeded, weights = self._heeded(histories)
+        queries, filled = np.zeros((users, matrix.shape[1]), np.float32), np.diff(heeded.offsets) > 0
+        queries[filled, :-1] = np.add.reduceat(
+            self._vectors[heeded.rows] * weights[:, None], heeded.offsets[:-1][filled]
+        )
+        queries *= np.append(self.model.signs * rule.vectors, 0).astype(np.float32)
+        queries[:, -1] = 1
+        scores = queries @ matrix.T
+
+        source, partners = self._partners(heeded.rows)
+        user, row, pulls = heeded.users[source], partners["partner"], weights[source] * partners["strength"]
+        keys, inside = user << 32 | row, (columns := column_of[row]) >= 0
+        np.add.at(scores.reshape(-1), (user * len(candidates) + columns)[inside], pulls[inside])
+        pairs, places = np.unique(keys[~inside], return_inverse=True)
+        user, row, counted = pairs >> 32, pairs & 0xFFFFFFFF, np.bincount(places, pulls[~inside], len(pairs))
+        outside = np.ones(len(row), bool) if self.allowed is None else self.allowed[row]
+        if not keep_seen:
+            outside[_among(histories.users << 32 | histories.rows, pairs)[1]] = False
+            seen = (columns := column_of[histories.rows]) >= 0
+            scores[histories.users[seen], columns[seen]] = -np.inf
+        user, row = user[outside], row[outside]
+        score = counted[outside] + self._prior(row) + dots(self._vectors[row], queries[user, :-1])
+
+        # Only what reaches a user's `top`-th candidate is sorted, and ties with it, which go by id.
+        floor = (
+            np.full(users, -np.inf) if top > len(candidates) else np.partition(scores, -top, axis=1)[:, -top]
+        )
+        floor = np.maximum(floor, np.finfo(np.float32).min).astype(np.float32)
+        good, (best_user, column) = (
+            score >= floor[user],
+            np.divmod(np.flatnonzero(scores >= floor[:, None]), scores.shape[1]),
+        )
+        score = np.append(scores[best_user, column], score[good].astype(np.float32))
+        user, row = np.append(best_user, user[good]), np.append(candidates[column], row[good])
+        order = np.lexsort((row, -score, user))
+        order = order[_places(user[order]) < top]
+        ranked = Ranked(
+            user[order], row[order], score[order], np.full(len(order), -1), np.full(len(order), np.nan)
+        )
+        if reasons:
+            self._explain(ranked, heeded, weights, keys, pulls, source, partners["count"])
+        return ranked
+
+    def _heeded(self, histories: Histories) -> tuple[Histories, np.ndarray]:
+        """The items that count, each once and at its last place, and their weights."""
+        keys = histories.users << 32 | histories.rows
+        last = np.sort(len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1])
+        user = keys[last] >> 32
+        age = np.searchsorted(user, user, "right") - 1 - np.arange(len(user))
+        last, user, age = (each[age < self._rule.heeded] for each in (last, user, age))
+        weights = (1.0 + age) ** -self._rule.fading
+        offsets = offsets_of(np.bincount(user, minlength=len(histories.offsets) - 1))
+        return Histories(histories.rows[last], offsets), (weights / np.bincount(user, weights)[user]).astype(
+            "f"
+        )
+
+    def _partners(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The items' partners end to end, each with its item's place in `rows`."""
+        if (partners := self.model.partners) is None:
+            return rows[:0], np.empty(0, PARTNER)
+        lengths = partners.offsets[rows + 1] - (firsts := partners.offsets[rows])
+        return np.repeat(np.arange(len(rows)), lengths), partners.entries.take(spans(firsts, lengths))
+
+    def _explain(
+        self, ranked: Ranked, heeded: Histories, weights: np.ndarray,
+        keys: np.ndarray, pulls: np.ndarray, source: np.ndarray, counts: np.ndarray,
+    ) -> None:  # fmt: skip
+        """The history's item that adds most by its counts, or if none does, by its vector."""
+        lengths = np.diff(heeded.offsets)[ranked.user]
+        result, items = (
+            np.repeat(np.arange(len(lengths)), lengths),
+            spans(heeded.offsets[ranked.user], lengths),
+        )
+        pmi = dots(self._vectors[heeded.rows[items]] * self.model.signs, self._vectors[ranked.row[result]])
+        best = _highest(result, np.where(heeded.rows[items] == ranked.row[result], 0, pmi * weights[items]))
+        ranked.because[result[best]] = heeded.rows[items[best]]
+
+        order = np.argsort(wanted := ranked.user << 32 | ranked.row)
+        entries, places = _among(keys, wanted[order])
+        best = _highest(result := order[places], pulls[entries])
+        ranked.because[result[best]] = heeded.rows[source[entries[best]]]
+        ranked.count[result[best]] = counts[entries[best]]
+
+
+def _highest(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The place of each group's highest value, where that is above 0."""
+    order = np.lexsort((-values, groups))
+    return order[(_places(groups[order]) == 0) & (values[order] > 0)]

@@ -1,0 +1,104 @@
+"""--where on CSV files, whose columns have no types until all their values have been seen.
+
+Reads: the parsed rows, which are kept meanwhile. Gives the driver: what each column that --where names holds.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
+
+from ..errors import InputError
+from ..inputs.delimited import FILTERED
+from ..kernels.arrays import columns_of
+from ..spark.flows import Flow
+from . import frames
+
+# The first that fits every value decides. A number with a leading zero is an id.
+_SHAPES = {
+    "int64": r"^(0|-?[1-9]\d{0,17})$",
+    "double": r"^[-+]?(0|[1-9]\d{0,14}|(0|[1-9]\d*)?\.\d+)([eE][-+]?\d+)?$",
+    "date": r"^\d\d?[-/. ]\w{1,9}[-/. ]\d\d|^[A-Za-z]{3,9}\.? \d\d?,? \d{4}|^\d{4}[/.]\d",
+}
+_ROLE = "_pmivec_"
+
+
+class _Survey(NamedTuple):
+    shapes: dict[str, set[str]]  # by filtered column
+    roles: dict[str, pa.DataType]
+    header: set[str]
+
+
+def _values(column: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(column, ""), None, column)
+
+
+def _survey(rows: pa.RecordBatch) -> _Survey:
+    survey = _Survey({}, {}, set(json.loads(rows.schema.metadata[b"header"])))
+    for name, column in columns_of(rows).items():
+        if name.startswith(FILTERED):
+            values = _values(column.unique())
+            fitting = (
+                shape
+                for shape, form in _SHAPES.items()
+                if not pc.match_substring_regex(values, form).false_count
+            )
+            survey.shapes[name] = set(fitting)
+        else:
+            survey.roles[name] = pa.string() if pa.types.is_large_string(column.type) else column.type
+    return survey
+
+
+def _joined(surveys: Iterable[_Survey]) -> _Survey:
+    total = _Survey({}, {}, set())
+    for each in surveys:
+        total.shapes.update({name: total.shapes.get(name, own) & own for name, own in each.shapes.items()})
+        total.roles.update(each.roles)
+        total.header.update(each.header)
+    return total
+
+
+def filtered_csv(rows: Flow[tuple[pa.RecordBatch, str]], where: str, source: str) -> DataFrame:
+    """The roles, and `frames.SOURCE`, of the rows that meet the condition."""
+    rows = rows.keep()
+    shapes, roles, header = rows.map(lambda each: _survey(each[0])).total(_joined)
+    if not roles:
+        raise InputError(f"The input is empty: {source} has no rows. Check the path.")
+    kinds = {}
+    for name, fitting in shapes.items():
+        shape, column = (
+            next((shape for shape in _SHAPES if shape in fitting), "string"),
+            name.removeprefix(FILTERED),
+        )
+        if shape == "date" and re.search(rf"{re.escape(column)}`?\s*(<[^>]|>|(not )?between)", where.lower()):
+            raise InputError(
+                f"--where would compare the dates in {column!r} of {source} as text, and wrongly. "
+                "Parse them, as in to_timestamp(day, 'd/M/yyyy H:mm') >= '2026-01-31'."
+            )
+        kinds[name] = pa.type_for_alias(shape.replace("date", "string"))
+    schema = pa.schema(
+        [(name.removeprefix(FILTERED), kind) for name, kind in kinds.items()]
+        + [(_ROLE + role, kind) for role, kind in roles.items()]
+        + [(frames.SOURCE, pa.string())]
+    )
+
+    def typed(each: tuple[pa.RecordBatch, str]) -> pa.RecordBatch:
+        own, size = columns_of(each[0]), len(each[0])
+        named = [
+            _values(own[name]).cast(kind) if name in own else pa.nulls(size, kind)
+            for name, kind in kinds.items()
+        ]
+        path = pa.repeat(each[1].replace("%", "%25"), size)
+        return pa.record_batch(
+            [*named, *(own[role].cast(kind) for role, kind in roles.items()), path], schema=schema
+        )
+
+    # The other columns are there only for a message to list.
+    others = {name: sql.lit(None) for name in sorted(header) if name and FILTERED + name.lower() not in kinds}
+    kept = frames.filtered(rows.to_frame(typed, schema).withColumns(others), where, source)
+    return kept.select(*(kept[_ROLE + role].alias(role) for role in roles), frames.SOURCE)
