@@ -1,79 +1,108 @@
-"""Next-item recall on generated click sequences with planted structure and a long tail."""
+"""Finding a hidden item on three real logs, beside peers that are tuned on the validation items."""
 
+import gzip
+import json
+import sys
+from dataclasses import dataclass
+
+import item_peers
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
-from gensim.models import KeyedVectors
-from measure import PMIVEC, Results, arguments, measure, peer, work_folder
+from measure import EXECUTORS, PMIVEC, Results, arguments, measure, smallest_cosine, work_folder
 
 import pmivec_spark as pmivec
+from pmivec_spark.model.queries import stored_in
+from pmivec_spark.model.trials import score_trials
 
-ITEMS, SHELVES, SESSIONS, CLICKS, TOP = 30_000, 300, 300_000, 12, 20
-HELD_OUT = 20_000
-
-
-def sessions(random):
-    """Items have Zipf popularity, a shelf, and a place on it. A click goes to an item nearby on the
-    same shelf (70%), anywhere on that shelf (15%), or anywhere at all, always in line with popularity."""
-    popularity = random.permutation(1 / (np.arange(ITEMS) + 10.0))
-    before, width = np.append(0, np.cumsum(popularity)), ITEMS // SHELVES
-
-    def pick(low, high):
-        return np.searchsorted(before, random.uniform(before[low], before[high]), "right") - 1
-
-    clicks = [pick(np.zeros(SESSIONS, int), np.full(SESSIONS, ITEMS))]
-    for _ in range(CLICKS - 1):
-        last, kind = clicks[-1], random.random(SESSIONS)
-        shelf, kinds = last // width * width, [kind < 0.7, kind < 0.85]
-        low = np.select(kinds, [np.maximum(last - 12, shelf), shelf], 0)
-        high = np.select(kinds, [np.minimum(last + 13, shelf + width), shelf + width], ITEMS)
-        clicks.append(pick(low, high))
-    return random.permutation(ITEMS)[np.array(clicks).T]  # ids say nothing of the shelves
+# HR@10 and NDCG@10 to reach. Those for Last.fm, and for Beauty's vectors, are S³-Rec's.
+TARGETS = {"beauty": (0.088, 0.053), "lastfm": (0.0743, 0.0427)}
+VECTOR_TARGETS = {"beauty": (0.0647, 0.0327)}
+INVOICES = ("--column", "StockCode", "--group-by", "InvoiceNo", "--baskets", "--label", "Description")
 
 
-def recall(words, vectors, tests, bias=0.0):
-    row_of = np.full(ITEMS, -1)
-    row_of[np.array(words, int)] = np.arange(len(words))
-    hits = 0
-    for last, following in (row_of[part].T for part in np.array_split(tests, 40)):
-        scores = vectors[last] @ vectors.T + bias
-        scores[np.arange(len(last)), last] = -np.inf
-        better = (scores > scores[np.arange(len(last)), following][:, None]).sum(axis=1)
-        hits += int(((last >= 0) & (following >= 0) & (better < TOP)).sum())
-    return hits / len(tests)
+@dataclass
+class Data:
+    """A row of `validation` or `test` ends with the hidden item."""
+
+    training: list
+    validation: list
+    test: list
+    baskets: bool
+    flags: tuple
+
+
+def sequences(file, work, scorer):
+    with gzip.open(file, "rt") as text:
+        rows = [line.split() for line in text]
+    measure(*scorer, "split", file, out := work / file.stem)
+    return Data([row[:-2] for row in rows], [row[:-1] for row in rows], rows, False, (out,))
+
+
+def invoices(file):
+    """Training runs to the end of September. October validates, and the rest tests."""
+    lines, random = pd.read_csv(file, dtype=str), np.random.default_rng(1)
+    period = np.searchsorted(["2011-10", "2011-11"], lines.InvoiceDate.to_numpy(str))
+    training, *later = (
+        [
+            random.permutation(basket).tolist()
+            for basket in lines[period == n].groupby("InvoiceNo").StockCode.unique()
+        ]
+        for n in range(3)
+    )
+    flags = (file, *INVOICES, "--where", "InvoiceDate < '2011-10'")
+    return Data(training, *([basket for basket in own if len(basket) > 1] for own in later), True, flags)
+
+
+def tried(folder, data):
+    trials = pa.table({"history": [row[:-1] for row in data.test], "item": [row[-1] for row in data.test]})
+    return score_trials(stored_in(pmivec.load(folder)), trials)
 
 
 def main():
-    work = work_folder(arguments(__doc__).parse_args())
-    clicks = sessions(np.random.default_rng(0))
-    training, tests = clicks[:-HELD_OUT], clicks[-HELD_OUT:, -2:]
-    tests = tests[tests[:, 0] != tests[:, 1]]
-    pq.write_table(pa.table({"items": list(training)}), work / "clicks.parquet")
-    np.savetxt(work / "clicks.txt", training, "%d")
-    measure(*PMIVEC, "train", work / "clicks.parquet", "--column", "items", "--out", work / "model")
-    peer("skip-gram", work / "clicks.txt", work / "skip-gram.bin")
+    parser = arguments(__doc__)
+    parser.add_argument("--sets", nargs="+", default=["beauty", "lastfm", "retail"])
+    work, results = work_folder(options := parser.parse_args()), Results()
+    scorer = sys.executable, options.shared / "score_items.py"
 
-    model, skip_gram = (
-        pmivec.load(work / "model"),
-        KeyedVectors.load_word2vec_format(work / "skip-gram.bin", binary=True),
-    )
-    vectors, theirs = (
-        np.asarray(model.vectors),
-        recall(skip_gram.index_to_key, skip_gram.get_normed_vectors(), tests),
-    )
-    results = Results()
-    results.add("Recall@20, skip-gram by cosine", theirs)
-    results.add(
-        "Recall@20, by cosine",
-        recall(model.words, vectors / np.linalg.norm(vectors, axis=1)[:, None], tests),
-        theirs,
-    )
-    results.add("Recall@20, by predicted PMI", recall(model.words, vectors, tests))
-    results.add(
-        "Recall@20, by predicted PMI + log count",
-        recall(model.words, vectors, tests, np.log(model.counts)),
-        theirs,
-    )
+    def add(name, found, bars=(None, None)):
+        for key, bar in zip(("hr", "ndcg"), bars, strict=True):
+            results.add(f"{name}, {key.upper()}@10", round(found[key], 4), bar)
+
+    for name in options.sets:
+        [file] = (options.shared / "items").glob(f"{name}.*")
+        data, model = invoices(file) if name == "retail" else sequences(file, work, scorer), work / name
+        train = (*PMIVEC, "train", *data.flags, "--preset", "items", "--out")
+        results.add(
+            f"{name}: seconds on two executors", measure(*train, model, "--master", EXECUTORS).seconds
+        )
+        results.add(f"{name}: seconds in local mode", measure(*train, work / f"{name}-local").seconds)
+        results.add(
+            f"{name}: smallest cosine of the two",
+            smallest_cosine(*map(pmivec.load, (model, work / f"{name}-local"))),
+            0.999,
+        )
+        ours, best = tried(model, data), np.zeros(2)
+        for peer, (found, seconds, chosen) in item_peers.tuned(data):
+            add(f"{name}: {peer} ({chosen}; {seconds:.1f} s)", found)
+            best = np.maximum(best, [found["hr"], found["ndcg"]])
+        own = ours["recommend"] if data.baskets else json.loads(measure(*scorer, "score", file, model).output)
+        add(f"{name}: recommend", own, np.maximum(best, TARGETS.get(name, 0)).round(4))
+        add(f"{name}: vectors and popularity", ours["vectors"], VECTOR_TARGETS.get(name, (None, None)))
+        for part in ("counts", "popularity"):
+            add(f"{name}: {part} alone", ours[part])
+
+        core, forced = len(pmivec.load(model)) // 7, work / f"{name}-forced"
+        measure(*PMIVEC, "fit", model, "--out", forced, "--core-words", core)
+        bars = [round(0.97 * ours["vectors"][key], 4) for key in ("hr", "ndcg")]
+        add(
+            f"{name}: vectors and popularity, with a seventh as the core",
+            tried(forced, data)["vectors"],
+            bars,
+        )
+        stored = stored_in(pmivec.load(forced))
+        zeros = int((~stored.vectors.any(axis=1) & (stored.marginals > 0)).sum())
+        results.add(f"{name}: its items with a pair and a zero vector", zeros, at_most=0)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,8 @@ class Measured:
     peak_gib: float  # resident memory, summed over all processes, so shared pages count more than once
     output: str
     lines: list  # of the log, each with the time at which it came
+    task_gib: float  # the most that one Python worker had resident
+    own_task_gib: float  # the same, without the files that it mapped, which a host's tasks share
 
     @property
     def log(self):
@@ -59,7 +61,7 @@ def resident_gib(processes):
 def measure(*command, env=None):
     command, lines = list(map(str, command)), []
     with tempfile.TemporaryFile("w+") as output:
-        started, peak, cpu = time.perf_counter(), 0.0, {}
+        started, peak, cpu, task, own = time.perf_counter(), 0.0, {}, 0.0, 0.0
         root = psutil.Popen(command, stdout=output, stderr=subprocess.PIPE, env=env, text=True)
         reader = threading.Thread(target=lambda: lines.extend((time.time(), line) for line in root.stderr))
         reader.start()
@@ -68,12 +70,16 @@ def measure(*command, env=None):
                 tree = [root, *root.children(recursive=True)]
                 peak = max(peak, resident_gib(tree))
                 cpu |= {process.pid: sum(process.cpu_times()[:2]) for process in tree}
+                for memory in (each.memory_info() for each in tree[1:] if each.name().startswith("python")):
+                    task, own = max(task, memory.rss / 2**30), max(own, (memory.rss - memory.shared) / 2**30)
             with suppress(psutil.TimeoutExpired):
                 root.wait(0.2)
         seconds = time.perf_counter() - started
         reader.join()
         output.seek(0)
-        result = Measured(seconds, sum(cpu.values()), cpu.get(root.pid, 0), peak, output.read(), lines)
+        result = Measured(
+            seconds, sum(cpu.values()), cpu.get(root.pid, 0), peak, output.read(), lines, task, own
+        )
     if root.returncode:
         raise SystemExit(f"{' '.join(command)} failed:\n{result.output[-2000:]}{result.log[-2000:]}")
     print(f"{seconds:7.1f} s {peak:5.2f} GiB  {' '.join(command[1:])}", file=sys.stderr, flush=True)

@@ -183,7 +183,7 @@ REFERENCE = {
     "weight_power": 0.75, "smoothing": 0.0, "ridge": 0.0001, "spelling": 0.0,
 }  # fmt: skip
 FOR_ITEMS = {"items": True, "min_count": 1, "spelling": 0.0, "ridge": 0.003}
-ITEM_PRESET = {"tokenizer": "whitespace", "window": 12, "damp": 100}
+ITEM_PRESET = {"tokenizer": "whitespace", "window": 10, "damp": 100}
 BASKET_PRESET = {"tokenizer": "whitespace", "damp": 3}
 EVENT_DAMP = 100
 _NEEDS = {
@@ -209,7 +209,8 @@ def given(config: str | PathLike[str] | None, overrides: Mapping[str, Any]) -> d
     """The settings that the user chose, checked: arguments over the config file over the preset."""
     chosen = _checked(_read(Path(config))) if config else {}
     chosen |= _checked(overrides)
-    return {"reference": REFERENCE, "items": {"items": True}}.get(chosen.get("preset", ""), {}) | chosen
+    presets: dict[str, dict[str, Any]] = {"reference": REFERENCE, "items": {"items": True}}
+    return presets.get(chosen.get("preset", ""), {}) | chosen
 
 
 def resolve(chosen: Mapping[str, Any]) -> Settings:

@@ -191,7 +191,9 @@ def fit(
     )
     if folder is None:
         records.check_finite(vectors := np.vstack(list(fitted.parts())))
-        partners = counts.detailed and Partners.joined(items.partners_of(counts, run.settings.partitions))
+        partners = (
+            Partners.joined(items.partners_of(counts, run.settings.partitions)) if counts.detailed else None
+        )
         figures |= {"partners": len(partners.entries)} if partners else {}
         return Trained(record, partial(StoredModel, vocabulary, vectors, record, partners=partners))
 

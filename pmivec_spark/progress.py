@@ -91,7 +91,6 @@ class Progress:
         self.say(f"  input:   {', '.join(sizes) or 'nothing'}")
         self.say(f"  dropped: {'; '.join(dropped) or 'nothing'}")
         if figures.get("zero_vectors"):
-            self.say(
-                f"  note:    {figures['zero_vectors']:,} words have no pair to go by, and a vector of zeros"
-            )
+            lone = f"{figures['zero_vectors']:,} {size_names(figures)['words']}"
+            self.say(f"  note:    {lone} have no pair to go by, and a vector of zeros")
         self.say(f"  time:    {', '.join([*times, f'in all {time.perf_counter() - self._started:.1f} s'])}")

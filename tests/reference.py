@@ -69,3 +69,18 @@ def half_sweep(c, v, objective, tie=0.0):
         system += objective.levelling * w.sum() ** 2 / (w.sum() + 3500) * excess
         solved.append(np.linalg.solve(system, (w * t) @ v + tie * w.sum() * own))
     return np.array(solved)
+
+
+def item_weights(rows, window, damp, baskets):
+    """{(a, b): (weight, detail)} in both orders, in thousandths. The detail is the forward or the undamped weight."""
+    found = {}
+    for row in rows:
+        share = round(1000 * min(1, damp / max(len(row), 1)))
+        for place, a in enumerate(row):
+            for distance, b in enumerate(row[place + 1 : None if baskets else place + 1 + window]):
+                weight = share if baskets else share * (window - distance)
+                details = (1000, 1000) if baskets else (weight, 0)
+                for pair, detail in zip(((a, b), (b, a)), details, strict=True) if a != b else ():
+                    before = found.get(pair, (0, 0))
+                    found[pair] = before[0] + weight, before[1] + detail
+    return found

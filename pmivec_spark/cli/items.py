@@ -82,7 +82,7 @@ def _recommend(options: Options) -> None:
         "\t".join(
             [
                 printable(each.item),
-                f"{each.score:.4f}",
+                f"{each.score:#.4g}",
                 *([printable(row["label"] or "")] if "label" in row else []),
                 _why(each),
             ]

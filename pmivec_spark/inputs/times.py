@@ -18,7 +18,8 @@ from ..kernels.arrays import strings
 BILLION, DAY = 10**9, 86_400
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _CLOCK = (
-    r"(?i)^(?:(?P<before>|.*?\D)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,:](?P<part>\d+))?)?"
+    r"(?i)^(?:(?P<before>|.*?\D)(?P<hour>\d\d?):(?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d)(?:[.,:](?P<part>\d+))?)?"
     r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?:z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<east>\d\d?):?(?P<more>\d\d)?)?"
     r"(?P<after>|[\s,\]].*)|(?P<day>[^:]*))$"
 )

@@ -32,11 +32,7 @@ class Reason(NamedTuple):
 
 def _id(item: Any) -> str:
     """A whole number is one id, whatever type holds it."""
-    return (
-        item
-        if isinstance(item, str)
-        else str(int(item) if isinstance(item, Real) and item % 1 == 0 else item)
-    )  # type: ignore[call-overload]
+    return str(int(item) if isinstance(item, float | np.floating) and item % 1 == 0 else item)
 
 
 def _listed(items: Any) -> Any:
@@ -72,7 +68,7 @@ def notes(model: StoredModel, **lists: list[str]) -> Iterator[str]:
         if unknown := [item for item in dict.fromkeys(items) if model.find(item) < 0]:
             some = ", ".join(repr(item[:40]) for item in unknown[:5]) + (", …" if unknown[5:] else "")
             hint = " `pmivec search` finds an id by its label." if model.labels is not None else ""
-            yield f"the model lacks {len(unknown):,} of the items in the {name} list, which were skipped: {some}.{hint}"
+            yield f"skipped {len(unknown):,} unknown items of the {name} list: {some}.{hint}"
     if model.partners is None:
         yield "this model was trained without --preset items, so only its vectors were used."
 
@@ -80,9 +76,10 @@ def notes(model: StoredModel, **lists: list[str]) -> Iterator[str]:
 def reasons(model: StoredModel, ranked: Ranked) -> list[Reason]:
     baskets, found = model.record.counts.figures.get("baskets"), []
     for row, score, because, count in zip(*(column.tolist() for column in ranked[1:]), strict=True):
-        count = None if np.isnan(count) else round(count, 3)
-        confidence = count / max(int(model.counts[because]), count) if count and baskets else None
-        lift = confidence and confidence * baskets / max(int(model.counts[row]), count)
+        count, confidence, lift = None if np.isnan(count) else round(count, 3), None, None
+        if count and baskets:
+            confidence = count / max(int(model.counts[because]), count)
+            lift = confidence * baskets / max(int(model.counts[row]), count)
         found.append(
             Reason(
                 model.words[row],
@@ -108,7 +105,7 @@ def as_rows(model: StoredModel, ranked: Ranked) -> pa.RecordBatch:
 
 
 def search(model: StoredModel, text: str) -> Sequence[int]:
-    """The rows whose id or label has every word of the text, in any letter case. A whole label comes first."""
+    """The rows whose id or label has every word of the text, in any case. A whole label comes first."""
     names = [
         model.vocabulary["word"].combine_chunks(),
         *([] if model.labels is None else [model.labels.fill_null("")]),

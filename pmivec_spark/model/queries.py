@@ -169,7 +169,8 @@ class Model:
 
     def recommend(
         self, history: Iterable[Word], top: int = 10, *,
-        allow: Iterable[Word] | None = None, deny: Iterable[Word] = (), min_count: int = 1, keep_seen: bool = False,
+        allow: Iterable[Word] | None = None, deny: Iterable[Word] = (), min_count: int = 1,
+        keep_seen: bool = False,
     ) -> list[Scored]:  # fmt: skip
         """What comes next after a history, oldest item first, or what goes with a basket.
 
@@ -181,7 +182,8 @@ class Model:
 
     def recommend_batch(
         self, histories: Iterable[Iterable[Word]], top: int = 10, *,
-        allow: Iterable[Word] | None = None, deny: Iterable[Word] = (), min_count: int = 1, keep_seen: bool = False,
+        allow: Iterable[Word] | None = None, deny: Iterable[Word] = (), min_count: int = 1,
+        keep_seen: bool = False,
     ) -> list[list[Scored]]:  # fmt: skip
         ranked, users = self._ranked(histories, top, (allow, deny, min_count), keep_seen, False)
         found = list(map(Scored, map(self.words.__getitem__, ranked.row.tolist()), ranked.score.tolist()))
@@ -192,7 +194,8 @@ class Model:
 
     def explain(
         self, history: Iterable[Word], top: int = 10, *,
-        allow: Iterable[Word] | None = None, deny: Iterable[Word] = (), min_count: int = 1, keep_seen: bool = False,
+        allow: Iterable[Word] | None = None, deny: Iterable[Word] = (), min_count: int = 1,
+        keep_seen: bool = False,
     ) -> list[Reason]:  # fmt: skip
         """As `recommend`, with the reason for each item."""
         return advice.reasons(

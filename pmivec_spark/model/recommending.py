@@ -26,7 +26,7 @@ class Rule(NamedTuple):
     heeded: int  # of a history's last items
 
 
-SEQUENCES, BASKETS = Rule(0.02, 0.006, 1.0, 50), Rule(0.0005, 0.000125, 0.0, 500)
+SEQUENCES, BASKETS = Rule(0.02, 0.006, 1.0, 50), Rule(0.0002, 0.00005, 0.0, 500)
 
 
 def rule_of(model: StoredModel) -> Rule:
@@ -90,7 +90,7 @@ class Recommender:
 
     @cached_property
     def _candidates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Their rows; their vectors, with the popularity term as one more dimension; and each item's place or -1."""
+        """Their rows; their vectors, ending in the popularity term; and each item's place, or -1."""
         rows, places = np.sort(self._popular[:CANDIDATES]), np.full(len(self._vectors), -1, np.int32)
         places[rows] = np.arange(len(rows))
         return rows, np.hstack([self._vectors[rows], self._prior(rows)[:, None]]), places

@@ -1,4 +1,4 @@
-"""Jobs that write a table from a model: its vectors, each word's neighbours, texts' vectors, or recommendations."""
+"""Jobs that write a table from a model: its vectors, neighbours, texts' vectors, or recommendations."""
 
 import os
 from collections import Counter

@@ -103,7 +103,7 @@ def _writing(
 
 
 def retrained(job: Job, model: StoredModel, log: Data, out: PathLike) -> StoredModel:
-    """A model like this one, of the log less what the job's settings hold out, or less each group's last item."""
+    """A model like this one, of the log less each group's last item, or less what came after a date."""
     same = {name: value for name, value in model.settings.items() if value is not None}
     for name in ("where", "source_version", "input_format", "user_dictionary", *config.names_of("split")):
         same.pop(name, None)

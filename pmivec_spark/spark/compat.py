@@ -3,18 +3,27 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from inspect import signature
 from pathlib import Path
 from typing import IO, Any
 
+import pyarrow as pa
 import pyspark
 from pyspark import RDD, Broadcast, SparkConf, SparkContext
 from pyspark.find_spark_home import _find_spark_home
 from pyspark.java_gateway import launch_gateway
 from pyspark.serializers import NoOpSerializer, pack_long
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema, to_arrow_type
+from pyspark.sql.pandas import types as arrow_types
+from pyspark.sql.pandas.types import from_arrow_schema
 
-__all__ = ["from_arrow_schema", "to_arrow_type"]
+__all__ = ["from_arrow_schema"]
+
+
+def to_arrow_type(kind: Any) -> Any:
+    """Newer versions must be told a timestamp's zone."""
+    zoned = "timezone" in signature(arrow_types.to_arrow_type).parameters
+    return arrow_types.to_arrow_type(kind, **{"timezone": "UTC"} if zoned else {})
 
 
 def spark_home() -> Path:
@@ -128,7 +137,7 @@ def estimated_bytes(frame: DataFrame) -> int | None:
 
 
 def arrow_schema(frame: DataFrame) -> Any:
-    return to_arrow_schema(frame.schema)
+    return pa.schema((field.name, to_arrow_type(field.dataType)) for field in frame.schema.fields)
 
 
 def metadata_source(reader: Any) -> Any:

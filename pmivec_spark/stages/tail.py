@@ -1,10 +1,11 @@
 """The tail: words outside the core, solved in a few rounds against every partner that they have.
 
 Reads: the pairs. Shuffles: each of the tail's pairs to its word's block, once; the core's too, if it moves.
-Each round sends the executors every vector, in parts that they keep on disk. The driver holds one part at a time.
+Each round sends the executors every vector, in parts that they keep on disk. The driver holds one at a time.
 """
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -84,11 +85,13 @@ class Tail:
         """The tail's vectors in order, after the last round and its spelling. `core` has had its own."""
         solve, size, objective = self._solver(rounds.STEPS, rounds.STRIDE), len(core), self.objective
         vocabulary, chance, spelling = self.counts.vocabulary, self.counts.chance, self.settings.spelling
-        models = spelling and folding.Core.of(core, self.signs, chance[:size], vocabulary[:size], objective)
-        shared = self.engine.share(spelling and (models, strings(vocabulary["word"]), chance), self.held)
+        shared: Callable[[], Any] | None = None
+        if spelling:
+            models = folding.Core.of(core, self.signs, chance[:size], vocabulary[:size], objective)
+            shared = self.engine.share((models, strings(vocabulary["word"]), chance), self.held)
 
         def finish(block: Block) -> np.ndarray:
-            if not spelling:
+            if shared is None:
                 return solve(block)
             (models, words, chance), ids = shared(), np.sort(block.words)
             return folding.with_spelling(

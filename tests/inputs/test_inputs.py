@@ -42,7 +42,7 @@ def test_text_as_people_save_it(tmp_path, name, pack, content):
     ("a.json", '[{"text": "a"}]', "not JSON Lines"),
     ("a.jsonl", '{"text": "a"}\n{"text": 5}', "not JSON Lines of one shape"),
     ("a.jsonl", '{"text": "a"}\n{"text": "b', "not JSON Lines"),
-    ("a.jsonl", '{"text": [1.5]}', "has the type list"),
+    ("a.jsonl", '{"text": [true]}', "has the type list"),
     ("a.csv", "just some, words\n", "no column 'text'"),
     ("a.csv", "id,text\n1,a,b\n", "Cannot read .*a.csv as CSV"),
     ("a.csv", 'id,text\n1,"never closed\n2,lost\n', "starts with a quote .* line 3"),
