@@ -1,6 +1,7 @@
 """Other recommenders. Each is a function from weighted histories to a score for every item.
 
-Each gets the best of its own settings and of three ways to fade a history. Skip-gram also gets a popularity term.
+Each gets the best of its own settings and of three ways to fade a history.
+Skip-gram also gets a popularity term.
 """
 
 import time

@@ -20,7 +20,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pmivec_spark.inputs.parsing import lines_of
+from pmivec_spark.inputs.lines import lines_of
 from pmivec_spark.kernels.arrays import dots
 from pmivec_spark.kernels.text.tokenizers import Tokenizer
 from pmivec_spark.model.queries import stored_in
@@ -98,7 +98,7 @@ def write_tokens(files, out, tokenizer=None):
     tokenizer = tokenizer or Tokenizer("unicode")
     with open(out, "w", encoding="utf-8") as stream:
         for lines in (lines for file in files for lines in lines_of(str(file))):
-            words, codes, offsets = tokenizer.split(lines)
+            words, codes, offsets = tokenizer.split(lines.rows)
             rows = pa.LargeListArray.from_arrays(offsets, words.take(codes))
             stream.write("\n".join([*pc.binary_join(rows, pa.scalar(" ", words.type)).to_pylist(), ""]))
     return out

@@ -35,6 +35,11 @@ class Settings:
     where: str | None = _setting(
         "input", None, str, "a condition in Spark SQL: only rows that meet it are read"
     )
+    encoding: str | None = _setting(
+        "input", None, str, "of text, JSON and CSV files, such as cp1252 (default: UTF-8)"
+    )
+    skip_bad_rows: bool = _setting("input", False, bool, "drop and count the rows that cannot be read")
+    dedupe: bool = _setting("input", False, bool, "equal rows count once")
     pairs: bool = _setting("input", False, bool, "the input is ready pair counts, in columns a, b and count")
     max_basket: int = _setting("input", 5000, int, "most distinct items in one basket", (2, 100_000))
     source_version: int | None = _setting(
@@ -65,6 +70,12 @@ class Settings:
     tokenizer: str = _setting(
         "counts", "unicode", str, "how text is split into words", ("unicode", "whitespace", "chinese")
     )
+    token_rules: int = _setting(
+        "counts", 2, int, "2 is Unicode's; 1 cuts at every sign, as the first release did", (1, 2)
+    )
+    phrases: bool = _setting("counts", False, bool, "adjacent words with a high PMI become one key")
+    phrase_threshold: float = _setting("counts", 0.5, float, "the least normalised PMI of a phrase", (0, 1))
+    phrase_list: str | None = _setting("counts", None, str, "a file of phrases, one a line, that become keys")
     user_dictionary: str | None = _setting(
         "counts", None, str, "a file of words, one a line, that the chinese tokenizer keeps whole"
     )
@@ -158,6 +169,10 @@ class Settings:
         )
 
     @property
+    def has_phrases(self) -> bool:
+        return self.phrases or bool(self.phrase_list)
+
+    @property
     def holds_out(self) -> bool:
         return bool(self.hold_out or self.hold_out_last or self.hold_out_after)
 
@@ -186,6 +201,8 @@ FOR_ITEMS = {"items": True, "min_count": 1, "spelling": 0.0, "ridge": 0.003}
 ITEM_PRESET = {"tokenizer": "whitespace", "window": 10, "damp": 100}
 BASKET_PRESET = {"tokenizer": "whitespace", "damp": 3}
 EVENT_DAMP = 100
+# Files whose content a model or a lake keeps, so that their paths may change.
+FILES = ("user_dictionary", "phrase_list")
 _NEEDS = {
     "order_by": "group_by", "label": "group_by", "gap": "order_by", "date_order": "order_by",
     "hold_out_after": "order_by",
@@ -200,9 +217,9 @@ def flag(name: str) -> str:
     return "--preset items" if name == "items" else "--" + name.replace("_", "-")
 
 
-def defaults(*stages: str) -> dict[str, Any]:
-    """Also what held for a model or a lake that was stored before a setting existed."""
-    return Settings().of_stage(*stages)
+def at_first(*stages: str) -> dict[str, Any]:
+    """What held for a model or a lake that was stored before a setting existed."""
+    return Settings(token_rules=1).of_stage(*stages)
 
 
 def given(config: str | PathLike[str] | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -226,6 +243,15 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
         if settings.pairs and getattr(settings, name):
             raise InputError(f"--pairs reads the columns a, b and count. Leave out {flag(name)}.")
     _check_events(settings)
+    for name in ("pairs", "baskets", "items"):
+        if settings.has_phrases and getattr(settings, name):
+            raise InputError(f"Phrases are for text. Leave out --phrases and --phrase-list, or {flag(name)}.")
+    try:
+        "".encode(settings.encoding or "utf-8")
+    except LookupError as error:
+        raise InputError(
+            f"There is no --encoding {settings.encoding!r}. Name one such as cp1252 or utf-16."
+        ) from error
     return settings
 
 
@@ -237,6 +263,8 @@ def _check_events(settings: Settings) -> None:
         raise InputError("A cluster reads rows in no order. With --group-by, add --order-by or --baskets.")
     if settings.group_by and settings.weight_column:
         raise InputError("--weight-column weighs a whole row of items, not an event. Leave it out.")
+    if settings.group_by and settings.dedupe:
+        raise InputError("--dedupe is for whole rows of text or items, and not for events. Leave it out.")
     if settings.pause == 0:
         raise InputError("--gap must be more than 0. To make a group of each time, add it to --group-by.")
     if sum(map(bool, (settings.hold_out, settings.hold_out_last, settings.hold_out_after))) > 1:

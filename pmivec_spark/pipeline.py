@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .cluster.budget import check_fits
-from .config import WEIGHT_RESOLUTION, Settings
+from .config import FILES, WEIGHT_RESOLUTION, Settings
 from .errors import InputError
+from .inputs.dictionary import listed_phrases
 from .kernels.counting.chunks import Chunk
 from .kernels.counting.partners import Partners
+from .kernels.text.phrases import Phrases
 from .kernels.text.tokenizers import Tokenizer
 from .model import saving
 from .model.loading import open_record
@@ -24,17 +26,17 @@ from .progress import Progress
 from .spark.flows import Engine, Flow
 from .stages import fit as fitting
 from .stages import fold_in as folding
-from .stages import items
+from .stages import items, phrases
 from .stages.corpus import Corpus, chunks_of
 from .stages.pairs import Counts, count_pairs
-from .stages.pmi import read_tables, write_tables
+from .stages.pmi import read_tables, tables_sound, write_tables
 from .stages.vocabulary import count_words
-from .storage import records
+from .storage import checksums, records
 from .storage.folders import Folder, ModelFolder
 from .storage.locations import Location
 from .storage.records import CountsRecord, ModelRecord
 
-COUNT_STAGES = ("tokens", "vocabulary", "pairs", "pmi")
+COUNT_STAGES = ("tokens", "phrases", "vocabulary", "pairs", "pmi")
 FIT_STAGES = ("blocks", "fit", "spelling", "fold-in", "partners")
 _NONE_HELD_OUT = "The rows held out have no pair of the vocabulary. Raise --hold-out, or give more rows."
 _NO_TRIALS = (
@@ -70,17 +72,25 @@ class Source:
     tally: Counter[str] = field(default_factory=Counter)  # what is known beside the chunks' own
     identity: Any = None  # the same for the same content; None if that cannot be known
     check_unchanged: Callable[[], None] = lambda: None
+    phrases: Phrases | None = None  # those that the chunks have joined
 
     @classmethod
-    def of(cls, run: Run, corpus: Corpus, tokenizer: Tokenizer) -> "Source":
+    def of(cls, run: Run, corpus: Corpus, tokenizer: Tokenizer, known: Phrases | None = None) -> "Source":
+        """Without `known` phrases, reading finds those that the settings ask for."""
+
         def chunks() -> Flow[Chunk]:
             for warning in corpus.files.warnings():
                 run.progress.warn(warning)
             with run.progress.stage("tokens"):
-                return chunks_of(run.engine, corpus, run.settings, tokenizer).keep()
+                read = chunks_of(run.engine, corpus, run.settings, tokenizer).keep()
+            if not (known or run.settings.has_phrases):
+                return read
+            with run.progress.stage("phrases"):
+                source.phrases = known or phrases.find(read, run.settings, tokenizer, run.progress)
+                return phrases.applied(read, source.phrases)
 
         tally = Counter(hidden_files=len(corpus.files.hidden))
-        return cls(chunks, tokenizer, tally, corpus.identity, corpus.files.check_unchanged)
+        return (source := cls(chunks, tokenizer, tally, corpus.identity, corpus.files.check_unchanged))
 
 
 class Counted(NamedTuple):
@@ -107,12 +117,14 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
     if run.settings.holds_out and folder is None:
         raise InputError("--hold-out is for `train` and `count`, which store the rows' counts. Leave it out.")
     key = source.identity and records.key_of(
-        source.identity, settings | {"user_dictionary": None}, tokenizer.to_json()
+        source.identity, settings | dict.fromkeys(FILES), tokenizer.to_json(), listed_phrases(run.settings)
     )
     if folder and (earlier := folder.counts_for(key)):
-        run.progress.say("counts: skipped, since the input and settings are unchanged")
-        folder.commit(counts=earlier)
-        return Counted(earlier, earlier.tables(folder.home))
+        if tables_sound(run.engine, earlier.tables(folder.home), earlier):
+            run.progress.say("counts: skipped, since the input and settings are unchanged")
+            folder.commit(counts=earlier)
+            return Counted(earlier, earlier.tables(folder.home))
+        run.progress.warn("The stored counts are damaged, so the input is counted again.")
 
     chunks = source.chunks()
     with run.progress.stage("vocabulary"):
@@ -124,6 +136,9 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
         if run.settings.label or tally["labelled_batches"]:
             counts.vocabulary = items.labelled(counts.vocabulary, chunks)
     counts.pairs.held.callback(chunks.release)
+    if source.phrases:
+        counts.vocabulary = source.phrases.beside(counts.vocabulary)
+        tally["phrases"] = len(counts.vocabulary) - counts.vocabulary["parts"].null_count
     tokenizer = tokenizer if tally["text_rows"] else Tokenizer("none")
     figures = shown_figures({**tally, "pairs": counts.pair_count})
     figures |= {"items": figures["words"]} if run.settings.items else {}
@@ -152,7 +167,13 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
             figures["held_out_pairs"] = held.pair_count
         counts.pairs.release()
     source.check_unchanged()
-    record = replace(record, folder=tables.name, pmi_bytes=size, seconds=run.seconds(COUNT_STAGES))
+    record = replace(
+        record,
+        folder=tables.name,
+        pmi_bytes=size,
+        checksums=checksums.of(tables, records.TABLE_FILES),
+        seconds=run.seconds(COUNT_STAGES),
+    )
     folder.commit(counts=record)
     return Counted(record, tables)
 
@@ -207,7 +228,13 @@ def fit(
             blocks = items.partners_of(counts, run.settings.partitions)
             figures["partners"] = saving.write_partners(files, blocks, len(vocabulary))
     figures["zero_vectors"] = zeros
-    record = replace(record, folder=files.name, figures=figures, seconds=run.seconds(FIT_STAGES))
+    record = replace(
+        record,
+        folder=files.name,
+        figures=figures,
+        checksums=checksums.of(files, records.MODEL_FILES),
+        seconds=run.seconds(FIT_STAGES),
+    )
     folder.commit(model=record)
     if checkpoint:
         checkpoint[0].delete()

@@ -12,6 +12,9 @@ from tqdm import tqdm
 DROPPED = {
     "empty_rows": "null or empty rows",
     "weightless_rows": "rows with a null or zero weight",
+    "faint_rows": "rows whose weight rounds to 0",
+    "bad_rows": "bad rows",
+    "duplicate_rows": "rows equal to another",
     "blank_tokens": "null or empty items",
     "itemless_rows": "rows with no item",
     "groupless_rows": "rows with no group",
@@ -29,7 +32,7 @@ DROPPED = {
 
 
 def size_names(figures: Mapping[str, int]) -> dict[str, str]:
-    names = {name: name for name in ("rows", "groups", "tokens", "words", "pairs")}
+    names = {name: name for name in ("rows", "groups", "tokens", "words", "phrases", "pairs")}
     return names | ({"tokens": "events", "words": "items"} if "items" in figures else {})
 
 

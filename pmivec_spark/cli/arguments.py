@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ..run.job import Job
 
 Options = argparse.Namespace
-_SHOWN = {"where": "SQL", "gap": "TIME", "hold_out_after": "DATE"}
+_SHOWN = {"where": "SQL", "gap": "TIME", "hold_out_after": "DATE", **dict.fromkeys(config.FILES, "FILE")}
 
 
 class Parser(argparse.ArgumentParser):

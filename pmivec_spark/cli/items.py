@@ -30,7 +30,17 @@ def register(commands: Any) -> None:
     )
     _add_choice(parser)
     reading = parser.add_argument_group("reading (default: the columns that the model was trained on)")
-    for name in ("column", "group_by", "order_by", "gap", "date_order", "where", "input_format"):
+    for name in (
+        "column",
+        "group_by",
+        "order_by",
+        "gap",
+        "date_order",
+        "where",
+        "input_format",
+        "encoding",
+        "skip_bad_rows",
+    ):
         add_setting(reading, name)
     add_settings(parser)
 

@@ -81,6 +81,11 @@ def register(commands: Any) -> None:
     parser = asking("compare", _compare, "the cosine of two texts' vectors", '"a fast car" "a quick vehicle"')
     parser.add_argument("texts", nargs=2, metavar="TEXT")
 
+    parser = query(commands, "phrases", _phrases, "the phrases, with their scores and counts", "--top 50")
+    parser.add_argument("--top", type=int, metavar="N", help="how many (default: all)")
+
+    query(commands, "verify", _verify, "read all of a model's files, and say if any is damaged", "--json")
+
     query(commands, "info", _info, "a model's settings and figures, and where its tables are", "--json")
 
     parser = query(
@@ -218,6 +223,35 @@ def _embed(model: "Model", options: Options) -> None:
 def _compare(model: "Model", options: Options) -> None:
     similarity = model.text_similarity(*options.texts)
     show(options, {"similarity": similarity}, [f"{similarity:.4f}"])
+
+
+def _phrases(options: Options) -> None:
+    from ..model.queries import checked_top
+
+    found = model_of(options).phrases()[: None if options.top is None else checked_top(options.top)]
+    lines = [
+        f"{printable(key)}\t{'listed' if score is None else f'{score:.4f}'}\t{count}"
+        for key, score, count in found
+    ]
+    show(options, [each._asdict() for each in found], lines)
+    if not found:
+        print(
+            "note: the model has no phrases. Train with --phrases, or a lower --phrase-threshold.",
+            file=sys.stderr,
+        )
+
+
+def _verify(options: Options) -> None:
+    from ..model.verifying import verify
+
+    found = verify(stored_of(options))
+    lines = [f"{options.model} is sound."]
+    lines += (
+        []
+        if found["checksums"]
+        else ["It was stored without checksums, so its files were only held to each other."]
+    )
+    show(options, {"sound": True, **found}, lines + ([] if found["tables"] else ["It has no tables."]))
 
 
 def _info(options: Options) -> None:

@@ -1,8 +1,21 @@
-"""The commands that run on Spark and make a model."""
+"""The commands that make a model, on Spark, and the one that looks at their input first."""
 
+import sys
 from typing import Any
 
-from .arguments import Options, Parser, add_setting, add_settings, command, job_of
+from .. import config
+from .arguments import (
+    Options,
+    Parser,
+    add_json,
+    add_setting,
+    add_settings,
+    chosen_of,
+    command,
+    job_of,
+    printable,
+    show,
+)
 
 
 def register(commands: Any) -> None:
@@ -11,6 +24,13 @@ def register(commands: Any) -> None:
     )
     add_input(parser)
     _add_out(parser, "MODEL")
+    add_settings(parser, "input", "counts", "split", "vocabulary", "fit")
+
+    summary = "show a sample of the input as training would see it; needs no Java"
+    parser = command(commands, "preview", _preview, summary, "corpus/ --column body")
+    add_input(parser)
+    parser.add_argument("--out", metavar="MODEL", help="ignored, so that a `train` command can be reused")
+    add_json(parser)
     add_settings(parser, "input", "counts", "split", "vocabulary", "fit")
 
     parser = command(commands, "count", _count, "count a corpus once, for many fits", "corpus/ --out counts")
@@ -58,6 +78,27 @@ def _train(options: Options) -> None:
     from ..run import training
 
     training.train(job, options.inputs, options.out)
+
+
+def _preview(options: Options) -> None:
+    from ..inputs.previewing import preview
+
+    found, refusal = preview(options.inputs, config.resolve(chosen_of(options)))
+    formats = ", ".join(f"{kind} ({count:,} of the files)" for kind, count in found["formats"].items())
+    lines = [
+        f"format:    {formats}{''.join(f'; packed with {codec}' for codec in found['packed'])}",
+        "sample:    {:.1%} of the input, {rows:,} rows, {tokens:,} tokens".format(
+            found["sampled_share"], **found["figures"]
+        ),
+        f"dropped:   {'; '.join(f'{count:,} {what}' for what, count in found['dropped'].items()) or 'nothing'}",
+        *(f"row:       {' | '.join(map(printable, row))}" for row in found["rows"]),
+        f"commonest: {', '.join(f'{printable(word)} {count:,}' for word, count in found['commonest'].items())}",
+    ]
+    show(options, found, lines)
+    for warning in found["warnings"]:
+        print("warning:", warning, file=sys.stderr)
+    if refusal:
+        raise refusal
 
 
 def _count(options: Options) -> None:

@@ -10,19 +10,17 @@ import pyarrow as pa
 
 from ..config import Settings
 from ..errors import InputError
-from ..inputs import files, logs
+from ..inputs import logs
 from ..inputs.dictionary import tokenizer_of
-from ..inputs.sampling import first_rows
+from ..inputs.sampling import sample
 from ..kernels.arrays import batch_of, strings
 from ..kernels.counting.chunks import Chunk
 from ..kernels.counting.pairs import BUFFERED_PAIRS
 from ..kernels.counting.vocabulary import WordCounts, count_here, merge_words
 from ..kernels.text import pieces
-from ..storage.locations import Entry, locate_stored
 from . import sizing
 
 SAMPLE_BYTES = 16 << 20
-SAMPLED_FILES = 32
 SLOWEST_DECAY = 0.96  # of the exponent of growth, with each doubling of the input
 
 
@@ -33,7 +31,7 @@ def plan(
     if executor_cores < 1 or (cores is not None and cores < 1):
         raise InputError("--cores and --executor-cores must be 1 or more.")
     cores = cores or os.cpu_count() or 1
-    quarters, scale = _sample(_files(paths, settings), settings)
+    quarters, scale = _sample(paths, settings)
     chunks, scale = [chunk for quarter in quarters for chunk in quarter], scale / share
     tokens, events = (
         round(scale * sum(chunk.tally[what] for chunk in chunks)) for what in ("tokens", "pair_events")
@@ -85,35 +83,17 @@ def _mebibytes(size: float) -> str:
     return f"{math.ceil(size / 2**27) * 128}m"
 
 
-def _files(paths: list[str], settings: Settings) -> list[tuple[str, Entry]]:
-    """A Delta table is judged by its data files, which may include some that it has dropped."""
-    found = files.find(paths, settings, locate_stored).by_format
-    data = [file for table in found.pop("delta", []) for file in files.data_files(table)]
-    return [(kind, file) for kind, group in found.items() for file in group] + [
-        ("parquet", file) for file in data
-    ]
-
-
-def _sample(found: list[tuple[str, Entry]], settings: Settings) -> tuple[list[list[Chunk]], float]:
+def _sample(paths: list[str], settings: Settings) -> tuple[list[list[Chunk]], float]:
     """The sample in four quarters, and how many times larger the input is."""
-    tokenizer, quarters, sampled = tokenizer_of(settings), [list[Chunk]() for _ in range(4)], 0.0
-    found = sorted(found, key=lambda each: -each[1].size)
-    chosen = found[:: max(1, math.ceil(len(found) / SAMPLED_FILES))]
-    events: list[tuple[pa.RecordBatch, str]] = []
-    chosen_bytes = sum(file.size for _, file in chosen) or 1
-    for kind, file in chosen:
-        batches, share = first_rows(
-            file, kind, settings, max(1 << 16, SAMPLE_BYTES * file.size // chosen_bytes)
-        )
-        sampled += share * file.size
-        events += [(rows, str(file.location)) for rows in batches if settings.group_by]
-        for rows in [] if settings.group_by else batches:
-            for quarter, part in zip(quarters, _quartered(rows), strict=True):
-                cut = pieces.cut(part, str(file.location), settings, tokenizer)
-                quarter += (pieces.to_chunk(piece, settings, tokenizer) for piece in cut)
-    if events:
-        quarters = logs.chunks_here(events, settings, len(quarters), guess=True)
-    return quarters, max(1.0, sum(file.size for _, file in found) / (sampled or 1))
+    tokenizer, quarters = tokenizer_of(settings), [list[Chunk]() for _ in range(4)]
+    found, scale, _ = sample(paths, settings, SAMPLE_BYTES)
+    if settings.group_by:
+        return logs.chunks_here(found, settings, len(quarters), guess=True), scale
+    for rows, source in found:
+        for quarter, part in zip(quarters, _quartered(rows), strict=True):
+            cut = pieces.cut(part, source, settings, tokenizer)
+            quarter += (pieces.to_chunk(piece, settings, tokenizer) for piece in cut)
+    return quarters, scale
 
 
 def _quartered(rows: pa.RecordBatch) -> list[pa.RecordBatch]:

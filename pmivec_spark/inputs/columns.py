@@ -1,7 +1,8 @@
 """Which columns of a table we read, and the types that they must have."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +12,39 @@ from ..errors import InputError, did_you_mean
 from ..kernels.arrays import batch_of, offsets_of
 
 _FLAGS = {"weight": "--weight-column", "group": "--group-by", "order": "--order-by", "label": "--label"}
+
+
+class Leaf(NamedTuple):
+    """A column, or a field of a struct at any depth."""
+
+    path: tuple[str, ...]
+    kind: pa.DataType
+
+    def of(self, table: Any) -> Any:
+        column = table[self.path[0]]
+        return pc.struct_field(column, list(self.path[1:])) if self.path[1:] else column
+
+
+def leaves(fields: Iterable[pa.Field], path: tuple[str, ...] = ()) -> dict[str, Leaf]:
+    """By their paths with dots, as in doc.body."""
+    found = {}
+    for field in fields:
+        own = (*path, field.name)
+        found |= (
+            leaves(field.type, own)
+            if pa.types.is_struct(field.type)
+            else {".".join(own): Leaf(own, field.type)}
+        )
+    return found
+
+
+def nested(wanted: Iterable[Leaf]) -> pa.Schema:
+    groups: dict[str, list[Leaf]] = {}
+    for path, kind in wanted:
+        groups.setdefault(path[0], []).append(Leaf(path[1:], kind))
+    return pa.schema(
+        (name, pa.struct(list(nested(own))) if own[0].path else own[0].kind) for name, own in groups.items()
+    )
 
 
 def choose(names: Sequence[str], settings: Settings, source: str) -> dict[str, str]:
@@ -152,6 +186,4 @@ def conform(columns: dict[str, pa.Array], source: str) -> pa.RecordBatch:
 
 
 def not_utf8(source: str) -> InputError:
-    return InputError(
-        f"{source} has bytes that are not UTF-8. Convert it (with iconv, say), or leave it out."
-    )
+    return InputError(f"{source} has bytes that are not UTF-8. Save it as UTF-8, or leave it out.")

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from ..config import Settings
 from ..errors import InputError
 from ..kernels.arrays import batch_of, in_groups
-from ..kernels.text.pieces import PIECE_BYTES
 from . import columns
-from .opening import opened
+from .lines import BLOCK, ENCODING_CURE, LONGEST_ROW, UNREADABLE, Lines, lines_of, skipping
+from .opening import Content
 
 FILTERED = "where "
 _TITLE_LINES = 20  # that may stand above a header
@@ -23,51 +23,57 @@ _BLANK = " \t,;|\n"
 
 
 def csv_rows(
-    source: str, content: bytes | None, settings: Settings, whole: bool = True
+    source: str, content: Content, settings: Settings, size: int = BLOCK
 ) -> Iterator[pa.RecordBatch]:
     """The header is the first line that has the wanted columns, and it shows the separator.
 
-    A sample is not `whole`, and may end inside quotes. Columns that --where may name come too, under
-    `FILTERED` and their names, and the metadata then has every name.
+    Columns that --where may name come too, under `FILTERED` and their names, and the metadata then has every name.
     """
-    csv.field_size_limit(2**31 - 1)
-    with opened(source, content) as text:
-        first = list(islice(text, _TITLE_LINES))
-        skipped, separator, names, chosen = _csv_header(first, source, settings)
-        metadata = {"header": json.dumps([name.strip() for name in names])} if settings.where else None
-        if condition := (settings.where or "").lower():
-            chosen |= {
-                FILTERED + key: name for name in names if (key := name.strip().lower()) and key in condition
-            }
-        # Not Arrow's reader, which lets a quote that is never closed swallow the rows after it.
-        reader = csv.reader(chain(first[skipped + 1 :], text), delimiter=separator, strict=whole)
-        parts = (pa.array(rows, _ROW) for rows in iter(lambda: list(islice(reader, _ROWS_AT_ONCE)), []))
-        try:
-            for group in in_groups(parts, lambda rows: rows.nbytes, 4 * PIECE_BYTES):
-                rows = _full_rows(pa.concat_arrays(group), len(names), source, whole)
-                yield batch_of(
-                    {role: _column(rows, names, name, role, source) for role, name in chosen.items()},
-                    metadata,
-                )
-        except csv.Error as error:
-            raise InputError(
-                f"{source} has a field that starts with a quote and does not end with one, at or before line "
-                f"{skipped + 1 + reader.line_num:,} ({error}). Put such fields in quotes and double the "
-                "quotes inside, or use JSON Lines."
-            ) from error
+    csv.field_size_limit(LONGEST_ROW)
+    unreadable: list[str] = []
 
+    def decoded(lines: Lines) -> list[str]:
+        if lines.has_unreadable and not unreadable:
+            unreadable.append(lines.unreadable(settings)[1])
+            skipping(0, unreadable[0], ENCODING_CURE, settings)
+        return lines.rows.to_pylist()
 
-def _full_rows(rows: pa.Array, width: int, source: str, whole: bool) -> pa.Array:
-    """Less the blank ones of another width. A sample may also end in the middle of one."""
-    full = pc.equal(pc.list_value_length(rows), width)
-    others = pc.binary_join(rows.filter(pc.invert(full)), pa.scalar(",", pa.large_string()))
-    ragged = others.filter(pc.not_equal(pc.utf8_trim(others, _BLANK), ""))
-    if len(ragged) and whole:
+    text = chain.from_iterable(map(decoded, lines_of(source, content, settings.encoding, size=size // 4)))
+    first = list(islice(text, _TITLE_LINES))
+    skipped, separator, names, chosen = _csv_header(first, source, settings)
+    metadata = {"header": json.dumps([name.strip() for name in names])} if settings.where else None
+    if condition := (settings.where or "").lower():
+        chosen |= {
+            FILTERED + key: name for name in names if (key := name.strip().lower()) and key in condition
+        }
+    # Not Arrow's reader, which lets a quote that is never closed swallow the rows after it.
+    reader = csv.reader(chain(first[skipped + 1 :], text), delimiter=separator, strict=True)
+    parts = (pa.array(rows, _ROW) for rows in iter(lambda: list(islice(reader, _ROWS_AT_ONCE)), []))
+    try:
+        for group in in_groups(parts, lambda rows: rows.nbytes, 2 * size):
+            rows = pa.concat_arrays(group)
+            if unreadable and (bad := pc.match_substring(_joined(rows), UNREADABLE)).true_count:
+                yield skipping(bad.true_count, unreadable[0], ENCODING_CURE, settings)
+                rows = rows.filter(pc.invert(bad))
+            full = pc.equal(pc.list_value_length(rows), len(names))
+            others = _joined(rows.filter(pc.invert(full)))
+            if len(ragged := others.filter(pc.not_equal(pc.utf8_trim(others, _BLANK), ""))):
+                example = f"Cannot read {source} as CSV: the row {ragged[0].as_py()[:80]!r} does not have {len(names)} fields"
+                yield skipping(len(ragged), example, "Correct it", settings)
+            rows = rows.filter(full)
+            yield batch_of(
+                {role: _column(rows, names, name, role, source) for role, name in chosen.items()}, metadata
+            )
+    except csv.Error as error:
         raise InputError(
-            f"Cannot read {source} as CSV: the row {ragged[0].as_py()[:80]!r} does not have {width} fields. "
-            "Correct that row, or use Parquet."
-        )
-    return rows.filter(full)
+            f"{source} has a field that starts with a quote and does not end with one, at or before line "
+            f"{skipped + 1 + reader.line_num:,} ({error}). Put such fields in quotes and double the "
+            "quotes inside, or use JSON Lines."
+        ) from error
+
+
+def _joined(rows: pa.Array) -> pa.Array:
+    return pc.binary_join(rows, pa.scalar(",", pa.large_string()))
 
 
 def _column(rows: pa.Array, names: list[str], name: str, role: str, source: str) -> pa.Array:

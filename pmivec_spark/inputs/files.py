@@ -19,7 +19,10 @@ _FORMATS = {
     "csv": "csv",
     "tsv": "csv",
 }
-_COMPRESSED = re.compile(r"\.(gz|bz2)$", re.IGNORECASE)
+HADOOP_CODECS = ("snappy", "lz4", "deflate")
+_CODECS = {"gzip": "gz", "tgz": "gz", "tbz2": "bz2", "txz": "xz", "lzma": "xz", "zstd": "zst"}
+_COMPRESSED = re.compile(rf"\.({'|'.join([*_CODECS, *_CODECS.values(), *HADOOP_CODECS])})$", re.IGNORECASE)
+_ARCHIVE = re.compile(r"\.(zip|tgz|tbz2|txz|tar(\.\w+)?)$", re.IGNORECASE)
 _GLOB = re.compile(r"[*?\[{]")
 # Bookkeeping that tools leave beside data. Any other hidden file is skipped too, but counted.
 _MARKER = re.compile(r"_SUCCESS|_(started|committed)_.*|_(common_|spark_)?metadata|\..*\.crc|\.DS_Store")
@@ -96,7 +99,15 @@ def data_files(table: Entry) -> list[Entry]:
 
 def compression_of(name: str) -> str | None:
     found = _COMPRESSED.search(name)
-    return found[1].lower() if found else None
+    return _CODECS.get(found[1].lower(), found[1].lower()) if found else None
+
+
+def is_hidden(member: str, hidden: list[str]) -> bool:
+    """Whether a file in an archive is skipped, as it would be in a folder."""
+    names = [name for name in member.split("/") if name.strip(".") and name[0] in "._"]
+    if names and not (_MARKER.fullmatch(names[0]) or names[0].startswith(("__MACOSX", "._"))):
+        hidden.append(member)
+    return bool(names)
 
 
 def _format_of(entry: Entry, settings: Settings) -> str:
@@ -106,12 +117,18 @@ def _format_of(entry: Entry, settings: Settings) -> str:
         raise InputError(
             f"{entry.location} is not in a Delta table. Name the table's folder, which holds _delta_log."
         )
-    suffix = _COMPRESSED.sub("", entry.location.name).rpartition(".")[2].lower()
+    return format_of(entry.location.uri, settings)
+
+
+def format_of(name: str, settings: Settings) -> str:
+    """The files of an "archive" each have their own."""
+    if _ARCHIVE.search(name):
+        return "archive"
+    suffix = _COMPRESSED.sub("", name.rpartition("/")[2]).rpartition(".")[2].lower()
     kind = settings.input_format or _FORMATS.get(suffix, "text")
     if kind == "text" and (settings.column or settings.weight_column or settings.pairs or settings.group_by):
         raise InputError(
-            f"{entry.location} is taken for plain text, which has no columns. Leave it out, "
-            "or give --input-format."
+            f"{name} is taken for plain text, which has no columns. Leave it out, or give --input-format."
         )
     return kind
 

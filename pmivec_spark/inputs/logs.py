@@ -16,7 +16,7 @@ from ..kernels.counting.vocabulary import word_hashes
 from ..kernels.text import events as grouping
 from ..kernels.text.events import Events
 from ..kernels.text.lookouts import refuse_lists
-from ..kernels.text.pieces import read_tally
+from ..kernels.text.notices import is_notice, tally_of
 from . import columns, times
 
 HASH = "_pmivec_group"
@@ -39,7 +39,10 @@ class Log(NamedTuple):
 
 
 def parse(rows: pa.RecordBatch, source: str, settings: Settings, with_groups: bool = False) -> Log:
-    tally, kept = read_tally(rows) + Counter(token_rows=len(rows)), np.ones(len(rows), bool)
+    tally = tally_of(rows) + Counter(token_rows=len(rows))
+    if is_notice(rows):
+        rows = batch_of(dict.fromkeys(columns.event_roles(settings), strings([])))
+    kept = np.ones(len(rows), bool)
 
     def require(present: np.ndarray, otherwise: str) -> None:
         tally[otherwise] += int((kept & ~present).sum())
@@ -100,6 +103,7 @@ def chunks_here(
         [list[Chunk]() for _ in range(shares)],
     )
     days = calendar((log.dates() for log in logs), settings, guess)
+    chunks[0] += (log.read for log in logs)
     for share, whole in grouping.joined([log.dated(days) for log in logs]).sharded(shares) if logs else ():
         events, left_out = grouping.trimmed(whole, settings)
         chunks[share] += filter(None, (left_out, grouping.to_chunk(events, settings, until(settings))))

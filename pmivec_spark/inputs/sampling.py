@@ -1,56 +1,52 @@
-"""The first rows of a file, read without Spark, and what share of the file they are."""
+"""The first rows of some of the input's files, read without Spark, and what share of the input they are."""
 
-import tempfile
-import zlib
-from pathlib import Path
-from typing import Any
+import math
+from typing import NamedTuple
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..config import Settings
-from ..errors import InputError, unless_passing
-from ..kernels.arrays import in_groups
-from ..storage.locations import Entry
-from . import parsing
-from .delimited import csv_rows
-from .opening import damaged, decompressed
+from ..storage.locations import Entry, locate_stored
+from . import files, parsing
+from .parsing import Rows
+
+SAMPLED_FILES = 32
 
 
-def first_rows(file: Entry, kind: str, settings: Settings, wanted: int) -> tuple[list[pa.RecordBatch], float]:
-    """About `wanted` bytes of rows, as they are once decompressed."""
-    system, path = file.location.arrow()
+class Sample(NamedTuple):
+    rows: list[Rows]
+    scale: float  # how many times larger the input is
+    inputs: files.Inputs
+
+
+def sample(paths: list[str], settings: Settings, wanted: int) -> Sample:
+    """About `wanted` bytes of rows, as they are once unpacked.
+
+    A Delta table is judged by its data files, which may include some that it has dropped.
+    """
+    inputs = files.find(paths, settings, locate_stored)
+    found = [(kind, file) for kind, group in inputs.by_format.items() if kind != "delta" for file in group]
+    found += [
+        ("parquet", file) for table in inputs.by_format.get("delta", []) for file in files.data_files(table)
+    ]
+    found.sort(key=lambda each: -each[1].size)
+    chosen = found[:: max(1, math.ceil(len(found) / SAMPLED_FILES))]
+    chosen_bytes, rows, sampled = sum(file.size for _, file in chosen) or 1, [], 0.0
+    for kind, file in chosen:
+        own, share = _first_rows(file, kind, settings, max(1 << 16, wanted * file.size // chosen_bytes))
+        rows, sampled = rows + own, sampled + share * file.size
+    return Sample(rows, max(1.0, sum(file.size for _, file in found) / (sampled or 1)), inputs)
+
+
+def _first_rows(file: Entry, kind: str, settings: Settings, wanted: int) -> tuple[list[Rows], float]:
+    (system, path), rows, size = file.location.arrow(), [], 0
     with system.open_input_file(path) as stream:
-        if kind == "parquet":
-            rows = next(
-                in_groups(
-                    parsing.parquet_rows(stream, str(file.location), settings, 2000),
-                    lambda b: b.nbytes,
-                    wanted,
-                ),
-                [],
-            )
-            total = pq.ParquetFile(stream).metadata.num_rows
-            return rows, sum(map(len, rows)) / total if total else 1.0
-        start, share = _first_bytes(stream, file, wanted)
-    with tempfile.TemporaryDirectory(prefix="pmivec-") as folder:
-        sample = Path(folder, "sample")
-        sample.write_bytes(start)
-        try:
-            if kind == "csv":
-                return list(csv_rows(str(sample), None, settings, whole=share == 1)), share
-            return list(parsing.READERS[kind](str(sample), settings)), share
-        except InputError as error:
-            raise InputError(str(error).replace(str(sample), str(file.location))) from error
-
-
-def _first_bytes(stream: Any, file: Entry, wanted: int) -> tuple[bytes, float]:
-    try:
-        start = decompressed(stream, file.location.name).read(wanted)
-    except (EOFError, OSError, zlib.error) as error:
-        raise unless_passing(error, file.location, damaged(str(file.location))) from error
-    if len(start) < wanted:
-        return start, 1.0
-    # End with a whole row; or in one endless row, with a whole character.
-    end = start.rfind(b"\n") + 1 or len(start.decode(errors="ignore").encode())
-    return start[:end], stream.tell() / file.size * end / len(start)
+        for each in parsing.rows_of(str(file.location), kind, settings, stream, size=wanted // 4):
+            rows.append(each)
+            if (size := size + each[0].nbytes) >= wanted:
+                if kind == "parquet":
+                    return rows, sum(len(batch) for batch, _ in rows) / pq.ParquetFile(
+                        stream
+                    ).metadata.num_rows
+                return rows, stream.tell() / file.size
+    return rows, 1.0

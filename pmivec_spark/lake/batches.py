@@ -12,6 +12,7 @@ from ..config import Settings
 from ..errors import InputError
 from ..inputs import files
 from ..inputs.dictionary import tokenizer_of
+from ..inputs.tallies import check_tally, texts_taken
 from ..kernels.counting.chunks import Counted
 from ..kernels.counting.condensing import DIGEST_MODULUS, condense, digest, scaled
 from ..kernels.text.tokenizers import Tokenizer
@@ -19,7 +20,6 @@ from ..run.job import Data, corpus_of, paths_of
 from ..spark.delta import DeltaSource
 from ..spark.flows import Flow
 from ..stages.corpus import Corpus, open_corpus
-from ..stages.vocabulary import check_tally
 from ..storage.ledger import Batch, delta_commits
 from ..storage.locations import Location
 from ..storage.records import key_of
@@ -43,7 +43,7 @@ def lake_settings(lake: LakeAccess) -> tuple[Settings, Tokenizer]:
         return (settings := config.resolve(chosen)), tokenizer_of(settings)
     cure = "That is fixed for a lake: leave it out, or make a new lake."
     fixed = {
-        name: value for name, value in config.defaults("counts").items() if value is not None
+        name: value for name, value in config.at_first("counts").items() if value is not None
     } | state.settings
     config.check_same(chosen, fixed, f"The lake {lake.home} was made", cure)
     settings, tokenizer = config.resolve(chosen | fixed), Tokenizer.from_json(state.tokenizer)
@@ -57,7 +57,12 @@ def ingest(lake: LakeAccess, data: Data, name: str | None, replace: bool, follow
     found = files.find(paths, settings, lake.locate, lake.home) if paths else None
     followed = change_feed.followed(lake, found, settings) if follow else None
     name = name or (next(iter(found.tables), followed.name) if found and followed else "")
-    if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= 200):
+    if isinstance(name, str) and (odd := [each for each in name if not each.isprintable()]):
+        what = {"\t": "a tab", "\n": "a line break", "\r": "a line break"}.get(
+            odd[0], f"the unprintable {odd[0]!r}"
+        )
+        raise InputError(f"The batch's name {name[:40]!r} has {what} in it. Leave that out.")
+    if not (isinstance(name, str) and name.strip() and len(name) <= 200):
         raise InputError(
             "The batch needs a name of up to 200 characters. Give one such as --batch 2026-01-01."
         )
@@ -90,7 +95,7 @@ class _Ingestion:
     def take(self, corpus: Corpus, replace: bool) -> str:
         lake, earlier = self.lake, self.lake.state.batches.get(self.name)
         counts = _count(lake.run(self.settings), [(1, corpus)], self.tokenizer)
-        check_tally(counts.tally, lake.progress)
+        check_tally(counts.tally, self.settings, lake.progress)
         if earlier and not earlier.source and counts.digest == earlier.digest:
             if self.input_key:  # so that the next run need not read these files to know it
                 self._commit(changed(earlier, input_key=self.input_key))
@@ -114,7 +119,7 @@ class _Ingestion:
             parts = change_feed.rows_to_count(lake, source, self.name, base, self.settings)
             counts = _count(lake.run(self.settings), parts, self.tokenizer)
         if counts.tally["tokens"] > 0:  # the table may be empty, and so may its changes
-            check_tally(counts.tally, lake.progress)
+            check_tally(counts.tally, self.settings, lake.progress)
         batch = self._stored(counts, change_feed.position(source, self.settings))
         if base is None:
             self._commit(batch)
@@ -134,6 +139,7 @@ class _Ingestion:
                 chunks = lake.engine.union(counts.flows)
                 tables.append_counts(chunks, lake.home, write, self.name, settings)
                 chunks.release()
+        texts_taken(counts.tally)
         figures = {what: number for what, number in counts.tally.items() if number}
         weight_column = "count" if settings.pairs else settings.weight_column
         if settings.label:

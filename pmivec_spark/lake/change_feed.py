@@ -35,6 +35,10 @@ def followed(lake: LakeAccess, found: Inputs | None, settings: Settings) -> Loca
         raise InputError(
             "--follow takes whole rows back, and a row of a log is part of a group. Ingest each day."
         )
+    if settings.dedupe:
+        raise InputError(
+            "--follow takes back each deleted row, which --dedupe may not have counted. Leave one out."
+        )
     if settings.where_varies:
         raise InputError(
             "--follow takes rows back by the same --where, which may call no function. Use constants."

@@ -1,10 +1,15 @@
 """Write a model's vectors in other programs' formats, most frequent word first."""
 
+import bz2
+import gzip
 import json
+import lzma
 import os
 import re
 from collections.abc import Callable, Iterator
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +21,12 @@ from ..storage import schemas
 from ..storage.locations import LocalLocation, Location, locate
 from .stored import StoredModel
 
+_PACKERS: dict[str, Any] = {
+    ".gz": lambda file, mode: gzip.open(file, mode, compresslevel=4),
+    ".zst": lambda file, mode: pa.CompressedOutputStream(str(file), "zstd"),
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
 FORMATS = ("word2vec", "word2vec-binary", "glove", "parquet", "projector")
 _NUMBERS_AT_ONCE = 2_000_000
 # What would end a key early, or be stripped from its ends by the format's usual reader.
@@ -24,7 +35,7 @@ _TABBED = re.compile(r"[\t\n\r]|^\s+$")
 
 
 def format_of(path: "str | os.PathLike[str]", given: str | None) -> str:
-    return given or ("parquet" if os.fspath(path).lower().endswith(".parquet") else "word2vec")
+    return given or ("parquet" if re.search(r"\.parquet(\.\w+)?$", os.fspath(path).lower()) else "word2vec")
 
 
 def check_plain_table(format: str | None, escape: bool) -> None:
@@ -41,9 +52,15 @@ def export(model: StoredModel, path: "str | os.PathLike[str]", format: str, esca
         raise InputError(
             f"{target} is a {'folder. Name a file' if entry.is_folder else 'file. Name a folder'} to write."
         )
+    pack = _PACKERS.get(Path(target.name).suffix.lower())
+    if pack and format in ("parquet", "projector"):
+        raise InputError(
+            f"The {format} format cannot be packed. Leave {Path(target.name).suffix} out of the name."
+        )
     if format == "parquet":
         return write_whole(target, lambda file: export_parquet(model, file))
-    keys = _keys(model.words, _TABBED if format == "projector" else _SPACED, format, escape)
+    words = model.words if escape or format == "projector" else _underscored(model)
+    keys = _keys(words, _TABBED if format == "projector" else _SPACED, format, escape)
     if format == "projector":
         write_whole(target / "vectors.tsv", lambda file: _lines(file, b"", model.vectors, None, "\t"))
         labels = "".join(map("{}\t{}\n".format, keys, model.counts))
@@ -52,8 +69,8 @@ def export(model: StoredModel, path: "str | os.PathLike[str]", format: str, esca
         )
     header = b"" if format == "glove" else f"{len(model)} {model.dim}\n".encode()
     if format == "word2vec-binary":
-        return write_whole(target, lambda file: _binary(file, header, model.vectors, keys))
-    return write_whole(target, lambda file: _lines(file, header, model.vectors, keys, " "))
+        return write_whole(target, lambda file: _binary(file, header, model.vectors, keys, pack or open))
+    return write_whole(target, lambda file: _lines(file, header, model.vectors, keys, " ", pack or open))
 
 
 def write_whole(target: Location, write: Callable[[Path], object]) -> None:
@@ -73,6 +90,16 @@ def write_whole(target: Location, write: Callable[[Path], object]) -> None:
 
 def _is_plain_file(path: str) -> bool:
     return os.path.isfile(path) and not os.path.islink(path)
+
+
+def _underscored(model: StoredModel) -> list[str]:
+    """Phrases as word2vec writes them: new_york; or new__york, where the first is a word of its own."""
+    words, taken = list(model.words), set(model.words)
+    for row in np.flatnonzero(model.vocabulary["parts"].is_valid()).tolist() if model.phrases else ():
+        spellings = (words[row].replace(" ", "_" * width) for width in count(1))
+        taken.add(key := next(each for each in spellings if each not in taken or " " not in words[row]))
+        words[row] = key
+    return words
 
 
 def _keys(words: list[str], unfit: re.Pattern[str], format: str, escape: bool) -> list[str]:
@@ -102,8 +129,10 @@ def as_lists(vectors: np.ndarray, kind: pa.DataType | None = None) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, values.cast(kind) if kind else values)
 
 
-def _lines(file: Path, header: bytes, vectors: np.ndarray, keys: list[str] | None, separator: str) -> None:
-    with open(file, "wb") as stream:
+def _lines(
+    file: Path, header: bytes, vectors: np.ndarray, keys: list[str] | None, separator: str, opener: Any = open
+) -> None:
+    with opener(file, "wb") as stream:
         stream.write(header)
         for span in _spans(vectors):
             # Arrow prints the shortest digits that read back as the same float.
@@ -113,13 +142,12 @@ def _lines(file: Path, header: bytes, vectors: np.ndarray, keys: list[str] | Non
             stream.write("\n".join([*lines.to_pylist(), ""]).encode())
 
 
-def _binary(file: Path, header: bytes, vectors: np.ndarray, keys: list[str]) -> None:
-    with open(file, "wb") as stream:
+def _binary(file: Path, header: bytes, vectors: np.ndarray, keys: list[str], opener: Any) -> None:
+    with opener(file, "wb") as stream:
         stream.write(header)
-        stream.writelines(
-            b"%s %s\n" % (key.encode(), row.tobytes())
-            for key, row in zip(keys, np.asarray(vectors), strict=True)
-        )
+        for span in _spans(vectors):
+            rows = zip(keys[span], np.asarray(vectors[span]), strict=True)
+            stream.write(b"".join(b"%s %s\n" % (key.encode(), row.tobytes()) for key, row in rows))
 
 
 def export_parquet(model: StoredModel, file: Path) -> None:

@@ -24,7 +24,17 @@ from .texts import text_tokenizer
 
 MAX_BYTES = 2 << 30
 COUNTING = ("window", "flat_window", "baskets", "max_basket", "max_group", "items", "damp")
-READING = ("column", "weight_column", "pairs", "group_by", "order_by", "gap", "date_order")
+READING = (
+    "column",
+    "weight_column",
+    "pairs",
+    "group_by",
+    "order_by",
+    "gap",
+    "date_order",
+    "encoding",
+    "skip_bad_rows",
+)
 Rows = Iterator[tuple[pa.RecordBatch, str]]
 
 
@@ -45,6 +55,7 @@ def held_out_of(model: StoredModel, paths: list[str], chosen: dict[str, Any]) ->
         for batch, source in rows
         for piece in pieces.cut(batch, source, settings, tokenizer)
     )
+    chunks = map(model.phrases.in_chunk, chunks) if model.phrases else chunks
     trials: list[pa.Table] = []
 
     def noting_trials(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -96,5 +107,5 @@ def _rows(inputs: files.Inputs, settings: Settings) -> Rows:
     for kind, entries in inputs.by_format.items():
         for entry in entries:
             with entry.location.reading() as path:
-                read = parsing.READERS[kind]
-                yield from ((rows, str(entry.location)) for rows in read(str(path), settings))
+                for rows, source in parsing.rows_of(str(path), kind, settings):
+                    yield rows, source.replace(str(path), str(entry.location), 1)

@@ -1,16 +1,19 @@
 """Open a stored model, from its own folder or from a lake."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError, unless_passing
 from ..kernels.counting.partners import Partners
-from ..storage import ledger, records, schemas
+from ..storage import checksums, ledger, records, schemas
 from ..storage.folders import read_manifest
-from ..storage.locations import Location, locate_stored
+from ..storage.locations import Location, locate, locate_stored
 from ..storage.records import ModelRecord
 from .queries import Model
 from .stored import StoredModel
@@ -52,21 +55,23 @@ def _published(home: Location, version: int | None) -> tuple[ModelRecord, Locati
 
 
 def open_record(record: ModelRecord, home: Location) -> StoredModel:
-    vocabulary = records.read_table(home / record.folder / records.WORDS_FILE)
-    with (home / record.folder / records.VECTORS_FILE).reading() as path:
-        vectors = np.load(path, mmap_mode="r", allow_pickle=False)
+    @contextmanager
+    def checked(name: str) -> Iterator[Path]:
+        with (home / record.folder / name).reading() as path:
+            checksums.check_samples(path, record.checksums.get(name))
+            yield path
+
+    def array(name: str) -> np.ndarray:
+        with checked(name) as path:
+            if name == records.PARTNERS_FILE:
+                return np.asarray(np.memmap(path, schemas.PARTNER, "r"))
+            return np.load(path, mmap_mode="r", allow_pickle=False)
+
+    with checked(records.WORDS_FILE) as path:
+        vocabulary = records.read_table(locate(path))
+    vectors, partners = array(records.VECTORS_FILE), None
     if vectors.shape != (len(vocabulary), len(record.signs)):
         raise ValueError("the vectors do not match the words")
-    return StoredModel(vocabulary, vectors, record, home, partners=_partners(record, home / record.folder))
-
-
-def _partners(record: ModelRecord, files: Location) -> Partners | None:
-    if not (count := record.figures.get("partners")):
-        return None
-    with (files / records.PARTNER_OFFSETS_FILE).reading() as path:
-        offsets = np.load(path, mmap_mode="r", allow_pickle=False)
-    with (files / records.PARTNERS_FILE).reading() as path:
-        entries = np.memmap(path, schemas.PARTNER, "r")
-    if (len(offsets) - 1, offsets[-1], len(entries)) != (record.figures["words"], count, count):
-        raise ValueError("the partners do not match the words")
-    return Partners(np.asarray(offsets), np.asarray(entries))
+    if record.figures.get("partners"):
+        partners = Partners(np.asarray(array(records.PARTNER_OFFSETS_FILE)), array(records.PARTNERS_FILE))
+    return StoredModel(vocabulary, vectors, record, home, partners=partners)

@@ -1,5 +1,6 @@
 """The questions that a model answers."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from importlib import import_module
@@ -13,7 +14,7 @@ import numpy as np
 from ..config import given
 from ..errors import InputError, UnknownWordError, did_you_mean
 from ..storage.locations import is_table
-from . import advice, search, texts
+from . import advice, search
 from .advice import Reason
 from .export import check_plain_table, export, format_of
 from .recommending import Ranked, Recommender
@@ -28,6 +29,14 @@ _SUGGESTED_FROM = 200_000  # of the most frequent words
 class Scored(NamedTuple):
     word: str
     score: float
+
+
+class Phrase(NamedTuple):
+    """`score` is the normalised PMI, or None for a phrase that was only listed."""
+
+    phrase: str
+    score: float | None
+    count: int  # type: ignore[assignment]
 
 
 class Pair(NamedTuple):
@@ -210,9 +219,17 @@ class Model:
         """The most frequent items whose id or label has every word of the text."""
         return [self.words[row] for row in advice.search(self._stored, text)[: checked_top(top)]]
 
+    def phrases(self) -> list[Phrase]:
+        """The keys that --phrases or --phrase-list joined, the highest score first."""
+        if not self._stored.phrases:
+            return []
+        table = self._stored.vocabulary.filter(self._stored.vocabulary["parts"].is_valid())
+        found = map(Phrase, *(table[name].to_pylist() for name in ("word", "score", "count")))
+        return sorted(found, key=lambda each: -(math.inf if each.score is None else each.score))
+
     def tokenize(self, text: str) -> list[str]:
         """The text's tokens, as training saw them. A model of ready tokens splits at spaces."""
-        split = texts.split_texts([text], self._stored.tokenizer)
+        split = self._stored.split_texts([text])
         return split.words.take(split.codes).to_pylist()
 
     def embed(self, text: Text) -> np.ndarray:
@@ -220,7 +237,7 @@ class Model:
         return self.embed_batch([text])[0]
 
     def embed_batch(self, batch: Sequence[Text]) -> np.ndarray:
-        return self._stored.sums(texts.split_texts(_many(batch), self._stored.tokenizer))[0]
+        return self._stored.sums(self._stored.split_texts(_many(batch)))[0]
 
     def unknown_words(self, text: Text) -> list[str]:
         """The text's words outside the vocabulary, which its vector leaves out or guesses."""
@@ -286,7 +303,7 @@ class Model:
         return root, np.concatenate([search.inverse_lengths(part @ root) for part in parts])
 
     def _distinct(self, text: Text) -> list[str]:
-        split = texts.split_texts([text], self._stored.tokenizer)
+        split = self._stored.split_texts([text])
         return split.words.take(split.codes).unique().to_pylist()
 
     def _found(self, words: Iterable[Word]) -> Found:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..kernels.arrays import offsets_of
 from ..kernels.counting.partners import Partners
-from ..storage import records, schemas
+from ..storage import checksums, records, schemas
 from ..storage.folders import ModelFolder
 from ..storage.locations import Location
 from .stored import StoredModel
@@ -59,7 +59,10 @@ def store_copy(
     if model.home and model.home.uri != folder.home.uri and counted.folder and not counted.elsewhere:
         counted = replace(counted, folder=(model.home / counted.folder).uri)
     figures = model.record.figures | {"words": len(vocabulary), "zero_vectors": zeros}
-    folder.commit(model=replace(model.record, key="", folder=name, counts=counted, figures=figures))
+    sums = checksums.of(folder.home / name, records.MODEL_FILES)
+    folder.commit(
+        model=replace(model.record, key="", folder=name, counts=counted, figures=figures, checksums=sums)
+    )
 
 
 def _extended(vocabulary: pa.Table, new_words: pa.Table) -> pa.Table:

@@ -1,5 +1,6 @@
 """A model as the package holds it. `Model` wraps one, and adds the questions that users may rely on."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,20 +8,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .. import config
 from ..errors import InputError, may_pass, passing, unless_passing
 from ..kernels.arrays import strings
 from ..kernels.counting.partners import Partners
 from ..kernels.counting.vocabulary import ids_in
+from ..kernels.text.phrases import Phrases
 from ..kernels.text.resemblance import Resemblance
 from ..kernels.text.tokenizers import Split, Tokenizer
-from ..storage import records
+from ..storage import records, schemas
 from ..storage.locations import Location
 from ..storage.records import ModelRecord
 from . import search, texts
 from .pair_counts import PairCounts
 
+_BETWEEN_WORDS = re.compile(r"[\s_-]+")
 GUESSED_FROM = 200_000  # of the most frequent words
 
 
@@ -46,7 +50,7 @@ class StoredModel:
     def __post_init__(self) -> None:
         self.tokenizer = Tokenizer.from_json(self.record.counts.tokenizer)
         self.signs = np.array(self.record.signs, np.float32)
-        self.dim, earlier = len(self.signs), config.defaults("input", "counts", "split")
+        self.dim, earlier = len(self.signs), config.at_first("input", "counts", "split")
         self.settings = earlier | self.record.counts.settings | self.record.settings
 
     def __len__(self) -> int:
@@ -100,9 +104,50 @@ class StoredModel:
 
     def find(self, word: str) -> int:
         """The row of the word as it is, or else as the tokenizer would spell it, or else -1."""
-        return (
-            self._index[word] if word in self._index else self._index.get(self.tokenizer.normalize(word), -1)
+        if (
+            word not in self._index
+            and (word := self.tokenizer.normalize(word)) not in self._index
+            and self.phrases
+        ):
+            word = _BETWEEN_WORDS.sub(" ", word).strip()
+        return self._index.get(word, -1)
+
+    @cached_property
+    def phrases(self) -> Phrases | None:
+        """Those of the vocabulary that training joined."""
+        if "parts" not in self.vocabulary.schema.names:
+            return None
+        return Phrases(
+            self.vocabulary.select(schemas.PHRASES.names).filter(self.vocabulary["parts"].is_valid())
         )
+
+    @cached_property
+    def _spaced_keys(self) -> Phrases | None:
+        """Among ready tokens, such as those of Spark's NGram."""
+        words = self.vocabulary["word"]
+        spaced = (
+            words.filter(pc.match_substring_regex(words, r"^\S+( \S+)+$"))
+            if self.tokenizer.name == "none"
+            else ()
+        )
+        return Phrases(pa.table({"word": spaced, "parts": spaced})) if len(spaced) else None
+
+    def split(self, values: pa.Array) -> Split:
+        """Texts, or lists of tokens, as the keys that training would have made of them."""
+        split = texts.split_column(values, self.tokenizer)
+        if pa.types.is_nested(values.type) or not (spaced := self._spaced_keys):
+            return self.phrases.joined(split) if self.phrases else split
+        if len(spaced.table) < len(self):
+            return spaced.joined(split)
+        return spaced.overlapping(split)
+
+    def split_texts(self, batch: Sequence[Any]) -> Split:
+        try:
+            return self.split(pa.array(batch))
+        except (pa.ArrowException, UnicodeError) as error:
+            raise InputError(
+                "Texts must be all valid strings, or all lists of tokens of one type."
+            ) from error
 
     def rows_of(self, vocabulary: pa.Table) -> np.ndarray:
         """For each word of another vocabulary, its row here, or -1."""
@@ -133,7 +178,7 @@ class StoredModel:
 
     def text_vector(self, text: Any) -> np.ndarray:
         """The text must have a word with a vector."""
-        vectors, found = self.sums(split := texts.split_texts([text], self.tokenizer))
+        vectors, found = self.sums(split := self.split_texts([text]))
         if not found.usable[split.codes].any():
             cure = "Give a text like the training text" + ("" if self.guess else ", or add --guess")
             raise InputError(f"No word of {str(text)[:40]!r} is in the vocabulary. {cure}.")
@@ -153,7 +198,7 @@ class StoredModel:
 
     def pmi_table(self) -> Any:
         """The table as a pyarrow dataset, or None."""
-        return (tables := self.tables()) and _pmi_table(tables)
+        return (tables := self.tables()) and pmi_table_in(tables)
 
     def training_counts(self) -> PairCounts | None:
         table = self.pmi_table()
@@ -168,7 +213,7 @@ class StoredModel:
             f"The held-out counts in {tables} are damaged. Delete that folder and train again."
         )
         try:
-            table = _pmi_table(folder := tables / records.HELD_OUT_FOLDER)
+            table = pmi_table_in(folder := tables / records.HELD_OUT_FOLDER)
             marginals = records.read_table(folder / records.VOCABULARY_FILE)["marginal"].to_numpy()
             if table.count_rows() == counted.figures["held_out_pairs"]:
                 marginals = np.pad(marginals, (0, len(self) - len(marginals)))  # for words folded in since
@@ -209,7 +254,7 @@ class StoredModel:
         }
 
 
-def _pmi_table(tables: Location) -> Any:
+def pmi_table_in(tables: Location) -> Any:
     from pyarrow.dataset import dataset
 
     system, path = (tables / records.PMI_FOLDER).arrow()

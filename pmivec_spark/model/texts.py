@@ -1,12 +1,9 @@
 """Texts as sums of word vectors."""
 
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..errors import InputError
 from ..kernels.arrays import strings
 from ..kernels.text.tokenizers import Split, Tokenizer, drop_blanks, encode
 
@@ -21,13 +18,6 @@ def split_column(values: pa.Array, tokenizer: Tokenizer) -> Split:
     if pa.types.is_list(values.type) or pa.types.is_large_list(values.type):
         return drop_blanks(encode(values))
     return text_tokenizer(tokenizer).split(strings(values).fill_null(""))
-
-
-def split_texts(batch: Sequence[Any], tokenizer: Tokenizer) -> Split:
-    try:
-        return split_column(pa.array(batch), tokenizer)
-    except (pa.ArrowException, UnicodeError) as error:
-        raise InputError("Texts must be all valid strings, or all lists of tokens of one type.") from error
 
 
 def sums(split: Split, vectors: np.ndarray) -> np.ndarray:

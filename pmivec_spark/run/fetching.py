@@ -36,14 +36,14 @@ def fetched(
             parts = [
                 frames.by_role(
                     frames.filtered(frame, settings.where, name),
-                    columns.choose(frame.columns, settings, name),
+                    columns.choose(frames.names_in(frame), settings, name),
                     name,
                 )
                 for name, frame in corpus.frames.items()
             ]
             for kind in corpus.files.by_format.keys() - {"delta"}:
                 parts.append(
-                    roles_in(run.engine, kind, corpus.files.by_format[kind], settings).drop(frames.SOURCE)
+                    roles_in(run.engine, kind, corpus.files.by_format[kind], settings)[0].drop(frames.SOURCE)
                 )
             frame = reduce(lambda one, other: one.unionByName(other), parts)
             name, kind = frame.dtypes[0]
@@ -66,7 +66,9 @@ def fetched(
         if not taken:
             raise InputError(f"The input is empty: {', '.join(inputs)} gave no rows. Check it, and --where.")
         weights = settings.weight_column and "count"
-        reading = replace(settings, column=None, weight_column=weights, where=None, input_format=None)
+        reading = replace(
+            settings, column=None, weight_column=weights, where=None, input_format=None, encoding=None
+        )
         if groups:
             order = "order" if "order" in frame.columns else None
             reading = replace(reading, group_by=",".join(groups), order_by=order, label=None)

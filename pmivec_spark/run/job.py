@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from ..config import Settings
 from ..errors import InputError, require
 from ..inputs import files, logs
-from ..inputs.dictionary import tokenizer_of
+from ..inputs.dictionary import listed_phrases, tokenizer_of
 from ..kernels.fitting.sweeps import sweep_for
 from ..pipeline import Run
 from ..progress import Progress
@@ -42,6 +42,7 @@ class Job:
         """`places` are the other paths that the job reads or writes."""
         paths = paths_of(data)
         logs.until(settings)
+        listed_phrases(settings)
         if settings.kernel:
             sweep_for(settings.kernel)
         if settings.tokenizer == "chinese" and data is not None:

@@ -12,6 +12,7 @@ from pyspark.sql import functions as sql
 from .. import config
 from ..errors import InputError
 from ..inputs import columns, files
+from ..inputs.tallies import check_tally
 from ..model import advice
 from ..model.loading import open_model
 from ..model.queries import checked_top
@@ -21,12 +22,11 @@ from ..spark.catalog import Table
 from ..spark.writing import write_parquet
 from ..stages import applying, events, frames, recommending
 from ..stages.corpus import logs_of, open_corpus
-from ..stages.vocabulary import check_tally
 from ..storage.folders import TABLE_MARKER
 from ..storage.locations import TABLE, Location, is_table, locate
 from .job import Job
 
-_OF_A_LOG = ("column", "group_by", "order_by", "gap", "date_order")
+_OF_A_LOG = ("column", "group_by", "order_by", "gap", "date_order", "encoding", "skip_bad_rows")
 _FOUND = "_pmivec_found"
 Target = Location | Table
 
@@ -102,7 +102,7 @@ def recommend_table(
         tally = parsed.map(lambda log: log.read.tally + Counter(tokens=len(log.spelled))).total(
             lambda own: sum(own, Counter())
         )
-        check_tally(tally, run.progress)
+        check_tally(tally, settings, run.progress)
         _write(run, recommending.for_groups(events.shards_of(parsed, settings), settings, asking), target)
         job.progress.summarize(f"The recommendations are in {out}.", {**tally, "items": len(source)})
 
@@ -182,7 +182,7 @@ def _table(run: Run, found: files.Inputs) -> tuple[DataFrame, str]:
         )
     if tables:
         [(name, frame)] = open_corpus(run.engine, found, run.settings).frames.items()
-        chosen = columns.choose(frame.columns, run.settings, name)
+        chosen = columns.choose(frames.names_in(frame), run.settings, name)
         return frames.filtered(frame, run.settings.where, name), chosen["value"]
     [(kind, entries)] = found.by_format.items()
     frame, chosen = frames.whole_table(run.engine, kind, entries, run.settings)

@@ -12,6 +12,7 @@ from ..model.loading import open_model
 from ..model.stored import StoredModel
 from ..model.texts import text_tokenizer
 from ..pipeline import Run, Source
+from ..stages.pmi import tables_sound
 from ..storage import folders
 from ..storage.locations import Location, PathLike, locate
 from ..storage.records import CountsRecord
@@ -46,7 +47,9 @@ def fit(job: Job, counts: PathLike, out: PathLike) -> StoredModel | None:
     with _writing(job, settings, None, out, counts) as (run, folder):
         record = _counts_in(job, home := run.engine.locate(counts))
         run.settings = config.resolve(job.chosen | {"items": record.settings.get("items", False)})
-        trained = pipeline.fit(run, pipeline.Counted(record, record.tables(home, run.engine.locate)), folder)
+        if not tables_sound(run.engine, tables := record.tables(home, run.engine.locate), record):
+            raise InputError(f"The tables in {tables} are missing or damaged. Count the corpus again.")
+        trained = pipeline.fit(run, pipeline.Counted(record, tables), folder)
         model = trained.open() if job.load else None
     job.progress.summarize(f"The model is in {out}.", record.figures | trained.record.figures)
     return model
@@ -61,11 +64,12 @@ def fold_in(job: Job, model: PathLike, data: Data, out: PathLike) -> StoredModel
     ) as (run, folder):
         old = open_model(run.engine.locate(model))
         fixed = {
-            name: old.settings[name] for name in config.names_of("counts", "fit") if name != "user_dictionary"
+            name: old.settings[name] for name in config.names_of("counts", "fit") if name not in config.FILES
         }
         config.check_same(job.chosen, fixed, f"The model {model} was trained", "Leave it out.")
         run.settings = config.resolve(job.chosen | fixed)
-        source = Source.of(run, corpus_of(run, data, folder.home), text_tokenizer(old.tokenizer))
+        run.settings = replace(run.settings, phrases=False, phrase_list=None)  # the model's own are used
+        source = Source.of(run, corpus_of(run, data, folder.home), text_tokenizer(old.tokenizer), old.phrases)
         figures = pipeline.fold_in(run, old, source, folder)
         new = open_model(folder.home) if job.load else None
     job.progress.summarize(f"The model, with {figures['new_words']:,} new words, is in {out}.", figures)
@@ -85,7 +89,7 @@ def _counts_in(job: Job, home: Location) -> CountsRecord:
         )
     config.check_same(
         job.chosen,
-        config.defaults("counts") | counted.settings,
+        config.at_first("counts") | counted.settings,
         f"The counts in {home} were made",
         "Count again, or leave it out.",
     )
@@ -105,7 +109,7 @@ def _writing(
 def retrained(job: Job, model: StoredModel, log: Data, out: PathLike) -> StoredModel:
     """A model like this one, of the log less each group's last item, or less what came after a date."""
     same = {name: value for name, value in model.settings.items() if value is not None}
-    for name in ("where", "source_version", "input_format", "user_dictionary", *config.names_of("split")):
+    for name in ("where", "source_version", "input_format", *config.FILES, *config.names_of("split")):
         same.pop(name, None)
     chosen = same | {"hold_out_last": "hold_out_after" not in job.chosen} | job.chosen
     trained = train(replace(job, chosen=chosen, load=True), log, out)

@@ -22,8 +22,8 @@ __all__ = ["from_arrow_schema"]
 
 def to_arrow_type(kind: Any) -> Any:
     """Newer versions must be told a timestamp's zone."""
-    zoned = "timezone" in signature(arrow_types.to_arrow_type).parameters
-    return arrow_types.to_arrow_type(kind, **{"timezone": "UTC"} if zoned else {})
+    convert: Any = arrow_types.to_arrow_type
+    return convert(kind, **{"timezone": "UTC"} if "timezone" in signature(convert).parameters else {})
 
 
 def spark_home() -> Path:

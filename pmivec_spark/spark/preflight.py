@@ -14,7 +14,7 @@ def check_executors(engine: Engine, settings: Settings) -> None:
     resources = engine.transport.resources()
     if resources.local:  # its workers are the driver's own Python
         return
-    needed = ["numpy", "scipy", "pyarrow", "pandas", "pmivec_spark"]
+    needed = ["numpy", "scipy", "pyarrow", "pandas", "regex", "pmivec_spark"]
     needed += ["rjieba", "opencc"] if settings.tokenizer == "chinese" else []
     needed += ["llvmlite"] if settings.kernel == "compiled" else []
     ours = __version__

@@ -12,14 +12,15 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from ..config import Settings
-from ..inputs import columns, parsing
-from ..kernels.arrays import offsets_of
-from ..model import search, texts
+from ..inputs import columns
+from ..inputs.lines import refuse_wide
+from ..kernels.arrays import offsets_of, string_bytes
+from ..model import search
 from ..model.export import export_rows
 from ..model.stored import StoredModel
-from ..spark.compat import from_arrow_schema, to_arrow_type
+from ..spark.compat import from_arrow_schema
 from ..storage import schemas
-from .frames import column_of
+from .frames import column_of, names_in, type_of
 
 _WORDS_A_TASK = 20_000
 
@@ -37,8 +38,8 @@ def text_vectors(
 
     Rows that are `lines` of text files are checked as they would be for training.
     """
-    name = columns.choose(frame.columns, Settings(column=column), source)["value"]
-    columns.check_type("value", name, kind := to_arrow_type(frame.schema[name].dataType), source)
+    name = columns.choose(names_in(frame), Settings(column=column), source)["value"]
+    columns.check_type("value", name, kind := type_of(frame, name), source)
     # As bytes and strings, since pandas would decode text unchecked, and turn integers with nulls to floats.
     is_text = not pa.types.is_nested(kind)
     values = column_of(frame, name).cast("binary" if is_text else "array<string>")
@@ -50,8 +51,9 @@ def text_vectors(
                 batch.to_numpy(), pa.large_binary() if is_text else pa.large_list(pa.large_string())
             )
             rows = columns.conform({"value": given.view(pa.large_string()) if is_text else given}, source)
-            rows = parsing.text_rows(rows["value"], source) if lines else rows
-            split = texts.split_column(rows["value"], own.tokenizer)
+            if lines:
+                refuse_wide(bytes(string_bytes(rows["value"])[1][:4096]).decode(errors="replace"), source)
+            split = own.split(rows["value"])
             vectors, found = own.sums(split)
             if mean:
                 vectors /= np.maximum(np.diff(split.offsets), 1)[:, None]

@@ -22,8 +22,9 @@ from ..cluster import sizing
 from ..config import Settings
 from ..errors import InputError
 from ..inputs import columns, logs, parsing
-from ..inputs.delimited import csv_rows
-from ..inputs.files import Inputs, compression_of
+from ..inputs.files import HADOOP_CODECS, Inputs, compression_of
+from ..inputs.lines import from_spark
+from ..inputs.parsing import Rows
 from ..kernels.arrays import batch_of, columns_of, in_groups, joined_batches
 from ..kernels.counting.chunks import Chunk
 from ..kernels.text import pieces, spreading
@@ -33,12 +34,12 @@ from ..spark.catalog import Table
 from ..spark.delta import DeltaSource
 from ..spark.flows import Engine, Flow
 from ..storage.locations import Entry, LocalLocation
-from . import events, frames
+from . import duplicates, events, frames
 from .filtering import filtered_csv
 from .frames import SOURCE
 
-Rows = tuple[pa.RecordBatch, str]  # columns by role, and the name of their source
 Cut = Callable[[Iterable[Rows]], Iterable[Any]]  # what a task makes of its rows
+_MOST_WHOLE_BYTES = 2**31 - 2**20
 _PART_BYTES = sizing.INPUT_BYTES[1]  # a file that can be divided is read in parts of this size
 
 
@@ -74,14 +75,22 @@ def open_corpus(engine: Engine, files: Inputs, settings: Settings) -> Corpus:
 def chunks_of(engine: Engine, corpus: Corpus, settings: Settings, tokenizer: Tokenizer) -> Flow[Chunk]:
     if settings.group_by:
         return events.chunks_of(logs_of(engine, corpus, settings), settings)
-    flows = _read(engine, corpus, settings, partial(_cut, settings=settings, tokenizer=tokenizer))
+    cut = partial(_cut, settings=settings, tokenizer=tokenizer)
+    to_chunk = partial(pieces.to_chunk, settings=settings, tokenizer=tokenizer)
+    if settings.dedupe:
+        rows = duplicates.without_duplicates(engine.union(_read(engine, corpus, settings, iter)))
+        return rows.pipe(cut).map(to_chunk)
+    flows = _read(engine, corpus, settings, cut)
     sizes = [compat.estimated_bytes(frame) or 0 for frame in corpus.frames.values()]
     largest = [size / flow.partitions for size, flow in zip(sizes, flows, strict=False)]
     for kind, files in corpus.files.by_format.items():
         if kind != "delta":
             sizes.append(sum(file.size for file in files))
             largest.append(
-                max(file.size if _is_whole(kind, file) else min(file.size, _PART_BYTES) for file in files)
+                max(
+                    file.size if _is_whole(kind, file, settings) else min(file.size, _PART_BYTES)
+                    for file in files
+                )
             )
     flow, slots = engine.union(flows), engine.slots()
     # One task may get much more than a slot's share: a gz file, a long line, a row group or a partition.
@@ -90,7 +99,7 @@ def chunks_of(engine: Engine, corpus: Corpus, settings: Settings, tokenizer: Tok
         flow = (
             flow.flat_map(partial(spreading.keyed, partitions=tasks)).regroup(tasks).pipe(spreading.rejoined)
         )
-    return flow.map(partial(pieces.to_chunk, settings=settings, tokenizer=tokenizer))
+    return flow.map(to_chunk)
 
 
 def logs_of(engine: Engine, corpus: Corpus, settings: Settings, with_groups: bool = False) -> Flow[logs.Log]:
@@ -108,16 +117,22 @@ def _read(engine: Engine, corpus: Corpus, settings: Settings, cut: Cut) -> list[
     ]
 
 
-def roles_in(engine: Engine, kind: str, files: list[Entry], settings: Settings) -> DataFrame:
-    """The roles, and `SOURCE`, of the files' rows that meet --where."""
+def roles_in(
+    engine: Engine, kind: str, files: list[Entry], settings: Settings
+) -> tuple[DataFrame, list[Rows]]:
+    """The roles, and `SOURCE`, of the files' rows that meet --where; and any notices."""
     source = str(files[0].location)
-    if kind == "csv" and settings.where:
+    if kind in ("csv", "archive") and settings.where:
         return filtered_csv(_parsed(engine, kind, files, settings, iter), settings.where, source)
-    return frames.by_role(*frames.whole_table(engine, kind, files, settings), source)
+    return frames.by_role(*frames.whole_table(engine, kind, files, settings), source), []
 
 
-def _is_whole(kind: str, file: Entry) -> bool:
-    return kind == "csv" or compression_of(file.location.name) == "gz"
+def _is_whole(kind: str, file: Entry, settings: Settings) -> bool:
+    return (
+        kind in ("csv", "archive")
+        or compression_of(file.location.name) not in (None, "bz2")
+        or bool(settings.encoding)
+    )
 
 
 def _cut(rows: Iterable[Rows], settings: Settings, tokenizer: Tokenizer) -> Iterator[pieces.Piece]:
@@ -126,7 +141,9 @@ def _cut(rows: Iterable[Rows], settings: Settings, tokenizer: Tokenizer) -> Iter
 
 def _read_files(engine: Engine, kind: str, files: list[Entry], settings: Settings, cut: Cut) -> Flow[Any]:
     if settings.where:
-        return _read_roles(engine, roles_in(engine, kind, files, settings), None, cut)
+        frame, notices = roles_in(engine, kind, files, settings)
+        noted = [engine.spread([notices]).pipe(cut)] if notices else []
+        return engine.union([_read_roles(engine, frame, None, cut), *noted])
     if kind == "parquet":
         alike = frames.parquet_columns(engine, files, settings)
         return engine.union([_read_roles(engine, frame, None, cut) for frame in alike])
@@ -134,44 +151,60 @@ def _read_files(engine: Engine, kind: str, files: list[Entry], settings: Setting
 
 
 def _parsed(engine: Engine, kind: str, files: list[Entry], settings: Settings, cut: Cut) -> Flow[Any]:
-    def parse(lines: pa.Array, source: str) -> Rows:
-        return (
-            parsing.text_rows(lines, source) if kind == "text" else parsing.json_rows(lines, source, settings)
-        ), source
-
     def read_part(part: _Part) -> Iterable[Rows]:
         if not os.path.exists(part.path):
             raise InputError(f"The executors do not see {part.path}. Put the input on a shared file system.")
-        if kind == "csv":
-            return ((rows, part.path) for rows in csv_rows(part.path, None, settings))
-        return (parse(lines, part.path) for lines in parsing.lines_of(part.path, part.span))
+        return parsing.rows_of(part.path, kind, settings, part=part.span)
 
     def read_lines(batches: Iterator[pa.RecordBatch]) -> Iterable[Any]:
-        return cut(parse(rows["value"], source) for rows, source in _by_source(batches, None))
+        found = (from_spark(rows["bytes"], source) for rows, source in _by_source(batches, None))
+        return cut(
+            (rows, lines.source) for lines in found for rows in parsing.line_rows(lines, kind, settings)
+        )
 
-    def read_csv(batches: Iterator[pa.RecordBatch]) -> Iterable[Any]:
+    def read_whole(batches: Iterator[pa.RecordBatch]) -> Iterable[Any]:
         whole = (
             (frames.path_of(file["path"]), file["content"]) for batch in batches for file in batch.to_pylist()
         )
-        return cut((batch, path) for path, content in whole for batch in csv_rows(path, content, settings))
+        return cut(rows for path, content in whole for rows in parsing.rows_of(path, kind, settings, content))
 
-    if all(map(_suits_a_task, files)):
-        return engine.spread(_even_groups(kind, files, engine.slots())).flat_map(read_part).pipe(cut)
-    paths, reader = frames.spark_paths(files), engine.spark.read
-    if kind == "csv":
-        return engine.read(reader.format("binaryFile").load(paths).select("path", "content"), read_csv)
-    return engine.read(
-        reader.text(paths).select("value", sql.col("_metadata.file_path").alias(SOURCE)), read_lines
-    )
+    flows = []
+    for route in ("task", "lines", "whole"):
+        if not (own := [file for file in files if _route(kind, file, settings) == route]):
+            continue
+        if route == "task":
+            flows.append(
+                engine.spread(_even_groups(kind, own, settings, engine.slots())).flat_map(read_part).pipe(cut)
+            )
+        elif route == "lines":
+            wanted = (
+                sql.col("value").cast("binary").alias("bytes"),
+                sql.col("_metadata.file_path").alias(SOURCE),
+            )
+            flows.append(
+                engine.read(engine.spark.read.text(frames.spark_paths(own)).select(*wanted), read_lines)
+            )
+        else:
+            for file in (file for file in own if file.size >= _MOST_WHOLE_BYTES):
+                raise InputError(
+                    f"{file.location} is remote and must be read whole, which ends at 2 GB. Split it."
+                )
+            frame = engine.spark.read.format("binaryFile").load(frames.spark_paths(own))
+            flows.append(engine.read(frame.select("path", "content"), read_whole))
+    return engine.union(flows)
 
 
-def _suits_a_task(file: Entry) -> bool:
+def _route(kind: str, file: Entry, settings: Settings) -> str:
     """Tasks open plain paths themselves, which spares the seconds that Spark SQL takes to warm up.
 
-    Spark has the connectors for other file systems, and only it can divide a large bz2 file.
+    Spark has the connectors for other file systems and Hadoop's codecs, and only it can divide a large bz2
+    file. It hands us lines where it can cut them, and otherwise whole files.
     """
-    large_bz2 = compression_of(file.location.name) == "bz2" and file.size > _PART_BYTES
-    return isinstance(file.location, LocalLocation) and not large_bz2
+    codec, local = compression_of(file.location.name), isinstance(file.location, LocalLocation)
+    if kind in ("text", "jsonl") and not settings.encoding and frames.spark_unpacks(file):
+        divisible = codec == "bz2" and file.size > _PART_BYTES
+        return "lines" if divisible or codec in HADOOP_CODECS or not local else "task"
+    return "task" if local else "whole"
 
 
 class _Part(NamedTuple):
@@ -180,10 +213,10 @@ class _Part(NamedTuple):
     span: range | None = None
 
 
-def _even_groups(kind: str, files: list[Entry], slots: int) -> list[list[_Part]]:
+def _even_groups(kind: str, files: list[Entry], settings: Settings, slots: int) -> list[list[_Part]]:
     parts: list[_Part] = []
     for file in files:
-        if _is_whole(kind, file) or file.size <= _PART_BYTES:
+        if _is_whole(kind, file, settings) or file.size <= _PART_BYTES:
             parts.append(_Part(file.size, file.location.uri))
         else:
             spans = (
@@ -200,7 +233,10 @@ def _even_groups(kind: str, files: list[Entry], slots: int) -> list[list[_Part]]
 
 
 def _read_frame(engine: Engine, frame: DataFrame, name: str, settings: Settings, cut: Cut) -> Flow[Any]:
-    chosen, kept = columns.choose(frame.columns, settings, name), frames.filtered(frame, settings.where, name)
+    chosen, kept = (
+        columns.choose(frames.names_in(frame), settings, name),
+        frames.filtered(frame, settings.where, name),
+    )
     return _read_roles(engine, frames.by_role(kept, chosen, name), name, cut)
 
 

@@ -5,6 +5,7 @@ Reads: the parsed rows, which are kept meanwhile. Gives the driver: what each co
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -15,7 +16,9 @@ from pyspark.sql import functions as sql
 
 from ..errors import InputError
 from ..inputs.delimited import FILTERED
+from ..inputs.parsing import Rows
 from ..kernels.arrays import columns_of
+from ..kernels.text.notices import is_notice, notice, tally_of
 from ..spark.flows import Flow
 from . import frames
 
@@ -32,14 +35,19 @@ class _Survey(NamedTuple):
     shapes: dict[str, set[str]]  # by filtered column
     roles: dict[str, pa.DataType]
     header: set[str]
+    tally: Counter[str]  # of the notices
 
 
 def _values(column: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(column, ""), None, column)
 
 
-def _survey(rows: pa.RecordBatch) -> _Survey:
-    survey = _Survey({}, {}, set(json.loads(rows.schema.metadata[b"header"])))
+def _survey(rows: pa.RecordBatch, source: str) -> _Survey:
+    if is_notice(rows):
+        return _Survey({}, {}, set(), tally_of(rows))
+    if b"header" not in (rows.schema.metadata or {}):
+        raise InputError(f"{source} is in an archive, where --where reads only CSV. Unpack it.")
+    survey = _Survey({}, {}, set(json.loads(rows.schema.metadata[b"header"])), Counter())
     for name, column in columns_of(rows).items():
         if name.startswith(FILTERED):
             values = _values(column.unique())
@@ -55,18 +63,20 @@ def _survey(rows: pa.RecordBatch) -> _Survey:
 
 
 def _joined(surveys: Iterable[_Survey]) -> _Survey:
-    total = _Survey({}, {}, set())
+    total = _Survey({}, {}, set(), Counter())
     for each in surveys:
         total.shapes.update({name: total.shapes.get(name, own) & own for name, own in each.shapes.items()})
         total.roles.update(each.roles)
         total.header.update(each.header)
+        total.tally.update(each.tally)
     return total
 
 
-def filtered_csv(rows: Flow[tuple[pa.RecordBatch, str]], where: str, source: str) -> DataFrame:
-    """The roles, and `frames.SOURCE`, of the rows that meet the condition."""
+def filtered_csv(rows: Flow[Rows], where: str, source: str) -> tuple[DataFrame, list[Rows]]:
+    """The roles, and `frames.SOURCE`, of the rows that meet the condition; and any notice."""
     rows = rows.keep()
-    shapes, roles, header = rows.map(lambda each: _survey(each[0])).total(_joined)
+    shapes, roles, header, tally = rows.map(lambda each: _survey(*each)).total(_joined)
+    rows = rows.flat_map(lambda each: [] if is_notice(each[0]) else [each])
     if not roles:
         raise InputError(f"The input is empty: {source} has no rows. Check the path.")
     kinds = {}
@@ -87,7 +97,7 @@ def filtered_csv(rows: Flow[tuple[pa.RecordBatch, str]], where: str, source: str
         + [(frames.SOURCE, pa.string())]
     )
 
-    def typed(each: tuple[pa.RecordBatch, str]) -> pa.RecordBatch:
+    def typed(each: Rows) -> pa.RecordBatch:
         own, size = columns_of(each[0]), len(each[0])
         named = [
             _values(own[name]).cast(kind) if name in own else pa.nulls(size, kind)
@@ -101,4 +111,5 @@ def filtered_csv(rows: Flow[tuple[pa.RecordBatch, str]], where: str, source: str
     # The other columns are there only for a message to list.
     others = {name: sql.lit(None) for name in sorted(header) if name and FILTERED + name.lower() not in kinds}
     kept = frames.filtered(rows.to_frame(typed, schema).withColumns(others), where, source)
-    return kept.select(*(kept[_ROLE + role].alias(role) for role in roles), frames.SOURCE)
+    kept = kept.select(*(kept[_ROLE + role].alias(role) for role in roles), frames.SOURCE)
+    return kept, [(notice(tally), source)] if +tally else []

@@ -10,10 +10,13 @@ import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
+from pyspark.sql.types import StructType
 
 from ..config import Settings
 from ..errors import InputError
 from ..inputs import columns
+from ..inputs.columns import Leaf
+from ..inputs.files import HADOOP_CODECS, compression_of
 from ..inputs.layouts import Footer, Partitioning, footers
 from ..spark import compat
 from ..spark.failures import reason
@@ -26,12 +29,37 @@ _NANOSECONDS_AS_LONG = {"spark.sql.legacy.parquet.nanosAsLong": "true"}
 _AS_READ = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
 
 
+def _paths(fields: Any, path: tuple[str, ...] = ()) -> dict[str, tuple[tuple[str, ...], Any]]:
+    """Each column, or field of a struct, by its path with dots: that path, and its type in Spark."""
+    found = {}
+    for field in fields:
+        own, kind = (*path, field.name), field.dataType
+        found |= _paths(kind.fields, own) if isinstance(kind, StructType) else {".".join(own): (own, kind)}
+    return found
+
+
+def names_in(frame: DataFrame) -> list[str]:
+    return [name for field in frame.schema.fields for name in _paths([field])]
+
+
 def column_of(frame: DataFrame, name: str) -> Column:
-    """By its exact name, even one with a dot."""
-    return frame[_quoted(name)]
+    """By one of `names_in`."""
+    return frame[".".join(map(quoted, _paths(frame.schema.fields)[name][0]))]
 
 
-def _quoted(name: str) -> str:
+def type_of(frame: DataFrame, name: str) -> pa.DataType:
+    return compat.to_arrow_type(_paths(frame.schema.fields)[name][1])
+
+
+def spark_unpacks(file: Entry) -> bool:
+    """Whether Spark's own readers get the file's text. They go by these exact suffixes."""
+    codec = compression_of(file.location.name)
+    return codec is None or (
+        codec in ("gz", "bz2", *HADOOP_CODECS) and file.location.name.endswith(f".{codec}")
+    )
+
+
+def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
@@ -65,7 +93,7 @@ def filtered(frame: DataFrame, where: str | None, source: str) -> DataFrame:
 def by_role(frame: DataFrame, chosen: dict[str, str], source: str) -> DataFrame:
     """The chosen columns, named for their roles, and any `SOURCE`."""
     for role, name in chosen.items():
-        columns.check_type(role, name, compat.to_arrow_type(frame.schema[name].dataType), source)
+        columns.check_type(role, name, type_of(frame, name), source)
     selected = [column_of(frame, name).alias(role) for role, name in chosen.items()]
     return frame.select(*selected, *({SOURCE} & set(frame.columns)))
 
@@ -74,13 +102,13 @@ def parquet_columns(engine: Engine, files: list[Entry], settings: Settings) -> l
     """Only the columns that training reads, named for their roles, so that no other can be at fault."""
     groups: dict[Any, list[Entry]] = defaultdict(list)
     for file, footer, chosen in _checked(engine, files, settings)[1]:
-        own = [
-            footer.schema.field(name)
-            for name in dict.fromkeys(chosen.values())
-            if name in footer.schema.names
-        ]
-        exact = tuple(field.name for field in own if field.name in footer.in_nanoseconds)
-        schema = pa.schema((f.name, pa.int64() if f.name in exact else _as_read(f.type)) for f in own)
+        leaves = columns.leaves(footer.schema)
+        own = {name: leaves[name] for name in chosen.values() if name in leaves}
+        exact = tuple(role for role, name in chosen.items() if name in footer.in_nanoseconds)
+        schema = columns.nested(
+            Leaf(path, pa.int64() if name in footer.in_nanoseconds else _as_read(kind))
+            for name, (path, kind) in own.items()
+        )
         partitioning = Partitioning() if len(own) == len(set(chosen.values())) else Partitioning.of(file)
         groups[tuple(chosen.items()), schema, exact, partitioning].append(file)
     frames = []
@@ -88,10 +116,11 @@ def parquet_columns(engine: Engine, files: list[Entry], settings: Settings) -> l
         frame = _read(
             engine.spark.read.schema(compat.from_arrow_schema(schema)), "parquet", alike, partitioning
         )
-        for name in exact:
+        frame = by_role(frame, dict(roles), str(alike[0].location))
+        for role in exact:
             engine.enter_context(temporarily(engine.spark, _NANOSECONDS_AS_LONG))
-            frame = frame.withColumn(name, sql.expr(f"timestamp_micros({_quoted(name)} div 1000)"))
-        frames.append(by_role(frame, dict(roles), str(alike[0].location)))
+            frame = frame.withColumn(role, sql.expr(f"timestamp_micros(`{role}` div 1000)"))
+        frames.append(frame)
     return frames
 
 
@@ -103,6 +132,12 @@ def whole_table(
         raise InputError(
             f"{files[0].location} is CSV, whose other columns have no types to keep. Use Parquet."
         )
+    for file in files if kind != "parquet" else ():
+        if kind == "archive" or not spark_unpacks(file) or settings.encoding or settings.skip_bad_rows:
+            raise InputError(
+                f"Spark's own reader must take {file.location} here, which has no --encoding or --skip-bad-rows "
+                "and unpacks only .gz and .bz2. Give such a file, in UTF-8."
+            )
     frames, chosen = (_parquet if kind == "parquet" else partial(_lines, kind))(engine, files, settings)
     name = str(files[0].location) + (f" and {len(files) - 1:,} more" if files[1:] else "")
     try:
@@ -110,7 +145,7 @@ def whole_table(
         frame.schema  # noqa: B018
     except PySparkException as error:
         raise InputError(f"The columns of {name} differ: {reason(error)}. Give them one type.") from error
-    return filtered(frame, settings.where, name), columns.find_again(chosen, frame.columns, settings, name)
+    return filtered(frame, settings.where, name), columns.find_again(chosen, names_in(frame), settings, name)
 
 
 def _checked(
@@ -122,13 +157,13 @@ def _checked(
         for file, footer in zip(files, footers(files), strict=True)
     ]
     found = [(file, footer) for file, footer in found if footer.rows] or found[:1]
-    first, checked = _choose(found[0][1].schema.names, found[0][0], settings), []
+    first, checked = _choose(list(columns.leaves(found[0][1].schema)), found[0][0], settings), []
     for file, footer in found:
-        names, source = footer.schema.names, str(file.location)
-        chosen = columns.find_again(first, _with_keys(names, file), settings, source)
+        leaves, source = columns.leaves(footer.schema), str(file.location)
+        chosen = columns.find_again(first, _with_keys(list(leaves), file), settings, source)
         for role, name in chosen.items():
-            if name in names:
-                columns.check_type(role, name, footer.schema.field(name).type, source)
+            if name in leaves:
+                columns.check_type(role, name, leaves[name].kind, source)
         checked.append((file, footer, chosen))
     return first, checked
 
@@ -179,7 +214,7 @@ def _parquet(
                 if schema.field(name).type.tz
                 else "TIMESTAMP_NTZ '1970-01-01'"
             )
-            since = f"INTERVAL '0.000001' SECOND * ({_quoted(name)} div 1000)"
+            since = f"INTERVAL '0.000001' SECOND * ({quoted(name)} div 1000)"
             frame = frame.withColumn(name, sql.expr(f"{epoch} + {since}"))
         frames.append(frame)
     return frames, first
@@ -197,10 +232,10 @@ def _lines(
     ]
     if kind == "text":
         return [frame.withColumnRenamed("value", "text") for frame in frames], {"value": "text"}
-    own = [name for name in frames[0].columns if name not in (SOURCE, *next(iter(groups)).keys)]
+    own = [name for name in names_in(frames[0]) if name not in (SOURCE, *next(iter(groups)).keys)]
     chosen = _choose(own, files[0], settings)
     for frame, alike in zip(frames, groups.values(), strict=True):
-        names = [name for name in frame.columns if name != SOURCE]
+        names = [name for name in names_in(frame) if name != SOURCE]
         name = next(iter(columns.find_again(chosen, names, settings, str(alike[0].location)).values()))
         values = frame.groupBy(SOURCE).agg(sql.count(column_of(frame, name)).alias("values"))
         for row in values.where("values = 0").head(1):

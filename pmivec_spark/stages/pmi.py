@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any, TypeVar, cast
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -15,11 +16,12 @@ from ..cluster import sizing
 from ..config import Settings
 from ..errors import InputError, unless_passing
 from ..kernels.arrays import in_groups, strides
-from ..kernels.counting.pairs import Detailed, Pairs, chance_of, counted_pmi
+from ..kernels.counting.pairs import Detailed, Pairs, chance_of, counted_pmi, fingerprint
 from ..spark import compat
+from ..spark.failures import translated
 from ..spark.flows import Engine, Flow
 from ..spark.writing import write_parquet
-from ..storage import records, schemas
+from ..storage import checksums, records, schemas
 from ..storage.locations import LocalLocation, Location
 from .pairs import Counts, counts_of
 
@@ -86,6 +88,23 @@ def read_tables(engine: Engine, tables: Location, record: records.CountsRecord) 
         pairs = engine.read(frame.select(*names), _joined)
     vocabulary = records.read_table(tables / records.VOCABULARY_FILE)
     return counts_of(vocabulary, pairs, pair_count, record.weight_unit, detail)
+
+
+def tables_sound(engine: Engine, tables: Location, record: records.CountsRecord) -> bool:
+    """Whether the files are as they were written. It reads them all."""
+    try:
+        if checksums.changed(tables, record.checksums):
+            return False
+        counts = read_tables(engine, tables, record)
+        with counts.pairs.held, translated():
+            total = counts.pairs.map(
+                lambda own: fingerprint(own.a, own.weight) + fingerprint(own.b, own.weight)
+            ).total(sum)
+    except InputError as error:
+        if "do not see" in str(error):
+            raise
+        return False
+    return total % 2**64 == fingerprint(np.arange(len(counts.marginals)), counts.marginals)
 
 
 def _read_file(file: Location, part: int, parts: int, names: list[str]) -> Iterator[Any]:

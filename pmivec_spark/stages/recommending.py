@@ -24,9 +24,11 @@ from ..model.stored import StoredModel
 from ..spark import compat
 from ..spark.flows import Flow
 from ..storage import schemas
+from . import frames
 from .events import Shard
 
 _ROWS_AT_ONCE = 200_000  # of the result
+_HISTORY = "_pmivec_history"
 _ITEMS_A_TASK = 50_000
 
 
@@ -74,7 +76,7 @@ def for_items(spark: SparkSession, asking: Asking, items: int, tasks: int) -> Da
 
 def for_rows(frame: DataFrame, column: str, source: str, asking: Asking) -> DataFrame:
     """Each row has a history. The other columns are its keys, or if there are none, the history is."""
-    columns.check_type("value", column, compat.to_arrow_type(frame.schema[column].dataType), source)
+    columns.check_type("value", column, frames.type_of(frame, column), source)
     kept = [name for name in frame.columns if name != column] or [column]
     schema = compat.from_arrow_schema(_schema(pa.schema((name, pa.string()) for name in kept)))
     schema = type(schema)([*(frame.schema[name] for name in kept), *schema.fields[len(kept) :]])
@@ -82,7 +84,7 @@ def for_rows(frame: DataFrame, column: str, source: str, asking: Asking) -> Data
     def answer(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         def keyed(model: StoredModel) -> Iterator[tuple[pa.RecordBatch, Histories]]:
             for batch in batches:
-                values = columns.conform({"value": batch[column]}, source)["value"]
+                values = columns.conform({"value": batch[_HISTORY]}, source)["value"]
                 if pa.types.is_large_string(values.type):
                     refuse_lists(values, source)
                 yield (
@@ -92,7 +94,8 @@ def for_rows(frame: DataFrame, column: str, source: str, asking: Asking) -> Data
 
         return asking.answers(keyed)
 
-    return frame.mapInArrow(answer, schema)
+    wanted = [frame[frames.quoted(name)] for name in kept]
+    return frame.select(*wanted, frames.column_of(frame, column).alias(_HISTORY)).mapInArrow(answer, schema)
 
 
 def for_groups(shards: Flow[Shard], settings: Settings, asking: Asking) -> DataFrame:

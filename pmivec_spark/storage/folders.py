@@ -9,11 +9,12 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..errors import BusyError, InputError, unless_passing
+from . import checksums
 from .ledger import COUNTS, LEDGER, MODELS
 from .locations import DRAFT, LocalLocation, Location
-from .records import CountsRecord, ModelRecord, check_format, tables_intact, vectors_intact
+from .records import CountsRecord, ModelRecord, check_format, tables_intact
 
-FORMAT, FORMAT_VERSION = "pmivec-model", 1
+FORMAT, FORMAT_VERSION = "pmivec-model", 2
 MANIFEST = "manifest.json"
 # Some stores, Azure's among them, replace a file by deleting it first. This copy stands in meanwhile.
 SPARE = ".manifest.json.next"
@@ -43,7 +44,12 @@ def read_manifest(home: Location) -> Manifest | None:
         )
     except InputError:
         raise
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, KeyError, TypeError):
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None
+    except (ValueError, KeyError, TypeError) as error:
+        if any(_RESULT.fullmatch(child.location.name) for child in home.children()):
+            cure = "Restore it from a copy, or train again into a new folder."
+            raise InputError(f"{home / MANIFEST} is damaged. {cure}") from error
         return None
 
 
@@ -127,7 +133,14 @@ class Folder:
 
     def model_for(self, key: str) -> ModelRecord | None:
         record = self.manifest.model
-        return record if record and record.key == key and vectors_intact(self.home, record) else None
+        return (
+            record
+            if record
+            and record.key == key
+            and record.checksums
+            and not checksums.changed(self.home / record.folder, record.checksums)
+            else None
+        )
 
 
 class ModelFolder(Folder):

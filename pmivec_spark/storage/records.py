@@ -4,7 +4,7 @@ import hashlib
 import json
 import uuid
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 
 from ..errors import DivergedError, InputError, PmivecError
 from ..version import __version__
+from .checksums import Checksums
 from .locations import Entry, Location, locate
-from .schemas import PARTNER
 
 VECTORS_FILE = "vectors.npy"
 WORDS_FILE = "words.parquet"
@@ -23,6 +23,9 @@ PARTNERS_FILE, PARTNER_OFFSETS_FILE = "partners.bin", "partner-offsets.npy"
 TRIALS_FILE = "trials.parquet"
 PMI_FOLDER = "pmi"
 HELD_OUT_FOLDER = "held-out"  # beside those two, with two more like them
+MODEL_FILES = (VECTORS_FILE, WORDS_FILE, PARTNERS_FILE, PARTNER_OFFSETS_FILE)
+# The PMI table is too large for one process to sum. It is held to the vocabulary's marginals.
+TABLE_FILES = (VOCABULARY_FILE, TRIALS_FILE, f"{HELD_OUT_FOLDER}/{VOCABULARY_FILE}")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class CountsRecord:
     pmi_bytes: int
     figures: dict[str, int]
     seconds: dict[str, float]
+    checksums: Checksums = field(default_factory=dict)
 
     @property
     def elsewhere(self) -> bool:
@@ -55,6 +59,7 @@ class ModelRecord:
     figures: dict[str, int]
     seconds: dict[str, float]
     written_by: str = __version__
+    checksums: Checksums = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "ModelRecord":
@@ -93,17 +98,6 @@ def pmi_bytes(tables: Location) -> int:
 
 def tables_intact(tables: Location, record: CountsRecord) -> bool:
     return pmi_bytes(tables) == record.pmi_bytes and (tables / VOCABULARY_FILE).entry() is not None
-
-
-def vectors_intact(home: Location, record: ModelRecord) -> bool:
-    vectors, words = ((home / record.folder / name).entry() for name in (VECTORS_FILE, WORDS_FILE))
-    if count := record.figures.get("partners"):
-        partners, offsets = (
-            (home / record.folder / name).entry() for name in (PARTNERS_FILE, PARTNER_OFFSETS_FILE)
-        )
-        if not (offsets and partners and partners.size == PARTNER.itemsize * count):
-            return False
-    return bool(words and vectors and vectors.size > 4 * record.figures["words"] * len(record.signs))
 
 
 def read_table(file: Location) -> pa.Table:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import route, strides, sum_by
+from ..arrays import mixed, route, strides, sum_by
 
 # More would combine little better, and sort more slowly.
 BUFFERED_PAIRS = 12_000_000
@@ -235,3 +235,8 @@ def counted_pmi(pairs: Pairs, chance: np.ndarray) -> np.ndarray:
     for span in strides(len(pmi), STRIDE):
         pmi[span] = np.log(pairs.weight[span] / (chance.take(pairs.a[span]) * chance.take(pairs.b[span])))
     return pmi
+
+
+def fingerprint(ids: np.ndarray, weights: np.ndarray) -> int:
+    """Modulo 2⁶⁴, that of a table's a and b add up to that of its words' marginals."""
+    return int((mixed(ids + 1).view(np.uint64) * weights.view(np.uint64)).sum())

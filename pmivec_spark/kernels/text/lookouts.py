@@ -1,20 +1,32 @@
-"""Signs that rows of text are something else: ids, lists or edges. A piece's first rows are enough."""
+"""Signs that rows of text are something else: ids, lists, edges, markup, a footer, or words with no spaces."""
 
 from collections import Counter
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...config import Settings
 from ...errors import InputError
-from .tokenizers import Tokenizer
+from .notices import DOUBT, MARKUP, REPEATED
+from .tokenizers import Split, Tokenizer
 
-DOUBT = "doubt: "  # starts a key of the tally that is a warning
 _ROWS, _CHARACTERS, _FEWEST_ROWS = 1000, 2000, 3
 _ITEM = r"""(?:'[^']*'|"[^"]*"|[^\s,'"\[\](){}]+)"""
 _LIST = rf"^(?:[\[({{]\s*(?:{_ITEM}(?:\s*,\s*{_ITEM})*,?|(?:'[^']*'\s*|[\d.]+\s*)*)\s*[\])}}]|\[{_ITEM},.*…)$"
 _ID = r"[\w.:/-]*\d[\w.:/-]*"
 _EDGE = r"^[^\s,;]+[\s,;]+[^\s,;]+[\s,;]+\d+(?:\.\d+)?(?:[eE][-+]?\d+)?$"
+_MARKUP = (
+    r"</[A-Za-z][\w:-]*>|<[A-Za-z][\w:-]* +[\w:-]+=|<\?xml|<!DOCTYPE"
+    r"|^WARC(/\d|-[\w-]+:)|^Content-(Type|Length):"
+)
+_SHORTEST_FOOTER, _SHOWN = 20, 80
+# Longer than the words of these scripts are.
+CLAUSES = {
+    "Japanese": r"[はがをにでとの][\p{Han}\p{Katakana}ー]+\p{Hiragana}|\p{Hiragana}{10}",
+    "Chinese": r"\p{Han}{6}",
+    "Thai, Lao, Khmer or Burmese": r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{18}",
+}
 _EVENTS = "For a row an event, give --column, --group-by, and --order-by or --baskets."
 
 
@@ -56,3 +68,22 @@ def look_at(
         doubt = "ids, which are cut and lowered as words are. To keep them as given, add --preset items."
     if doubt:
         tally[f"{DOUBT}The rows look like {doubt}"] = 1
+    if settings.items or not len(rows):
+        return
+    marked = rows.filter(pc.match_substring_regex(rows, _MARKUP))
+    tally.update(looked_rows=len(rows), markup_rows=len(marked))
+    if len(marked):
+        tally[MARKUP + marked[0].as_py()[:_SHOWN]] += 1
+    seen = pc.value_counts(rows.filter(pc.greater_equal(pc.utf8_length(rows), _SHORTEST_FOOTER)))
+    for each in seen.filter(pc.greater_equal(seen.field("counts"), max(len(rows) // 25, 2))).to_pylist():
+        tally[REPEATED + each["values"][:_SHOWN]] += each["counts"]
+
+
+def count_clauses(split: Split, tokenizer: Tokenizer, tally: Counter[str]) -> None:
+    foreign = np.flatnonzero(~pc.string_is_ascii(split.words).to_numpy(zero_copy_only=False))
+    for language, pattern in CLAUSES.items() if tokenizer.name != "chinese" else ():
+        found = pc.match_substring_regex(split.words.take(foreign), pattern).to_numpy(zero_copy_only=False)
+        if found.any():
+            tally[f"clauses of {language}"] = int(
+                np.bincount(split.codes, minlength=len(split.words))[foreign[found]].sum()
+            )

@@ -13,14 +13,14 @@ from ...errors import InputError
 from ..arrays import batch_of, columns_of, offsets_of, string_bytes, strings, sum_by
 from ..counting.chunks import Chunk, Counted
 from ..counting.pairs import directed, ordered
-from .lookouts import look_at
+from .lookouts import count_clauses, look_at
+from .notices import is_notice, tally_of
 from .rows import chunk_of
 from .tokenizers import Split, Tokenizer, drop_blanks, encode
 
 PIECE_BYTES = 4 << 20
 BYTES_PER_TOKEN = 6
 MAX_ROW_WEIGHT = 1e12
-COMPLAINT = "complaint: "  # starts a key of the tally that is a message about unreadable rows
 
 
 class Piece(NamedTuple):
@@ -39,23 +39,29 @@ class Piece(NamedTuple):
 
 def cut(rows: pa.RecordBatch, source: str, settings: Settings, tokenizer: Tokenizer) -> Iterator[Piece]:
     """Pieces of about `PIECE_BYTES` that together have exactly the counts of `rows`."""
-    if settings.pairs:
-        yield Piece(rows, source)
+    if settings.pairs or is_notice(rows):
+        yield Piece(rows, source, key=0 if is_notice(rows) else None)
         return
-    values = rows["value"]
+    # The metadata of a part of an endless line says whether one came before it, and what comes next.
+    values, endless = rows["value"], rows.schema.metadata or {}
+    continues, ahead = bool(endless.get(b"continues")), endless.get(b"ahead", b"")
     is_text = pa.types.is_large_string(values.type)
     sizes = (pc.binary_length if is_text else pc.list_value_length)(values).fill_null(0).to_numpy()
     sizes = sizes.astype(np.int64) * (1 if is_text else BYTES_PER_TOKEN)
-    long = (sizes > 2 * PIECE_BYTES) & (not (settings.baskets or settings.items or settings.damp))
+    long = ((sizes > 2 * PIECE_BYTES) | (continues or bool(ahead))) & (
+        not (settings.baskets or settings.items or settings.damp)
+    )
     for index in np.flatnonzero(long):
         parts = (
-            _text_parts(values[index : index + 1], tokenizer, settings.window)
+            _text_parts(values[index : index + 1], tokenizer, settings.window, ahead)
             if is_text
             else (_list_parts(values[index].values, settings.window))
         )
         for number, (value, following) in enumerate(parts):
             row = batch_of(columns_of(rows.slice(index, 1)) | {"value": value})
-            yield Piece(row.take([0]), source, tuple(following), number > 0, int(sizes[index]) + number)
+            yield Piece(
+                row.take([0]), source, tuple(following), continues or number > 0, int(sizes[index]) + number
+            )
     short = np.flatnonzero(~long)
     piece_of = offsets_of(sizes[short])[:-1] // (2 * PIECE_BYTES)
     for positions in np.split(short, np.flatnonzero(np.diff(piece_of)) + 1):
@@ -63,21 +69,24 @@ def cut(rows: pa.RecordBatch, source: str, settings: Settings, tokenizer: Tokeni
             yield Piece(rows.take(positions), source)  # a copy: a slice would be sent with all its parent
 
 
-def _text_parts(row: pa.Array, tokenizer: Tokenizer, window: int) -> Iterator[tuple[pa.Array, list[str]]]:
-    _, data = string_bytes(row)
+def _text_parts(
+    row: pa.Array, tokenizer: Tokenizer, window: int, beyond: bytes
+) -> Iterator[tuple[pa.Array, list[str]]]:
+    own = string_bytes(row)[1]
+    data = b"".join([own, beyond]) if beyond else own
 
-    def part(start: int, length: int) -> tuple[pa.Array, int]:
-        boundary = tokenizer.boundary.search(data, min(start + length, len(data)))
-        end = boundary.start() if boundary else len(data)
+    def part(start: int, length: int, limit: int) -> tuple[pa.Array, int]:
+        boundary = tokenizer.boundary.search(data, min(start + length, limit), limit)
+        end = boundary.start() if boundary else limit
         return strings([str(data[start:end], "utf-8")]), end
 
     position = 0
-    while position < len(data):
-        text, position = part(position, PIECE_BYTES)
+    while position < len(own):
+        text, position = part(position, PIECE_BYTES, len(own))
         following: list[str] = []
         ahead = position
         while len(following) < window and ahead < len(data):
-            more, ahead = part(ahead, 4096)
+            more, ahead = part(ahead, 4096, len(data))
             split = tokenizer.split(more)
             following += split.words.take(split.codes[:window]).to_pylist()
         yield text, following[:window]
@@ -92,17 +101,20 @@ def _list_parts(items: pa.Array, window: int) -> Iterator[tuple[pa.Array, list[s
         yield pa.LargeListArray.from_arrays([0, len(part)], part), strings(following).to_pylist()
 
 
-def read_tally(rows: pa.RecordBatch) -> Counter[str]:
-    complaint = (rows.schema.metadata or {}).get(b"complaint")
-    return Counter({"rows": len(rows)} | ({COMPLAINT + complaint.decode(): 1} if complaint else {}))
-
-
 def to_chunk(piece: Piece, settings: Settings, tokenizer: Tokenizer) -> Chunk:
-    rows, weights, tally = piece.rows, None, read_tally(piece.rows)
+    rows, weights, tally = piece.rows, None, tally_of(piece.rows)
+    if is_notice(rows):
+        return Counted.empty(tally=tally, detail=settings.detail)
     tally["rows"] -= piece.continues_row
     if "weight" in rows.schema.names:
         weights = _whole_weights(rows["weight"], piece.source)
-        tally["weightless_rows"] = 0 if piece.continues_row else int((weights == 0).sum())
+        if not piece.continues_row:
+            tally["faint_rows"] = int(
+                (
+                    (weights == 0) & (rows["weight"].cast(pa.float64(), False).fill_null(0).to_numpy() > 0)
+                ).sum()
+            )
+            tally["weightless_rows"] = int((weights == 0).sum()) - tally["faint_rows"]
         rows, weights = rows.filter(pa.array(weights > 0)), weights[weights > 0]
     if settings.pairs:
         assert weights is not None
@@ -123,9 +135,7 @@ def _split(values: pa.Array, tokenizer: Tokenizer, tally: Counter[str]) -> Split
         return split
     split = tokenizer.split(values.fill_null(""))
     tally["text_rows"] = len(values)
-    if tokenizer.name != "chinese":
-        clauses = pc.match_substring_regex(split.words, r"\p{Han}{6}").to_numpy(zero_copy_only=False)
-        tally["han_clauses"] = int(clauses[split.codes].sum()) if clauses.any() else 0
+    count_clauses(split, tokenizer, tally)
     return split
 
 

@@ -16,13 +16,13 @@ def keyed(piece: Piece, partitions: int) -> Iterator[tuple[int, Piece]]:
         yield piece.key, piece
         return
     sums = np.sum(
-        [_byte_sums(piece.rows[name]) for name in piece.rows.schema.names if name != "weight"], axis=0
+        [byte_sums(piece.rows[name]) for name in piece.rows.schema.names if name != "weight"], axis=0
     )
     for partition, rows in route(mixed(sums) % partitions, partitions):
         yield partition, piece._replace(rows=piece.rows.take(rows))
 
 
-def _byte_sums(column: pa.Array) -> np.ndarray:
+def byte_sums(column: pa.Array) -> np.ndarray:
     """A weak hash of each row, but one that costs a single pass and no Python."""
     is_list = pa.types.is_list(column.type) or pa.types.is_large_list(column.type)
     offsets, data = string_bytes(strings(column.flatten() if is_list else column).fill_null(""))

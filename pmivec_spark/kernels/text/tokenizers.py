@@ -17,8 +17,10 @@ import pyarrow.compute as pc
 
 from ...errors import require
 from ..arrays import offsets_of, spans, string_bytes, strings
+from . import words as rules
 
 _BOM = "\ufeff".encode()
+# The rest is for --token-rules 1, which stored models and lakes keep. Rules 2 are in `words.py`.
 _NOT_A_WORD = r"[^\pL\pM\pN]+"
 # Lowers ASCII letters, blanks the other ASCII that no word holds, and leaves the rest alone.
 _ASCII_FOLD = bytes(ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(128)) + bytes(
@@ -43,25 +45,36 @@ class Tokenizer:
     name: str
     simplify: bool = False
     user_words: tuple[tuple[str, int | None], ...] = ()
+    rules: int = 2
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Tokenizer":
-        return cls(stored["name"], stored["simplify"], tuple(map(tuple, stored["user_words"])))
+        return cls(
+            stored["name"],
+            stored["simplify"],
+            tuple(map(tuple, stored["user_words"])),
+            stored.get("rules", 1),
+        )
 
     def to_json(self) -> dict[str, Any]:
-        return {"name": self.name, "simplify": self.simplify, "user_words": list(map(list, self.user_words))}
+        return {
+            "name": self.name,
+            "simplify": self.simplify,
+            "user_words": list(map(list, self.user_words)),
+            "rules": self.rules,
+        }
 
     @property
     def boundary(self) -> re.Pattern[bytes]:
         """Text cut just before a match gives the same tokens as it does whole."""
         if self.name == "unicode":
-            return re.compile(r"[\s,.;]|。|，".encode())
+            return re.compile((r"[\s,.;]|。|，" if self.rules == 1 else r"[\s;]|。|,(?=[A-Za-z])").encode())
         return re.compile(r"\s|。".encode() if self.name == "chinese" else rb"\s")
 
     def normalize(self, text: str) -> str:
         if self.name in ("none", "whitespace"):
             return text
-        text = _fold_case(text)
+        text = _fold_case(text) if self.rules == 1 else rules.fold(text)
         return _simplifier().convert(text) if self.simplify else text
 
     def split(self, rows: pa.Array) -> Split:
@@ -69,18 +82,27 @@ class Tokenizer:
         if self.name == "chinese":
             return self._segment(rows)
         offsets, view = string_bytes(rows)
-        data = bytes(view).replace(_BOM, b"   ")
-        if self.name == "unicode":
-            if b"\xcc\xb8" in data:
-                data = _STRUCK_SIGN.sub(b"   ", data)
-            data = data.translate(_ASCII_FOLD)
+        data: Any = bytes(view).replace(_BOM, b"   ")
+        if self.name == "unicode" and self.rules > 1:
+            data = rules.coarse(data)
+        elif self.name == "unicode":
+            data = (_STRUCK_SIGN.sub(b"   ", data) if b"\xcc\xb8" in data else data).translate(_ASCII_FOLD)
         text = pa.LargeStringArray.from_buffers(len(rows), pa.py_buffer(offsets), pa.py_buffer(data))
         coarse = encode(pc.ascii_split_whitespace(text))
         if self.name != "unicode":
             return drop_blanks(coarse)
-        foreign = pc.invert(pc.string_is_ascii(coarse.words))
-        folded = _fold_case("\n".join(coarse.words.filter(foreign).to_pylist()))
-        return _refine(coarse, foreign, folded.split("\n") if folded else [])
+        odd = pc.match_substring_regex(coarse.words, rules.NOT_PLAIN)
+        folded = self.normalize("\n".join(coarse.words.filter(odd).to_pylist()))
+        return _refine(coarse, odd, self._words(folded.split("\n") if odd.true_count else []))
+
+    def _words(self, fragments: list[str]) -> Split:
+        """Of normalized text."""
+        if self.rules == 1:
+            return drop_blanks(encode(pc.split_pattern_regex(strings(fragments), _NOT_A_WORD)))
+        found = strings(rules.in_lines("\n".join([*(each.replace("\n", " ") for each in fragments), ""])))
+        ends = pc.equal(found, "\n")
+        offsets = np.append(0, np.flatnonzero(ends.to_numpy(zero_copy_only=False)) + 1)
+        return drop_blanks(encode(pa.LargeListArray.from_arrays(offsets, pc.utf8_trim(found, "\n"))))
 
     def _segment(self, rows: pa.Array) -> Split:
         text = "\n".join(pc.replace_substring_regex(rows, r"[\n\x00]", " ").to_pylist()) + "\n"
@@ -88,9 +110,10 @@ class Tokenizer:
         words, codes = tokens.dictionary, tokens.indices.to_numpy()
         row_ends = np.flatnonzero(pc.ends_with(words, "\n").to_numpy(zero_copy_only=False)[codes]) + 1
         kept_whole = strings([self.normalize(word) for word, _ in self.user_words])
-        mixed = pc.and_not(pc.match_substring_regex(words, _NOT_A_WORD), pc.is_in(words, kept_whole))
+        doubtful = _NOT_A_WORD if self.rules == 1 else r"[^\pL\pN]"
+        mixed = pc.and_not(pc.match_substring_regex(words, doubtful), pc.is_in(words, kept_whole))
         coarse = Split(words, codes, np.append(0, row_ends[: len(rows)]))
-        return _refine(coarse, mixed, words.filter(mixed).to_pylist())
+        return _refine(coarse, mixed, self._words(words.filter(mixed).to_pylist()))
 
 
 def encode(lists: pa.Array) -> Split:
@@ -111,9 +134,8 @@ def drop_blanks(split: Split) -> Split:
     )
 
 
-def _refine(coarse: Split, chosen: pa.Array, texts: list[str]) -> Split:
-    """Drop the blank fragment, and replace each chosen one by the words of its text: none, one or several."""
-    inner = drop_blanks(encode(pc.split_pattern_regex(strings(texts), _NOT_A_WORD)))
+def _refine(coarse: Split, chosen: pa.Array, inner: Split) -> Split:
+    """Drop the blank fragment, and replace each chosen one by its row of `inner`: no word, one or several."""
     is_plain = pc.and_not(pc.not_equal(coarse.words, ""), chosen)
     encoded = pa.concat_arrays([coarse.words.filter(is_plain), inner.words]).dictionary_encode()
     codes, plain = encoded.indices.to_numpy(), np.flatnonzero(is_plain.to_numpy(zero_copy_only=False))

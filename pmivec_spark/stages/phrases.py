@@ -1,0 +1,77 @@
+"""Finding phrases.
+
+Reads: the chunks. Shuffles: word counts and adjacent pairs, as the vocabulary and the pairs do.
+Gives the driver: the phrases, which each executor then gets once.
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..config import Settings
+from ..inputs.dictionary import listed_phrases
+from ..kernels.arrays import strings
+from ..kernels.counting.chunks import Chunk
+from ..kernels.text import phrases
+from ..kernels.text.phrases import Phrases
+from ..kernels.text.tokenizers import Tokenizer
+from ..progress import Progress
+from ..spark.flows import Flow
+from .pairs import count_pairs
+from .vocabulary import count_words
+
+_SPACE = pa.scalar(" ", pa.large_string())
+
+
+class _Silent(Progress):
+    def warn(self, line: str) -> None:
+        """The vocabulary's own count gives the warnings."""
+
+
+def find(chunks: Flow[Chunk], settings: Settings, tokenizer: Tokenizer, progress: Progress) -> Phrases:
+    adjacent = replace(settings, items=True, max_vocab=None)
+    vocabulary, tally = count_words(chunks, adjacent, _Silent(quiet=True), Counter())
+    parts, scores = (
+        [_listed(settings, tokenizer if tally["text_rows"] else Tokenizer("whitespace"), progress)],
+        [],
+    )
+    if settings.phrases:
+        tally["pair_events"] = tally["tokens"] // 2  # as many as can be distinct, for the sizes of the shards
+        counts = count_pairs(chunks.map(phrases.adjacent), vocabulary, tally, adjacent, None)
+        assert counts.detailed
+        shared = chunks.engine.share(vocabulary.counts, counts.pairs.held)
+        least, threshold = (
+            max(settings.min_count, phrases.LEAST_COUNT) * settings.resolution,
+            settings.phrase_threshold,
+        )
+        found = counts.detailed.map(lambda pairs: phrases.scored(pairs, shared(), least, threshold)).collect()
+        counts.pairs.release()
+        first, second, score = map(np.concatenate, zip(*found, strict=True))
+        joined = pc.binary_join_element_wise(
+            vocabulary.words.take(first), vocabulary.words.take(second), _SPACE
+        )
+        parts, scores = [joined, *parts], score.tolist()
+    every = pa.concat_arrays(parts)
+    scored = pa.array(scores + [None] * (len(every) - len(scores)), pa.float32())
+    return Phrases.of(every, scored, tokenizer.name == "chinese" and bool(tally["text_rows"]))
+
+
+def _listed(settings: Settings, tokenizer: Tokenizer, progress: Progress) -> pa.Array:
+    words, codes, offsets = tokenizer.split(lines := strings(listed_phrases(settings)))
+    if (single := np.flatnonzero(np.diff(offsets) < 2)).size:
+        example = lines[int(single[0])].as_py()[:40]
+        progress.warn(
+            f"{len(single):,} lines of {settings.phrase_list} are not two words or more, such as {example!r}."
+        )
+    return pc.binary_join(pa.LargeListArray.from_arrays(offsets, words.take(codes)), _SPACE).filter(
+        np.diff(offsets) > 1
+    )
+
+
+def applied(chunks: Flow[Chunk], found: Phrases) -> Flow[Chunk]:
+    """A kept flow, which takes the place of `chunks`."""
+    shared = chunks.engine.share(found.table, chunks.held)
+    return chunks.pipe(lambda own: map(Phrases(shared()).in_chunk, own)).keep()
