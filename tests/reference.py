@@ -84,3 +84,11 @@ def item_weights(rows, window, damp, baskets):
                     before = found.get(pair, (0, 0))
                     found[pair] = before[0] + weight, before[1] + detail
     return found
+
+
+def joined(row, phrases):
+    keys, place = [], 0
+    while place < len(row):
+        fitting = [n for n in range(2, len(row) - place + 1) if " ".join(row[place : place + n]) in phrases]
+        keys.append(" ".join(row[place : (place := place + max(fitting, default=1))]))
+    return keys

@@ -85,14 +85,15 @@ def _preview(options: Options) -> None:
 
     found, refusal = preview(options.inputs, config.resolve(chosen_of(options)))
     formats = ", ".join(f"{kind} ({count:,} of the files)" for kind, count in found["formats"].items())
+    dropped = "; ".join(f"{count:,} {what}" for what, count in found["dropped"].items())
+    commonest = ", ".join(f"{printable(word)} {count:,}" for word, count in found["commonest"].items())
+    read = "{rows:,} rows, {tokens:,} tokens".format(**found["figures"])
     lines = [
         f"format:    {formats}{''.join(f'; packed with {codec}' for codec in found['packed'])}",
-        "sample:    {:.1%} of the input, {rows:,} rows, {tokens:,} tokens".format(
-            found["sampled_share"], **found["figures"]
-        ),
-        f"dropped:   {'; '.join(f'{count:,} {what}' for what, count in found['dropped'].items()) or 'nothing'}",
+        f"sample:    {found['sampled_share']:.1%} of the input, {read}",
+        f"dropped:   {dropped or 'nothing'}",
         *(f"row:       {' | '.join(map(printable, row))}" for row in found["rows"]),
-        f"commonest: {', '.join(f'{printable(word)} {count:,}' for word, count in found['commonest'].items())}",
+        f"commonest: {commonest}",
     ]
     show(options, found, lines)
     for warning in found["warnings"]:

@@ -27,7 +27,7 @@ class Leaf(NamedTuple):
 
 def leaves(fields: Iterable[pa.Field], path: tuple[str, ...] = ()) -> dict[str, Leaf]:
     """By their paths with dots, as in doc.body."""
-    found = {}
+    found: dict[str, Leaf] = {}
     for field in fields:
         own = (*path, field.name)
         found |= (

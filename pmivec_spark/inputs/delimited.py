@@ -27,7 +27,7 @@ def csv_rows(
 ) -> Iterator[pa.RecordBatch]:
     """The header is the first line that has the wanted columns, and it shows the separator.
 
-    Columns that --where may name come too, under `FILTERED` and their names, and the metadata then has every name.
+    Columns that --where may name come too, under `FILTERED`, and the metadata then has every name.
     """
     csv.field_size_limit(LONGEST_ROW)
     unreadable: list[str] = []
@@ -58,7 +58,8 @@ def csv_rows(
             full = pc.equal(pc.list_value_length(rows), len(names))
             others = _joined(rows.filter(pc.invert(full)))
             if len(ragged := others.filter(pc.not_equal(pc.utf8_trim(others, _BLANK), ""))):
-                example = f"Cannot read {source} as CSV: the row {ragged[0].as_py()[:80]!r} does not have {len(names)} fields"
+                row = ragged[0].as_py()[:80]
+                example = f"Cannot read {source} as CSV: the row {row!r} does not have {len(names)} fields"
                 yield skipping(len(ragged), example, "Correct it", settings)
             rows = rows.filter(full)
             yield batch_of(
@@ -105,9 +106,8 @@ def _csv_header(
             headers.append((number, *max(options.items(), key=lambda option: len(option[1]))))
     if not headers:
         raise InputError(f"{source} is empty. A CSV file needs a header line; leave it out.")
-    if not (
-        settings.pairs or settings.column or settings.group_by
-    ):  # a lone column of any name may be a title, or a row
+    # A lone column of any name may be a title, or a row.
+    if not (settings.pairs or settings.column or settings.group_by):
         settings = Settings(column="text", weight_column=settings.weight_column)
     complaints = []
     for place, (number, separator, names) in enumerate(headers):

@@ -1,4 +1,4 @@
-"""JSON Lines. Arrow reads a batch at once; one that it refuses is read a line at a time, to name the fault."""
+"""JSON Lines. Arrow reads a batch at once; one that it refuses is read by the line, to name the fault."""
 
 import json
 from collections.abc import Iterator
@@ -63,7 +63,7 @@ def _one_by_one(
         yield skipping(len(bad), example, "Make each line one object, with the same types", settings)
     if complaint:
         roles = (
-            list(columns.event_roles(settings))
+            columns.event_roles(settings)
             if settings.group_by
             else ["a", "b"]
             if settings.pairs
@@ -73,18 +73,14 @@ def _one_by_one(
         nulls |= {"weight": pa.repeat(1.0, len(rows))} if settings.pairs or settings.weight_column else {}
         yield batch_of(nulls, metadata={"complaint": complaint})
         return
-    text = pa.large_string()
-    kinds = {
-        role: pa.float64()
-        if role == "weight"
-        else pa.large_list(text)
-        if pa.types.is_list(leaf.kind)
-        else text
-        for role, leaf in chosen.items()
-    }
-    yield batch_of(
-        {role: pa.array([row[k] for row in rows], kind) for k, (role, kind) in enumerate(kinds.items())}
-    )
+    found = enumerate(chosen.items())
+    yield batch_of({role: pa.array([row[k] for row in rows], _kind(role, leaf)) for k, (role, leaf) in found})
+
+
+def _kind(role: str, leaf: Leaf) -> pa.DataType:
+    if role == "weight":
+        return pa.float64()
+    return pa.large_list(pa.large_string()) if pa.types.is_list(leaf.kind) else pa.large_string()
 
 
 def _object(line: str) -> dict[str, Any]:

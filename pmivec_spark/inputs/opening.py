@@ -33,11 +33,13 @@ _SIGNATURES = {
     rb"BZh\d1AY": "packed with bzip2. " + _RENAME.format(".bz2"),
     rb"\xfd7zXZ": "packed with xz. " + _RENAME.format(".xz"),
     rb"\x28\xb5\x2f\xfd": "packed with Zstandard. " + _RENAME.format(".zst"),
-    rb"PK\x03\x04": "a zip archive, or an office document. Rename it to end in .zip, or save it as text or CSV.",
+    rb"PK\x03\x04": "a zip archive or an office document. End its name in .zip, or save it as text or CSV.",
     rb".{257}ustar[ \x00]{1,2}[\x000]": "a tar archive. Put .tar in its name, as in corpus.tar.gz.",
-    rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|\xff\x06\x00\x00sNaPpY": "packed with 7-Zip, RAR, LZ4 or Snappy. Unpack it.",
-    rb"ORC[\x00-\x1f][^\n]{0,40}[\x00-\x08]|Obj\x01|SEQ\x06": "ORC, Avro or a sequence file. Give it as table:NAME, or as a DataFrame.",
-    rb"%PDF-\d|\x89PNG|\xff\xd8\xff|\xd0\xcf\x11\xe0": "a PDF, a picture or an office document. Leave it out.",
+    rb"7z\xbc\xaf|Rar!\x1a": "a 7-Zip or RAR archive. Unpack it.",
+    rb"\x04\x22\x4d\x18|\xff\x06\x00\x00sNaPpY": "packed by lz4 or snzip, not as Hadoop does. Unpack it.",
+    rb"ORC[\x00-\x1f][^\n]{0,40}[\x00-\x08]": "ORC. Give it as table:NAME, or as a DataFrame.",
+    rb"Obj\x01|SEQ\x06": "Avro or a sequence file. Give it as table:NAME, or as a DataFrame.",
+    rb"%PDF-\d|\x89PNG|\xff\xd8\xff|\xd0\xcf\x11\xe0": "a PDF, picture or office document. Leave it out.",
 }
 
 

@@ -31,7 +31,7 @@ def sample(paths: list[str], settings: Settings, wanted: int) -> Sample:
     ]
     found.sort(key=lambda each: -each[1].size)
     chosen = found[:: max(1, math.ceil(len(found) / SAMPLED_FILES))]
-    chosen_bytes, rows, sampled = sum(file.size for _, file in chosen) or 1, [], 0.0
+    chosen_bytes, rows, sampled = sum(file.size for _, file in chosen) or 1, list[Rows](), 0.0
     for kind, file in chosen:
         own, share = _first_rows(file, kind, settings, max(1 << 16, wanted * file.size // chosen_bytes))
         rows, sampled = rows + own, sampled + share * file.size
@@ -44,9 +44,7 @@ def _first_rows(file: Entry, kind: str, settings: Settings, wanted: int) -> tupl
         for each in parsing.rows_of(str(file.location), kind, settings, stream, size=wanted // 4):
             rows.append(each)
             if (size := size + each[0].nbytes) >= wanted:
-                if kind == "parquet":
-                    return rows, sum(len(batch) for batch, _ in rows) / pq.ParquetFile(
-                        stream
-                    ).metadata.num_rows
-                return rows, stream.tell() / file.size
+                if kind != "parquet":
+                    return rows, stream.tell() / file.size
+                return rows, sum(len(batch) for batch, _ in rows) / pq.read_metadata(stream).num_rows
     return rows, 1.0

@@ -5,7 +5,7 @@ from collections import Counter
 from ..config import Settings
 from ..errors import InputError
 from ..kernels.text.lookouts import CLAUSES
-from ..kernels.text.notices import COMPLAINT, DOUBT, MARKUP, PREFIXES, REPEATED, SKIPPED
+from ..kernels.text.notices import COMPLAINT, DOUBT, LOOKED, MARKUP, PREFIXES, REPEATED, SKIPPED
 from ..progress import Progress
 
 _MOST_SHOWN = 3
@@ -39,7 +39,7 @@ def check_tally(tally: Counter[str], settings: Settings, progress: Progress) -> 
         progress.warn(f"Rows were skipped as empty: {complaint}")
     if tally["weight_bound"] >= 2**62:
         raise InputError("The weights add up to more than 64-bit counts can hold. Divide them by a constant.")
-    clauses = {language: tally.pop(f"clauses of {language}", 0) for language in CLAUSES}
+    clauses = {language: texts[LOOKED].get(language, 0) for language in CLAUSES}
     for language in [language for language, count in clauses.items() if count > tally["tokens"] / 20][:1]:
         cure = "Segment it first, as with MeCab or ICU, so that spaces part its words"
         cure = "Use --tokenizer chinese" if language == "Chinese" else cure
@@ -64,14 +64,13 @@ def _why_empty(tally: Counter[str]) -> str:
 
 def _warnings(tally: Counter[str], texts: dict[str, dict[str, int]], settings: Settings) -> list[str]:
     found = [*texts[DOUBT], *(f"Skipped a bad row. {each}." for each in list(texts[SKIPPED])[:_MOST_SHOWN])]
-    looked, marked = tally.pop("looked_rows", 0), tally.pop("markup_rows", 0)
-    if marked > looked / 100:
+    looked, marked = (max(texts[LOOKED].get(what, 0), 0) for what in ("rows", "markup"))
+    if looked and marked > looked / 100:
         example = max(texts[MARKUP], key=len)
-        found.append(
-            f"About {marked / looked:.0%} of the rows have markup, which becomes words: {example!r}. Strip it first."
-        )
+        share = f"About {marked / looked:.0%} of the rows"
+        found.append(f"{share} have markup, which becomes words: {example!r}. Strip it first.")
     for row, count in Counter(texts[REPEATED]).most_common(1) if not settings.dedupe else ():
-        if count >= max(looked / 20, 5):
+        if looked and count >= max(looked / 20, 5):
             found.append(
                 f"About {count / looked:.0%} of the rows are {row!r}. --dedupe counts equal rows once."
             )

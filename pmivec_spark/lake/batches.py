@@ -15,6 +15,7 @@ from ..inputs.dictionary import tokenizer_of
 from ..inputs.tallies import check_tally, texts_taken
 from ..kernels.counting.chunks import Counted
 from ..kernels.counting.condensing import DIGEST_MODULUS, condense, digest, scaled
+from ..kernels.text.phrases import Phrases
 from ..kernels.text.tokenizers import Tokenizer
 from ..run.job import Data, corpus_of, paths_of
 from ..spark.delta import DeltaSource
@@ -23,7 +24,7 @@ from ..stages.corpus import Corpus, open_corpus
 from ..storage.ledger import Batch, delta_commits
 from ..storage.locations import Location
 from ..storage.records import key_of
-from . import change_feed, tables
+from . import change_feed, phrases, tables
 from .access import LakeAccess
 
 
@@ -32,6 +33,7 @@ class _Counts:
     flows: list[Flow[Counted]] = field(default_factory=list)
     tally: Counter[str] = field(default_factory=Counter)
     digest: int = 0
+    phrases: Phrases | None = None
 
 
 def lake_settings(lake: LakeAccess) -> tuple[Settings, Tokenizer]:
@@ -92,9 +94,13 @@ class _Ingestion:
     tokenizer: Tokenizer
     input_key: str | None
 
+    def __post_init__(self) -> None:
+        self._known = phrases.for_batch(self.lake, self.settings, self.tokenizer)
+        self._phrase_file = self.lake.state.phrases
+
     def take(self, corpus: Corpus, replace: bool) -> str:
         lake, earlier = self.lake, self.lake.state.batches.get(self.name)
-        counts = _count(lake.run(self.settings), [(1, corpus)], self.tokenizer)
+        counts = _count(lake.run(self.settings), [(1, corpus)], self.tokenizer, self._known)
         check_tally(counts.tally, self.settings, lake.progress)
         if earlier and not earlier.source and counts.digest == earlier.digest:
             if self.input_key:  # so that the next run need not read these files to know it
@@ -117,7 +123,7 @@ class _Ingestion:
         base = None if replace else earlier
         with change_feed.explained(source, self.name):
             parts = change_feed.rows_to_count(lake, source, self.name, base, self.settings)
-            counts = _count(lake.run(self.settings), parts, self.tokenizer)
+            counts = _count(lake.run(self.settings), parts, self.tokenizer, self._known)
         if counts.tally["tokens"] > 0:  # the table may be empty, and so may its changes
             check_tally(counts.tally, self.settings, lake.progress)
         batch = self._stored(counts, change_feed.position(source, self.settings))
@@ -133,6 +139,8 @@ class _Ingestion:
         lake, settings = self.lake, self.settings
         if not lake.state.number:  # marks the folder as ours before anything else is in it
             lake.commit("create", **self._fixed())
+        if counts.phrases and not self._known:
+            self._phrase_file = phrases.keep(lake, counts.phrases)
         writes = [lake.state.new_name()] if counts.flows else []
         for write in writes:
             with lake.progress.stage("delta"):
@@ -152,9 +160,12 @@ class _Ingestion:
         self.lake.commit(f"ingest {self.name}", batches=batches, expired=expired, **self._fixed())
 
     def _fixed(self) -> dict[str, Any]:
-        fixed = self.settings.of_stage("counts")
-        del fixed["user_dictionary"]  # its words are in the tokenizer, and its path may change
-        return {"settings": fixed, "tokenizer": self.tokenizer.to_json()}
+        fixed = {
+            name: value
+            for name, value in self.settings.of_stage("counts").items()
+            if name not in config.FILES
+        }
+        return {"settings": fixed, "tokenizer": self.tokenizer.to_json(), "phrases": self._phrase_file}
 
 
 def _input_key(found: files.Inputs, settings: Settings) -> str | None:
@@ -167,11 +178,13 @@ def _input_key(found: files.Inputs, settings: Settings) -> str | None:
     return key_of(found.fingerprint(), logs, settings.of_stage("input"))
 
 
-def _count(run: pipeline.Run, parts: list[tuple[int, Corpus]], tokenizer: Tokenizer) -> _Counts:
+def _count(
+    run: pipeline.Run, parts: list[tuple[int, Corpus]], tokenizer: Tokenizer, known: Phrases | None
+) -> _Counts:
     counts = _Counts()
     for sign, corpus in parts:
-        source = pipeline.Source.of(run, corpus, tokenizer)
-        chunks = source.chunks()
+        source = pipeline.Source.of(run, corpus, tokenizer, known)
+        chunks, counts.phrases = source.chunks(), source.phrases
         with run.progress.stage("pairs"):
             tally = chunks.map(lambda chunk: chunk.tally).total(_added)
             tally.update(source.tally)

@@ -23,7 +23,7 @@ from ..storage.folders import Folder
 from ..storage.ledger import Version
 from ..storage.locations import Location
 from ..storage.records import key_of
-from . import tables
+from . import phrases, tables
 from .access import LakeAccess
 from .batches import lake_settings
 
@@ -143,7 +143,9 @@ def _fit(
 
     if earlier and (earlier.dim, earlier.settings["form"]) != (settings.dim, settings.form):
         earlier = None
-    source = pipeline.Source(chunks, Tokenizer.from_json(lake.state.tokenizer), read)
+    source = pipeline.Source(
+        chunks, Tokenizer.from_json(lake.state.tokenizer), read, phrases=phrases.kept(lake)
+    )
     return pipeline.train(run, source, Folder(files), earlier, warm=not cold).open()
 
 

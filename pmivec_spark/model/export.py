@@ -7,6 +7,7 @@ import lzma
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from ..storage.locations import LocalLocation, Location, locate
 from .stored import StoredModel
 
 _PACKERS: dict[str, Any] = {
-    ".gz": lambda file, mode: gzip.open(file, mode, compresslevel=4),
+    ".gz": partial(gzip.open, compresslevel=4),
     ".zst": lambda file, mode: pa.CompressedOutputStream(str(file), "zstd"),
     ".bz2": bz2.open,
     ".xz": lzma.open,

@@ -1,6 +1,5 @@
 """Texts as sums of word vectors."""
 
-
 import numpy as np
 import pyarrow as pa
 

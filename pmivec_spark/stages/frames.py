@@ -31,7 +31,7 @@ _AS_READ = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int
 
 def _paths(fields: Any, path: tuple[str, ...] = ()) -> dict[str, tuple[tuple[str, ...], Any]]:
     """Each column, or field of a struct, by its path with dots: that path, and its type in Spark."""
-    found = {}
+    found: dict[str, tuple[tuple[str, ...], Any]] = {}
     for field in fields:
         own, kind = (*path, field.name), field.dataType
         found |= _paths(kind.fields, own) if isinstance(kind, StructType) else {".".join(own): (own, kind)}
@@ -135,8 +135,8 @@ def whole_table(
     for file in files if kind != "parquet" else ():
         if kind == "archive" or not spark_unpacks(file) or settings.encoding or settings.skip_bad_rows:
             raise InputError(
-                f"Spark's own reader must take {file.location} here, which has no --encoding or --skip-bad-rows "
-                "and unpacks only .gz and .bz2. Give such a file, in UTF-8."
+                f"Spark's own reader must take {file.location} here, which has no --encoding or "
+                "--skip-bad-rows and unpacks only .gz and .bz2. Give such a file, in UTF-8."
             )
     frames, chosen = (_parquet if kind == "parquet" else partial(_lines, kind))(engine, files, settings)
     name = str(files[0].location) + (f" and {len(files) - 1:,} more" if files[1:] else "")

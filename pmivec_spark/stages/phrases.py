@@ -34,10 +34,11 @@ class _Silent(Progress):
 def find(chunks: Flow[Chunk], settings: Settings, tokenizer: Tokenizer, progress: Progress) -> Phrases:
     adjacent = replace(settings, items=True, max_vocab=None)
     vocabulary, tally = count_words(chunks, adjacent, _Silent(quiet=True), Counter())
-    parts, scores = (
-        [_listed(settings, tokenizer if tally["text_rows"] else Tokenizer("whitespace"), progress)],
-        [],
-    )
+    own, single = listed(settings, tokenizer if tally["text_rows"] else Tokenizer("whitespace"))
+    if single:
+        lines = f"{len(single):,} lines of {settings.phrase_list}"
+        progress.warn(f"{lines} are not two words or more, such as {single[0][:40]!r}.")
+    parts, scores = [own], []
     if settings.phrases:
         tally["pair_events"] = tally["tokens"] // 2  # as many as can be distinct, for the sizes of the shards
         counts = count_pairs(chunks.map(phrases.adjacent), vocabulary, tally, adjacent, None)
@@ -59,16 +60,11 @@ def find(chunks: Flow[Chunk], settings: Settings, tokenizer: Tokenizer, progress
     return Phrases.of(every, scored, tokenizer.name == "chinese" and bool(tally["text_rows"]))
 
 
-def _listed(settings: Settings, tokenizer: Tokenizer, progress: Progress) -> pa.Array:
+def listed(settings: Settings, tokenizer: Tokenizer) -> tuple[pa.Array, list[str]]:
+    """The parts of the user's own phrases, and the lines that are too short to be one."""
     words, codes, offsets = tokenizer.split(lines := strings(listed_phrases(settings)))
-    if (single := np.flatnonzero(np.diff(offsets) < 2)).size:
-        example = lines[int(single[0])].as_py()[:40]
-        progress.warn(
-            f"{len(single):,} lines of {settings.phrase_list} are not two words or more, such as {example!r}."
-        )
-    return pc.binary_join(pa.LargeListArray.from_arrays(offsets, words.take(codes)), _SPACE).filter(
-        np.diff(offsets) > 1
-    )
+    parts = pc.binary_join(pa.LargeListArray.from_arrays(offsets, words.take(codes)), _SPACE)
+    return parts.filter(np.diff(offsets) > 1), lines.filter(np.diff(offsets) < 2).to_pylist()
 
 
 def applied(chunks: Flow[Chunk], found: Phrases) -> Flow[Chunk]:

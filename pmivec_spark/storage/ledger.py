@@ -18,7 +18,7 @@ from .locations import Entry, Location
 from .records import ModelRecord, check_format
 
 FORMAT, FORMAT_VERSION = "pmivec-lake", 2
-LEDGER, MODELS, COUNTS, VECTORS = "ledger", "models", "counts", "vectors"
+LEDGER, MODELS, COUNTS, VECTORS, PHRASES = "ledger", "models", "counts", "vectors", "phrases"
 MODEL_FILE = "model.json"
 NAME = re.compile(r"\d{10}-[0-9a-f]{12}")
 
@@ -61,6 +61,7 @@ class State:
     current: int | None = None
     expired: list[str] = field(default_factory=list)
     pending: dict[str, Any] | None = None  # a version, a token for its Delta commit, and the commit before
+    phrases: str | None = None  # the file of those that its first batch fixed
 
     def version(self, home: Location, number: int | None = None) -> Version:
         if self.current is None:

@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import tempfile
-from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -13,6 +12,7 @@ from pmivec_spark import InputError
 from pmivec_spark.config import Settings
 from pmivec_spark.inputs import files, parsing
 from pmivec_spark.inputs.dictionary import tokenizer_of
+from pmivec_spark.inputs.lines import lines_of
 from pmivec_spark.storage.locations import locate
 
 
@@ -20,7 +20,9 @@ def read(tmp_path, name, content, **settings):
     (path := tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
     [kind] = files.find([str(path)], Settings(**settings), locate).by_format
     return [
-        row for batch in parsing.READERS[kind](str(path), Settings(**settings)) for row in batch.to_pylist()
+        row
+        for batch, _ in parsing.rows_of(str(path), kind, Settings(**settings))
+        for row in batch.to_pylist()
     ]
 
 
@@ -34,8 +36,8 @@ def test_text_as_people_save_it(tmp_path, name, pack, content):
 
 @pytest.mark.parametrize(("name", "content", "message"), [
     ("a.txt", "café".encode("latin-1"), "a.txt has bytes that are not UTF-8"),
-    ("a.txt", "some text".encode("utf-16"), "a.txt has bytes that are not UTF-8"),
-    ("a.txt", "some text".encode("utf-16-le"), "a.txt has bytes that are not UTF-8"),
+    ("a.txt", "some text".encode("utf-16"), "a.txt is not UTF-8 text.*--encoding utf-16"),
+    ("a.txt", "some text".encode("utf-16-le"), "a.txt is not UTF-8 text.*--encoding utf-16"),
     ("a.gz", gzip.compress(b"some text" * 99)[:-9], "a.gz is truncated"),
     ("a.bz2", bz2.compress(b"some text" * 99)[:-9], "a.bz2 is truncated"),
     ("a.gz", b"not gzip", "Cannot read .*a.gz"),
@@ -134,14 +136,15 @@ def test_a_user_dictionary_as_people_save_it(tmp_path):
 
 @given(st.text("ab é\n\r", max_size=40), st.integers(1, 12))
 def test_the_parts_of_a_file_hold_each_line_once(text, step):
-    with tempfile.NamedTemporaryFile() as file, patch.object(parsing, "PIECE_BYTES", 2):
+    with tempfile.NamedTemporaryFile() as file:
         size = file.write(text.encode())
         file.flush()
-        whole = [line for lines in parsing.lines_of(file.name) for line in lines.to_pylist()]
+        whole = [line for lines in lines_of(file.name, size=4) for line in lines.rows.to_pylist()]
         parts = (
-            parsing.lines_of(file.name, range(top, min(top + step, size))) for top in range(0, size, step)
+            lines_of(file.name, part=range(top, min(top + step, size)), size=4)
+            for top in range(0, size, step)
         )
-        assert [line for part in parts for lines in part for line in lines.to_pylist()] == whole
+        assert [line for part in parts for lines in part for line in lines.rows.to_pylist()] == whole
     assert "".join(whole) == text.replace("\r\n", "\n").replace("\r", "\n")
 
 

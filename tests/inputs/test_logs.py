@@ -13,7 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pmivec_spark import InputError, config
-from pmivec_spark.inputs import logs, parsing, times
+from pmivec_spark.inputs import logs, times
+from pmivec_spark.inputs.json_lines import json_rows
+from pmivec_spark.inputs.lines import Lines
 from pmivec_spark.kernels.arrays import batch_of, strings
 from pmivec_spark.kernels.counting import labels
 from pmivec_spark.kernels.counting.condensing import condense, digest
@@ -32,7 +34,7 @@ def batch(**columns):
 
 
 def grouped(rows, **chosen):
-    [[chunk]] = logs.chunks_here([(rows, "log")], settings_of(**chosen))
+    [[*_, chunk]] = logs.chunks_here([(rows, "log")], settings_of(**chosen))
     return sorted(pa.LargeListArray.from_arrays(chunk.offsets, chunk.words.take(chunk.codes)).to_pylist())
 
 
@@ -118,7 +120,7 @@ def test_ids_that_cannot_be_trusted_are_refused(values, cause):
 def test_json_numbers_widen():
     rows = [{"item": 1, "user": 7, "time": 1}, {"item": 2**64 - 1, "user": 7.0, "time": 0.5}]
     lines = strings([json.dumps(row) + "\n" for row in rows])
-    assert grouped(parsing.json_rows(lines, "log", settings_of())) == [[str(2**64 - 1), "1"]]
+    assert grouped(*json_rows(Lines(lines, "log"), settings_of())) == [[str(2**64 - 1), "1"]]
 
 
 def test_rows_that_lack_something_are_counted_and_the_commonest_label_wins():

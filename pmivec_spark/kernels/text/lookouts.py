@@ -1,4 +1,4 @@
-"""Signs that rows of text are something else: ids, lists, edges, markup, a footer, or words with no spaces."""
+"""Signs that rows of text are something else: ids, lists, edges, markup, a footer, or unspaced words."""
 
 from collections import Counter
 
@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ...config import Settings
 from ...errors import InputError
-from .notices import DOUBT, MARKUP, REPEATED
+from .notices import DOUBT, LOOKED, MARKUP, REPEATED
 from .tokenizers import Split, Tokenizer
 
 _ROWS, _CHARACTERS, _FEWEST_ROWS = 1000, 2000, 3
@@ -71,7 +71,7 @@ def look_at(
     if settings.items or not len(rows):
         return
     marked = rows.filter(pc.match_substring_regex(rows, _MARKUP))
-    tally.update(looked_rows=len(rows), markup_rows=len(marked))
+    tally.update({LOOKED + "rows": len(rows), LOOKED + "markup": len(marked)})
     if len(marked):
         tally[MARKUP + marked[0].as_py()[:_SHOWN]] += 1
     seen = pc.value_counts(rows.filter(pc.greater_equal(pc.utf8_length(rows), _SHORTEST_FOOTER)))
@@ -84,6 +84,6 @@ def count_clauses(split: Split, tokenizer: Tokenizer, tally: Counter[str]) -> No
     for language, pattern in CLAUSES.items() if tokenizer.name != "chinese" else ():
         found = pc.match_substring_regex(split.words.take(foreign), pattern).to_numpy(zero_copy_only=False)
         if found.any():
-            tally[f"clauses of {language}"] = int(
+            tally[LOOKED + language] = int(
                 np.bincount(split.codes, minlength=len(split.words))[foreign[found]].sum()
             )

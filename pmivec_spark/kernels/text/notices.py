@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from ..arrays import batch_of
 
-# Each starts keys of a tally that are text: a reason for empty rows, a warning, a skipped row, and examples.
-COMPLAINT, DOUBT, SKIPPED, MARKUP, REPEATED = PREFIXES = (
-    "complaint: ", "doubt: ", "skipped: ", "markup: ", "repeated: ",
+# Each starts keys of a tally that are no figures: a reason for empty rows, a warning, a skipped row,
+# examples, and the lookouts' own counts.
+COMPLAINT, DOUBT, SKIPPED, MARKUP, REPEATED, LOOKED = PREFIXES = (
+    "complaint: ", "doubt: ", "skipped: ", "markup: ", "repeated: ", "looked: ",
 )  # fmt: skip
 
 

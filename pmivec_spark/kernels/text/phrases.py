@@ -20,7 +20,7 @@ _HAN_JOINT = re.compile(r"(?<=[\u3400-\u9fff]) (?=[\u3400-\u9fff])")
 
 
 def scored(pairs: Detailed, counts: np.ndarray, least: float, threshold: float) -> tuple[np.ndarray, ...]:
-    """From adjacent pairs and word counts in one unit: the first and second word of each phrase, and its score.
+    """From adjacent pairs and word counts in one unit: each phrase's two words, and its score.
 
     That is the normalised PMI, log(P(ab) / (P(a) P(b))) / −log P(ab), which is 1 for words that never part.
     """
@@ -53,7 +53,7 @@ class Phrases:
 
     @cached_property
     def _tree(self) -> tuple[pa.Array, np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
-        """The phrases' words; which of them start one; and for each later place, sorted steps and their phrases.
+        """The phrases' words; which of them start one; and each later place's sorted steps and their phrases.
 
         A step is the number of the step before, or at first the first word, and then the next word.
         """
@@ -125,10 +125,14 @@ class Phrases:
         words, codes, offsets = self.joined(Split(chunk.words, chunk.codes, offsets))
         counted, borrowed = (offsets[:2], int(offsets[2] - offsets[1])) if chunk.borrowed else (offsets, 0)
         return replace(
-            chunk, words=words, codes=codes, offsets=offsets[::2] if chunk.borrowed else offsets, borrowed=borrowed,
+            chunk,
+            words=words,
+            codes=codes,
+            offsets=offsets[::2] if chunk.borrowed else offsets,
+            borrowed=borrowed,
             occurrences=occurrences(codes, counted, weights, len(words)),
             held_out=chunk.held_out and self.in_chunk(chunk.held_out),
-        )  # fmt: skip
+        )
 
     def beside(self, vocabulary: pa.Table) -> pa.Table:
         """The vocabulary, with each phrase's `parts` and `score`."""

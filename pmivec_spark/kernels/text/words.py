@@ -1,8 +1,8 @@
 """Words by Unicode's rules: its word boundaries (UAX #29) and its case folding (NFKC_Casefold).
 
-The characters' classes are the `regex` library's. We depart from the rules in that a colon or a semicolon joins
-nothing, an underscore must stand inside a word, c++ and c# are words, joiners inside a word are kept, İ folds
-to i, and a run of a script without spaces stays whole.
+The characters' classes are the `regex` library's. We depart from the rules in that a colon or a semicolon
+joins nothing, an underscore must stand inside a word, c++ and c# are words, joiners inside a word are kept,
+İ folds to i, and a run of a script without spaces stays whole.
 """
 
 import unicodedata

@@ -1,0 +1,46 @@
+"""A lake's phrases. The first batch fixes them, since counts made with other keys would not add up."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..config import Settings
+from ..errors import InputError, unless_passing
+from ..kernels.text.phrases import Phrases
+from ..kernels.text.tokenizers import Tokenizer
+from ..stages.phrases import listed
+from ..storage import ledger, records
+from .access import LakeAccess
+
+
+def kept(lake: LakeAccess) -> Phrases | None:
+    if not lake.state.phrases:
+        return None
+    file = lake.home / ledger.PHRASES / lake.state.phrases
+    try:
+        return Phrases(records.read_table(file))
+    except (OSError, pa.ArrowException) as error:
+        raise unless_passing(error, file, InputError(f"{file} is missing or damaged. Restore it.")) from error
+
+
+def for_batch(lake: LakeAccess, settings: Settings, tokenizer: Tokenizer) -> Phrases | None:
+    """None where the batch is to find its own, if it has any."""
+    if not (lake.state.batches or lake.state.expired):
+        return None
+    known = kept(lake)
+    if settings.phrase_list:
+        parts = known.table["parts"].combine_chunks() if known else pa.array([], pa.string())
+        lists = (listed(settings, each)[0] for each in (tokenizer, Tokenizer("whitespace")))
+        if not known or all(pc.is_in(own, parts.cast(own.type)).false_count for own in lists):
+            raise InputError(
+                f"{settings.phrase_list} has phrases that the lake {lake.home} was not made with. "
+                "Leave out --phrase-list, or make a new lake."
+            )
+    return known
+
+
+def keep(lake: LakeAccess, phrases: Phrases) -> str:
+    """Returns the name for the ledger."""
+    records.write_table(
+        lake.home / ledger.PHRASES / (name := f"{lake.state.new_name()}.parquet"), phrases.table
+    )
+    return name
