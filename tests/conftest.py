@@ -13,10 +13,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if {"spark", "cluster", "yarn"} & set(item.fixturenames):
             item.add_marker("spark")
+        if "cluster" in item.fixturenames:
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

@@ -110,7 +110,9 @@ def members(source: str, content: Content, hidden: list[str]) -> Iterator[tuple[
             with tarfile.open(fileobj=packed, mode="r|") as tar:
                 for member in tar:
                     if member.isfile() and not is_hidden(member.name, hidden):
-                        yield f"{source}/{member.name}", tar.extractfile(member)  # type: ignore[misc]
+                        # Arrow's wrapper says that it cannot seek, where tarfile's own raises an error.
+                        inner = pa.BufferedInputStream(pa.PythonFile(tar.extractfile(member), "r"), 1 << 16)
+                        yield f"{source}/{member.name}", inner
             while packed.read(1 << 20):  # to its checksum
                 pass
 

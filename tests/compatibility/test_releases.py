@@ -13,6 +13,7 @@ from helpers import stored_weights, topic_rows, write_rows
 
 import pmivec_spark as pmivec
 from pmivec_spark.lake import Lake
+from pmivec_spark.model.queries import Scored
 
 RELEASES = sorted(path.parent for path in record.HERE.glob("*/stored.zip"))
 
@@ -37,6 +38,9 @@ def assert_holds(now, then):
     if isinstance(then, dict):
         for key, value in then.items():
             assert_holds(now[key], value)
+    elif isinstance(now, list) and now and isinstance(now[0], Scored):  # rounding may swap a tie
+        assert dict(now) == pytest.approx(dict(then), abs=1e-5)
+        assert [score for _, score in now] == pytest.approx([score for _, score in then], abs=1e-5)
     elif isinstance(then, list):
         for one, other in zip(now, then, strict=True):
             assert_holds(one, other)

@@ -61,7 +61,7 @@ def test_markup_and_a_footer_are_shown(cli, tmp_path):
 
 def test_a_crawl_s_headers_are_markup(cli, tmp_path):
     record = b"WARC/1.0\nWARC-Type: conversion\nContent-Length: 12\n\n" + TEXT * 20
-    assert "WARC-Type" in cli("preview", written(tmp_path, {"a.wet": record})).err
+    assert "becomes words: 'WARC/1.0'" in cli("preview", written(tmp_path, {"a.wet": record})).err
 
 
 def test_clean_text_gets_no_warning(cli, wikipedia):

@@ -83,6 +83,7 @@ def prepared(spark, tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize(("name", "commits", "command"), [
     ("first ingest", 3, lambda lake, folder: lake.ingest(folder / "0.txt", "day 0")),

@@ -98,7 +98,7 @@ def test_a_lake_keeps_the_phrases_of_its_first_batch(spark, tmp_path):
     lake.refresh(**FIT)
     assert stored_weights(model := pmivec.load(tmp_path / "lake")) == wanted(first + second, PLANTED)
     assert model.tokenize("new york") == ["new york"]
-    with pytest.raises(pmivec.InputError, match="has phrases that the lake .* was not made with"):
+    with pytest.raises(pmivec.InputError, match=r"has phrases that the lake .* was not made with"):
         lake.ingest(later, "c", phrase_list=write_rows(tmp_path / "list.txt", [["hong", "kong"]]))
     with pytest.raises(pmivec.InputError, match="has a tab in it"):
         lake.ingest(later, "a\tb")

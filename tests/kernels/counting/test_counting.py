@@ -15,6 +15,7 @@ from pmivec_spark.kernels.counting import chunks as chunk_kinds
 from pmivec_spark.kernels.counting import condensing, pairs
 from pmivec_spark.kernels.counting.vocabulary import WordCounts, merge_words, with_ids
 from pmivec_spark.kernels.text import pieces, spreading
+from pmivec_spark.kernels.text import words as rules
 from pmivec_spark.kernels.text.tokenizers import Tokenizer
 
 WORDS = st.sampled_from(["a", "b", "c", "dd", "é", "null", "nan", "<unk>", "中文"])
@@ -76,10 +77,10 @@ def test_counts_are_the_reference_s_however_rows_are_cut_and_sharded(
     )
 
 
-@given(st.text("ab é\u0301,.-—", max_size=120), st.integers(1, 6))
+@given(st.text("ab3 é\u0301,.;-—", max_size=120), st.integers(1, 6))
 def test_a_long_row_of_raw_text_counts_the_same_in_pieces(text, window):
     chunks = chunks_of({"value": strings([text])}, Settings(window=window), 4, "unicode")
-    assert counted(chunks)[1] == reference.pair_weights([reference.tokens(text)], window)
+    assert counted(chunks)[1] == reference.pair_weights([rules.in_lines(rules.fold(text))], window)
 
 
 @given(ROWS, st.booleans(), st.data())

@@ -77,7 +77,7 @@ def test_chinese_is_segmented_folded_and_kept_in_its_rows():
     assert split(Tokenizer("chinese"), "機場") == [["機場"]]
 
 
-@pytest.mark.parametrize("word", ["云原生", "A/B"])
+@pytest.mark.parametrize("word", ["云原生", "AT&T"])
 def test_a_user_s_words_are_kept_whole(word):
     assert word.lower() not in split(CHINESE, f"我喜欢{word}技术")[0]
     assert word.lower() in split(Tokenizer("chinese", True, ((word, None),)), f"我喜欢{word}技术")[0]
