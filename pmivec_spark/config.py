@@ -74,7 +74,7 @@ class Settings:
         "counts", 2, int, "2 is Unicode's; 1 cuts at every sign, as the first release did", (1, 2)
     )
     phrases: bool = _setting("counts", False, bool, "adjacent words with a high PMI become one key")
-    phrase_threshold: float = _setting("counts", 0.5, float, "the least normalised PMI of a phrase", (0, 1))
+    phrase_threshold: float = _setting("counts", 0.4, float, "the least normalised PMI of a phrase", (0, 1))
     phrase_list: str | None = _setting("counts", None, str, "a file of phrases, one a line, that become keys")
     user_dictionary: str | None = _setting(
         "counts", None, str, "a file of words, one a line, that the chinese tokenizer keeps whole"
