@@ -29,7 +29,10 @@ def main():
     parser.add_argument("--runs", type=int, default=3, help="figures are medians of this many runs")
     options = parser.parse_args()
     runs = Runs(options)
-    field, results = runs.medians((NEW, OLD, PHRASES), options.runs) | runs.medians([ON_EXECUTORS], 1), Results()
+    field, results = (
+        runs.medians((NEW, OLD, PHRASES), options.runs) | runs.medians([ON_EXECUTORS], 1),
+        Results(),
+    )
     results.add("Time, rules 2 over rules 1", field[NEW]["seconds"] / field[OLD]["seconds"], at_most=1.05)
     for name in list(field[NEW])[list(field[NEW]).index("sim") :]:
         results.add(f"{name}, rules 2 less rules 1", field[NEW][name] - field[OLD][name], -0.005)

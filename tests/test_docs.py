@@ -5,7 +5,7 @@ import shlex
 import shutil
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, topic_rows
 
 from pmivec_spark.storage import schemas
 
@@ -31,9 +31,24 @@ def test_the_examples_run(spark, cli, wikipedia, tmp_path, monkeypatch):
         assert len(names) > 2
 
 
+def test_the_shop_s_examples_run(spark, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    codes = {"t0w0": "22423", "t0w1": "22699"}
+    lines = (
+        f"{n},{codes.get(item, item)},Regency teacup {item},{n % 40}\n"
+        for n, row in enumerate(topic_rows(300))
+        for item in row
+    )
+    (tmp_path / "invoices.csv").write_text("InvoiceNo,StockCode,Description,CustomerID\n" + "".join(lines))
+    for line in "".join(blocks("items.md", "sh")).splitlines():
+        cli(*shlex.split(line)[1:])
+    exec("\n".join(blocks("items.md", "python")), {})
+    assert spark.read.parquet(str(tmp_path / "for-customers")).count() == 40 * 5
+
+
 @pytest.mark.parametrize(("table", "schema"), [
     ("vocabulary", schemas.VOCABULARY), ("pmi", schemas.PMI), ("export", schemas.EXPORT),
-    ("neighbors", schemas.NEIGHBORS), ("counts", schemas.LAKE_COUNTS),
+    ("neighbors", schemas.NEIGHBORS), ("recommendations", schemas.RECOMMENDATIONS), ("counts", schemas.LAKE_COUNTS),
 ], ids=lambda value: value if isinstance(value, str) else "")  # fmt: skip
 def test_the_documented_tables_are_the_schemas(table, schema):
     section = (
