@@ -1,4 +1,4 @@
-"""The tokenizer's rules against the first ones, phrases against gensim's, and a file that unpacks to far more."""
+"""Token rules 2 against 1, phrases against gensim's, and a file that unpacks to far more."""
 
 import sys
 
@@ -10,7 +10,7 @@ import pmivec_spark as pmivec
 
 NEW, OLD, PHRASES = ("pmivec",), ("pmivec", "--token-rules", "1"), ("pmivec", "--phrases")
 ON_EXECUTORS = (*PHRASES, "--master", EXECUTORS)
-# It prints the seconds to learn its phrases and to apply them, and its best thousand by our score and by its own.
+# Prints the seconds to learn and to apply, and the best thousand by our score and by gensim's own.
 GENSIM = """import sys, time
 from gensim.models.phrases import Phrases
 from gensim.models.word2vec import LineSentence
