@@ -10,6 +10,7 @@ import pmivec_spark as pmivec
 from pmivec_spark.lake import Lake
 
 FIT = {"dim": 4, "passes": 2}
+FINDING = {"phrases": True, "phrase_threshold": 0.5}  # words of one generated topic may pass the default
 PLANTED = ["new york", "machine learning"]
 
 
@@ -28,7 +29,7 @@ def wanted(rows, phrases):
 @pytest.mark.parametrize("route", ["local", "cluster"], indirect=True)
 def test_phrases_are_found_counted_asked_and_exported(spark, route, cli, tmp_path):
     text, out = write_rows(tmp_path / "a.txt", rows := planted(600)), tmp_path / "model"
-    model = pmivec.train(text, out, phrases=True, **FIT)
+    model = pmivec.train(text, out, **FINDING, **FIT)
     assert stored_weights(model) == wanted(rows, PLANTED)
     total = sum(map(len, rows))
     score = math.log(40 * total / 80 / 40) / math.log(total / 40)
@@ -93,7 +94,7 @@ def test_chinese_gains_words_that_the_dictionary_lacks(spark, tmp_path):
 
 def test_a_lake_keeps_the_phrases_of_its_first_batch(spark, tmp_path):
     lake, first, second = Lake(tmp_path / "lake"), planted(600), planted(300, 1) + [["hong", "kong"]] * 9
-    lake.ingest(write_rows(tmp_path / "a.txt", first), "a", phrases=True)
+    lake.ingest(write_rows(tmp_path / "a.txt", first), "a", **FINDING)
     lake.ingest(later := write_rows(tmp_path / "b.txt", second), "b")
     lake.refresh(**FIT)
     assert stored_weights(model := pmivec.load(tmp_path / "lake")) == wanted(first + second, PLANTED)
