@@ -55,7 +55,7 @@ from pmivec_spark.spark import session
 
 session.start(session.Launch("local-cluster[2,1,1024]"))
 test_files.check_all(Path.cwd())
-model = pmivec.train(write_rows(Path("a.txt"), rows := test_phrases.planted(600)), "phrases", phrases=True, dim=4, passes=2)
+model = pmivec.train(write_rows(Path("a.txt"), rows := test_phrases.planted(600)), "phrases", **test_phrases.FINDING, dim=4, passes=2)
 assert stored_weights(model) == test_phrases.wanted(rows, test_phrases.PLANTED)
 pmivec.train("log.csv", "items", **{items})
 """
