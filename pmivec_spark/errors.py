@@ -34,6 +34,14 @@ class InputError(PmivecError, ValueError):
     exit_code = 2
 
 
+class NoInputError(InputError):
+    """Input that is not there, or has no rows."""
+
+
+class TooLittleError(InputError):
+    """Counts that leave no vocabulary, or no pair."""
+
+
 class ChangedInputError(InputError):
     """Input that someone was still writing. It may be whole by the next try."""
 

@@ -65,7 +65,7 @@ class Run:
 
 @dataclass
 class Source:
-    """What to count: a corpus, or a lake's batches. `chunks` reads it, and gives a kept flow."""
+    """What to count: a corpus, or a lake's totals. `chunks` reads it, and gives a kept flow."""
 
     chunks: Callable[[], Flow[Any]]
     tokenizer: Tokenizer
@@ -73,6 +73,7 @@ class Source:
     identity: Any = None  # the same for the same content; None if that cannot be known
     check_unchanged: Callable[[], None] = lambda: None
     phrases: Phrases | None = None  # those that the chunks have joined
+    totals_unit: int | None = None  # see `count_pairs`
 
     @classmethod
     def of(cls, run: Run, corpus: Corpus, tokenizer: Tokenizer, known: Phrases | None = None) -> "Source":
@@ -105,11 +106,9 @@ class Trained(NamedTuple):
     open: Callable[[], StoredModel]
 
 
-def train(
-    run: Run, source: Source, folder: Folder | None, earlier: StoredModel | None = None, warm: bool = True
-) -> Trained:
+def train(run: Run, source: Source, folder: Folder | None, earlier: fitting.Earlier | None = None) -> Trained:
     """Without a folder nothing is stored. The model ends in the coordinates of `earlier`."""
-    return fit(run, count(run, source, folder, then_fit=True), folder, earlier, warm)
+    return fit(run, count(run, source, folder, then_fit=True), folder, earlier)
 
 
 def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = False) -> Counted:
@@ -132,7 +131,7 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
     if then_fit:  # before the longest stages
         check_fits(run.engine.transport.resources(), len(vocabulary.words), run.settings)
     with run.progress.stage("pairs"):
-        counts = count_pairs(chunks, vocabulary, tally, run.settings)
+        counts = count_pairs(chunks, vocabulary, tally, run.settings, totals_unit=source.totals_unit)
         if run.settings.label or tally["labelled_batches"]:
             counts.vocabulary = items.labelled(counts.vocabulary, chunks)
     counts.pairs.held.callback(chunks.release)
@@ -184,9 +183,7 @@ def shown_figures(tally: Mapping[str, int]) -> dict[str, int]:
     return shown | ({"baskets": -(-baskets // WEIGHT_RESOLUTION)} if baskets else {})
 
 
-def fit(
-    run: Run, counted: Counted, folder: Folder | None, earlier: StoredModel | None = None, warm: bool = True
-) -> Trained:
+def fit(run: Run, counted: Counted, folder: Folder | None, earlier: fitting.Earlier | None = None) -> Trained:
     (counts_record, counts), settings, key = counted, run.settings.of_stage("fit"), ""
     if isinstance(tables := counts, Location):
         key = records.key_of(tables.name, settings)
@@ -199,13 +196,8 @@ def fit(
     assert isinstance(counts, Counts)
     vocabulary = counts.vocabulary
     check_fits(run.engine.transport.resources(), len(vocabulary), run.settings)
-    start = (
-        fitting.Earlier(earlier.vectors, earlier.signs, earlier.rows_of(vocabulary), warm)
-        if earlier
-        else None
-    )
     checkpoint = (folder.checkpoint, key) if folder and folder.checkpoint else None
-    fitted = fitting.fit_vectors(counts, run.settings, run.progress, checkpoint, start)
+    fitted = fitting.fit_vectors(counts, run.settings, run.progress, checkpoint, earlier)
     signs, figures = fitted.signs.astype(int).tolist(), fitted.figures | {"words": len(vocabulary)}
     record = ModelRecord(
         key, "", counts_record, settings, signs, fitted.losses, figures, run.seconds(FIT_STAGES)

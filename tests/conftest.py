@@ -56,8 +56,8 @@ def route(request, monkeypatch):
 
     if request.param == "cluster":
         monkeypatch.setattr(RddTransport, "one_host", False)
-        for stage in ("corpus", "pmi"):
-            monkeypatch.setattr(f"pmivec_spark.stages.{stage}.LocalLocation", type(None))
+        for module in ("stages.corpus", "stages.pmi", "lake.rows"):
+            monkeypatch.setattr(f"pmivec_spark.{module}.LocalLocation", type(None))
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -123,12 +124,25 @@ def add_where(parser: Parser) -> None:
     parser.add_argument("--where", metavar="SQL", help=config.FIELDS["where"].metadata["help"])
 
 
+def add_candidate(parser: Parser, dest: str) -> None:
+    help = "the last model that a lake's gate stopped"
+    parser.add_argument("--candidate", dest=dest, action="store_const", const="candidate", help=help)
+
+
 def add_json(parser: Parser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def show(options: Options, value: Any, lines: Sequence[str]) -> None:
+    """JSON from a lake's model names the version that is `answering`."""
     if options.json:
+        if (version := vars(options).get("answering")) is not None:
+            if isinstance(value, dict):
+                value = value | {"version": version}
+            elif value and isinstance(value[0], dict):
+                value = [row | {"version": version} for row in value]
+            else:  # a bare list, which programs read as one
+                print(f"note: from version {version}.", file=sys.stderr)
         print(json.dumps(value, ensure_ascii=False))
     elif lines:
         print("\n".join(lines))

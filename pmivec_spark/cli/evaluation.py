@@ -112,7 +112,7 @@ def _evaluate(options: Options) -> None:
 
 def _report(options: Options) -> None:
     from ..model.report import write_report
-    from ..storage.locations import locate
+    from ..storage.locations import locate_stored
 
     with _judged(options) as (model, paths, chosen):
-        write_report(model, locate(options.model).name, options.out, paths, chosen)
+        write_report(model, locate_stored(options.model), options.out, paths, chosen)

@@ -2,14 +2,27 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from ..config import Gate, Retention
-from .arguments import Options, Parser, add_json, add_setting, add_settings, command, job_of, show
+from .arguments import (
+    Options,
+    Parser,
+    add_candidate,
+    add_json,
+    add_setting,
+    add_settings,
+    command,
+    job_of,
+    printable,
+    show,
+)
 from .training import add_input
 
 if TYPE_CHECKING:
     from ..lake.access import LakeAccess
+    from ..lake.refreshing import Refresh
 
 Summary = dict[str, Any]
 
@@ -47,6 +60,10 @@ def register(commands: Any) -> None:
     parser.add_argument("--batch", metavar="NAME", help="the batch to forget")
     _add_keep(parser)
 
+    summary = "forget a batch, and delete every file and version that may hold its words"
+    parser = writer("erase", _erase, summary, "--batch 2026-01-01")
+    parser.add_argument("--batch", required=True, metavar="NAME", help="the batch to erase, live or expired")
+
     parser = writer(
         "refresh",
         _refresh,
@@ -56,13 +73,16 @@ def register(commands: Any) -> None:
         "fit",
     )
     _add_gate(parser)
+    parser.add_argument(
+        "--date", metavar="YYYY-MM-DD", help="at which ages are taken (default: the latest so far)"
+    )
 
     parser = command(
         commands,
         "nightly",
         _nightly,
-        "ingest, expire and refresh for a date; prints JSON",
-        "lake 'logs/{date}' --date 2026-01-31 --keep 30",
+        "ingest, expire and refresh, all or nothing; prints JSON",
+        "lake 'logs/{date}' --date 2026-01-31 --keep 28 --half-life 14d",
     )
     parser.add_argument("lake", metavar="LAKE")
     parser.add_argument(
@@ -70,14 +90,35 @@ def register(commands: Any) -> None:
         metavar="YYYY-MM-DD",
         help="names the batch, and stands for {date} in INPUT (default: yesterday, in UTC)",
     )
+    for flag, help in (
+        ("from", "take in every date from this one that the lake lacks"),
+        ("to", "the last of those dates (default: yesterday)"),
+    ):
+        parser.add_argument(f"--{flag}", dest=f"{flag}_date", metavar="YYYY-MM-DD", help=help)
     parser.add_argument("--summary", metavar="FILE", help="also write the JSON here")
     for add in (_add_ingest, _add_keep, _add_gate):
         add(parser)
     add_settings(parser, "input", "counts", "vocabulary", "fit")
 
-    parser = command(commands, "history", _history, "list a lake's batches and model versions", "lake")
+    parser = command(
+        commands, "history", _history, "list a lake's batches, versions and gated nights", "lake"
+    )
     parser.add_argument("lake", metavar="LAKE")
     add_json(parser)
+
+    summary = "compare two versions: their words, their pairs' PMI and their neighbours"
+    parser = command(commands, "changes", _changes, summary, "lake --from 8 --to 9")
+    parser.add_argument("lake", metavar="LAKE")
+    parser.add_argument("--from", dest="old", type=int, metavar="VERSION", help="default: the one before")
+    parser.add_argument("--to", dest="new", type=int, metavar="VERSION", help="default: the current one")
+    add_candidate(parser, "new")
+    parser.add_argument(
+        "--top", type=int, default=10, metavar="N", help="how many of each kind (default: 10)"
+    )
+    add_json(parser)
+
+    parser = writer("check", _check, "prove the running totals equal to the batches, or make them again", "")
+    parser.add_argument("--rebuild", action="store_true", help="make them again even if they are equal")
 
     parser = writer("rollback", _rollback, "make an earlier version the current one", "--to 9")
     parser.add_argument("--to", type=int, required=True, metavar="VERSION")
@@ -120,6 +161,11 @@ def _add_keep(parser: Parser) -> None:
 
 def _add_gate(parser: Parser) -> None:
     parser.add_argument(
+        "--half-life",
+        metavar="TIME",
+        help="a batch's weight halves in this time, such as 14d; or off (default: as last time)",
+    )
+    parser.add_argument(
         "--cold", action="store_true", help="fit from nothing, as a new --dim or --form needs"
     )
     parser.add_argument(
@@ -127,16 +173,16 @@ def _add_gate(parser: Parser) -> None:
         type=float,
         default=Gate.max_drift,
         metavar="X",
-        help="the gate on 1 − mean cosine (default: %(default)s)",
+        help="the gate on 1 − mean cosine (default: %(default)s, and more as more counts change)",
     )
     parser.add_argument(
         "--max-loss-rise",
         type=float,
         default=Gate.max_loss_rise,
         metavar="X",
-        help="the gate on the loss's relative rise (default: %(default)s)",
+        help="the gate on the loss's relative rise (default: %(default)s, likewise)",
     )
-    parser.add_argument("--force", action="store_true", help="publish whatever the drift and the loss")
+    parser.add_argument("--force", action="store_true", help="publish whatever the gate says")
 
 
 def _with_lake(options: Options, work: Callable[["LakeAccess", Options], Summary]) -> Summary:
@@ -159,14 +205,29 @@ def _expire(lake: "LakeAccess", options: Options) -> Summary:
     return expire(lake, options.batch, options.keep)
 
 
-def _gate(options: Options) -> Gate:
-    return Gate(options.max_drift, options.max_loss_rise, options.force)
+def _erase(lake: "LakeAccess", options: Options) -> Summary:
+    from ..lake.erasing import erase
+
+    return erase(lake, options.batch)
+
+
+def _asked(options: Options) -> "Refresh":
+    from ..lake.refreshing import Refresh
+
+    gate = Gate(options.max_drift, options.max_loss_rise, options.force)
+    return Refresh.of(gate, options.cold, options.half_life, options.date)
 
 
 def _refresh(lake: "LakeAccess", options: Options) -> Summary:
     from ..lake.refreshing import refresh
 
-    return refresh(lake, _gate(options), options.cold)
+    return refresh(lake, _asked(options))
+
+
+def _check(lake: "LakeAccess", options: Options) -> Summary:
+    from ..lake.upkeep import check
+
+    return check(lake, options.rebuild)
 
 
 def _rollback(lake: "LakeAccess", options: Options) -> Summary:
@@ -188,14 +249,14 @@ def _vacuum(lake: "LakeAccess", options: Options) -> Summary:
 
 
 def _nightly(options: Options) -> None:
-    from ..lake.nightly import nightly, reporting
+    from ..lake.nightly import Night, nightly, reporting
     from ..storage.locations import locate
 
     summary: Summary = {"status": "failed", "date": options.date}
-    flags = {name: getattr(options, name) for name in ("date", "batch", "replace", "follow", "keep", "cold")}
+    night = Night(**{field.name: getattr(options, field.name) for field in fields(Night)})
     try:
         with reporting(summary):
-            nightly(job_of(options), options.lake, options.inputs, summary, gate=_gate(options), **flags)
+            nightly(job_of(options), options.lake, options.inputs, summary, night, _asked(options))
     finally:
         print(json.dumps(summary, ensure_ascii=False))
         if options.summary:
@@ -221,4 +282,20 @@ def _history(options: Options) -> None:
             "{version:<9}{published:<27}{batches:>7,}{words:>12,}{loss:>9.4f}".format(**each)
             + f"{drift:>9}{note}"
         )
+    if held["half_life_days"]:
+        lines += ["", f"Batches fade, with a half-life of {held['half_life_days']:g} days."]
+    lines += ["", f"{'gated':<27}{'night':<12}why"] if held["gated"] else []
+    lines += [f"{each['time']:<27}{each['date'] or '':<12}{each['reason']}" for each in held["gated"]]
+    lines += ["The last of those left a model: see it with --candidate."] if held["candidate"] else []
     show(options, held, lines)
+
+
+def _changes(options: Options) -> None:
+    from ..model.changes import changes, sections
+    from ..storage.locations import locate_stored
+
+    found = changes(locate_stored(options.lake), options.old, options.new, options.top)
+    lines = [f"From version {found['from']} to {found['version']}"]
+    for heading, rows in sections(found):
+        lines += ["", heading, *(f"  {printable(name)}\t{printable(figures)}" for name, figures in rows)]
+    show(options, found, lines)

@@ -6,7 +6,18 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .arguments import Options, Parser, add_json, add_settings, command, job_of, needs_spark, printable, show
+from .arguments import (
+    Options,
+    Parser,
+    add_candidate,
+    add_json,
+    add_settings,
+    command,
+    job_of,
+    needs_spark,
+    printable,
+    show,
+)
 
 if TYPE_CHECKING:
     from ..model.queries import Model, Scored
@@ -117,6 +128,7 @@ def query(
     parser = command(commands, name, run, summary, f"model {example}")
     parser.add_argument("model", metavar="MODEL", help="a model's folder, or a lake")
     parser.add_argument("--version", type=int, metavar="N", help="an earlier version of a lake's model")
+    add_candidate(parser, "version")
     if json:
         add_json(parser)
     return parser
@@ -134,6 +146,7 @@ def stored_of(options: Options) -> "StoredModel":
     from ..storage.locations import locate_stored
 
     stored = open_model(locate_stored(options.model), options.version)
+    options.answering = stored.version
     return replace(stored, guess=vars(options).get("guess", False))
 
 

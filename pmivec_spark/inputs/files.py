@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from ..config import Settings
-from ..errors import ChangedInputError, InputError
+from ..errors import ChangedInputError, InputError, NoInputError
 from ..storage.folders import holds_results
 from ..storage.locations import TABLE, Entry, Location
 
@@ -79,14 +79,14 @@ def find(
         inputs.by_format.setdefault(_format_of(entry, settings), []).append(entry)
     if not (found or inputs.tables):
         skipped = " but some whose names start with _ or ., which are skipped" if inputs.hidden else ""
-        raise InputError(
+        raise NoInputError(
             f"The input is empty: {', '.join(paths)} holds no files{skipped}. Name the files to read."
         )
     return inputs
 
 
 def _absent(path: str) -> InputError:
-    return InputError(f"There is no file or folder at {path}. Check the path.")
+    return NoInputError(f"There is no file or folder at {path}. Check the path.")
 
 
 def data_files(table: Entry) -> list[Entry]:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ..config import Settings
-from ..errors import InputError
+from ..errors import InputError, NoInputError
 from ..kernels.text.lookouts import CLAUSES
 from ..kernels.text.notices import COMPLAINT, DOUBT, LOOKED, MARKUP, PREFIXES, REPEATED, SKIPPED
 from ..progress import Progress
@@ -34,7 +34,7 @@ def check_tally(tally: Counter[str], settings: Settings, progress: Progress) -> 
         progress.warn(warning)
     complaint = next(iter(texts[COMPLAINT]), None)
     if not tally["tokens"] and not tally["pair_events"]:
-        raise InputError(complaint or _why_empty(tally))
+        raise (InputError if tally["rows"] else NoInputError)(complaint or _why_empty(tally))
     if complaint:
         progress.warn(f"Rows were skipped as empty: {complaint}")
     if tally["weight_bound"] >= 2**62:

@@ -10,15 +10,17 @@ from typing import Any
 from .. import config as configuration
 from ..config import Gate, Retention
 from ..errors import BusyError, GateError
+from ..model.changes import changes
 from ..progress import Progress
 from ..run.job import Data, Job
 from ..spark.hadoop import locate_on
 from ..spark.session import active
 from ..storage.history import history
-from ..storage.locations import PathLike, locate_stored
-from . import batches, expiry, refreshing, upkeep
+from ..storage.locations import Location, PathLike, locate_stored
+from . import batches, erasing, expiry, refreshing, upkeep
 from .access import LakeAccess, accessed
-from .nightly import nightly, reporting
+from .nightly import Night, nightly, reporting
+from .refreshing import Refresh
 
 __all__ = ["BusyError", "GateError", "Lake"]
 
@@ -47,31 +49,43 @@ class Lake:
         """Forget one batch, or all but the last `keep`."""
         return self._do(lambda lake: expiry.expire(lake, batch, keep))
 
+    def erase(self, batch: str) -> Summary:
+        """Forget a batch, fit anew without it, and delete every file and version that may hold its words."""
+        return self._do(lambda lake: erasing.erase(lake, batch))
+
     def refresh(
         self, *, cold: bool = False, force: bool = False, max_drift: float = Gate.max_drift,
-        max_loss_rise: float = Gate.max_loss_rise, **settings: Any,
+        max_loss_rise: float = Gate.max_loss_rise, half_life: Any = None, date: str | None = None,
+        **settings: Any,
     ) -> Summary:  # fmt: skip
         """Fit the counts from the current vectors and publish the result, unless the gate stops it."""
-        return self._do(
-            lambda lake: refreshing.refresh(lake, Gate(max_drift, max_loss_rise, force), cold), settings
-        )
+        asked = Refresh.of(Gate(max_drift, max_loss_rise, force), cold, half_life, date)
+        return self._do(lambda lake: refreshing.refresh(lake, asked), settings)
 
     def nightly(
         self, data: Data, date: str | None = None, *, batch: str | None = None, replace: bool = False,
         follow: bool = False, keep: int | None = None, cold: bool = False, force: bool = False,
-        max_drift: float = Gate.max_drift, max_loss_rise: float = Gate.max_loss_rise, **settings: Any,
+        max_drift: float = Gate.max_drift, max_loss_rise: float = Gate.max_loss_rise, half_life: Any = None,
+        from_date: str | None = None, to_date: str | None = None, **settings: Any,
     ) -> Summary:  # fmt: skip
-        """Ingest, expire and refresh. `date`, or yesterday, names the batch and fills `{date}`."""
+        """Ingest, expire and refresh, or do none. `date`, or yesterday, is the batch, and `{date}`."""
         with reporting(summary := Summary()):
-            nightly(
-                self._job(settings), self._path, data, summary, date=date, batch=batch, replace=replace,
-                follow=follow, keep=keep, gate=Gate(max_drift, max_loss_rise, force), cold=cold,
-            )  # fmt: skip
+            night = Night(date, from_date, to_date, batch, replace, follow, keep)
+            asked = Refresh.of(Gate(max_drift, max_loss_rise, force), cold, half_life)
+            nightly(self._job(settings), self._path, data, summary, night, asked)
         return summary
 
     def history(self) -> Summary:
-        """The lake's settings, batches and versions."""
-        return history(locate_on(spark, self._path) if (spark := active()) else locate_stored(self._path))
+        """The lake's settings, batches, versions and gated nights."""
+        return history(self._home())
+
+    def changes(self, old: int | None = None, new: int | str | None = None, *, top: int = 10) -> Summary:
+        """How the version `new`, or the current one, differs from `old`, or the one before."""
+        return changes(self._home(), old, new, top)
+
+    def check(self, *, rebuild: bool = False) -> Summary:
+        """Read every batch, and prove the running totals equal to them. They are made again if not."""
+        return self._do(lambda lake: upkeep.check(lake, rebuild))
 
     def rollback(self, version: int) -> Summary:
         """Make an earlier version the current one. The counts stay as they are."""
@@ -90,6 +104,9 @@ class Lake:
     ) -> Summary:
         with accessed(self._job(settings or {}), self._path, data) as lake:
             return work(lake)
+
+    def _home(self) -> Location:
+        return locate_on(spark, self._path) if (spark := active()) else locate_stored(self._path)
 
     def _job(self, settings: Summary) -> Job:
         return Job(configuration.given(self._config, settings), Progress(self._quiet))

@@ -2,25 +2,32 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
+from typing import Any
 
 from .. import config
 from ..config import Settings
+from ..errors import InputError
 from ..pipeline import Run
 from ..run.job import Data, Job, paths_of
+from ..spark.failures import translated
 from ..spark.flows import Engine
 from ..storage import ledger
 from ..storage.folders import check_unused, locked
 from ..storage.history import not_a_lake
 from ..storage.leases import leased
 from ..storage.ledger import State
-from ..storage.locations import DRAFT, LocalLocation, Location, PathLike, locate
+from ..storage.locations import DRAFT, LocalLocation, Location, PathLike, is_table, locate
+from . import tables
 
 
 class LakeAccess:
+    """`state` is `stored`, with the changes of a night that is not yet through."""
+
     def __init__(self, job: Job, path: PathLike, data: Data | None, held: ExitStack) -> None:
         self.job, self.progress, self._path, self._data, self._held = job, job.progress, path, data, held
+        self.needs_delta = False  # for the input; the lake's own tables do without
         self.home = self.locate(path)
         if ledger.latest(self.home) is None:
             if data is None:
@@ -33,7 +40,15 @@ class LakeAccess:
         held.enter_context(locked(self.home))
         remote = not isinstance(self.home, LocalLocation)
         self.confirm = held.enter_context(leased(self.home)) if remote else lambda: None
-        self.state = ledger.latest(self.home) or State({}, {})
+        self.stored = self.state = self._settled()
+        self.night: str | None = None  # its date
+
+    def _settled(self) -> State:
+        """A run that died may only be asleep. An empty commit takes the number that it would publish with."""
+        state = ledger.latest(self.home) or State({}, {})
+        if state.pending and (log := tables.vectors_log(self.home)).version == state.pending["after"]:
+            log.commit({})
+        return replace(state, pending=None)
 
     def locate(self, path: PathLike) -> Location:
         return locate(path) if self.job.all_local(path) else self.engine.locate(path)
@@ -43,16 +58,49 @@ class LakeAccess:
         chosen = self.job.chosen
         settings = Settings(**{name: chosen[name] for name in config.names_of("run") if name in chosen})
         data = None if paths_of(self._data) else self._data  # a DataFrame brings its own session
+        paths = paths_of(self._data)
+        # Only a listing tells whether an input is a Delta table, and a remote one must wait for Spark.
+        delta = self.needs_delta or any(map(is_table, paths)) or not self.job.all_local(self._path, *paths)
         return self._held.enter_context(
-            self.job.running(settings, data, self._path, *paths_of(self._data), delta=True)
+            self.job.running(settings, data, self._path, *paths, delta=delta)
         ).engine
 
     def run(self, settings: Settings) -> Run:
         return Run(self.engine, settings, self.progress)
 
-    def commit(self, action: str, **changes: object) -> None:
+    def change(self, **changes: Any) -> None:
+        """It counts from the next commit or publication."""
+        self.state = replace(self.state, **changes)
+
+    def commit(self, action: str, **changes: Any) -> None:
+        """In a night, the changes wait for its model."""
+        self.change(**changes)
+        if not self.night:
+            self.confirm()
+            self.stored = self.state = ledger.commit(self.home, self.state, action)
+
+    def commit_apart(self, action: str, **changes: Any) -> None:
+        """At once, and without the changes that wait."""
         self.confirm()
-        self.state = ledger.commit(self.home, replace(self.state, **changes), action)  # type: ignore[arg-type]
+        self.stored = ledger.commit(self.home, replace(self.stored, **changes), action)
+        self.change(number=self.stored.number, time=self.stored.time, action=action, **changes)
+
+    @contextmanager
+    def noting_damage(self) -> Iterator[None]:
+        """A batch whose files look whole, but do not read so, is one that --replace must write again."""
+        try:
+            with translated():
+                yield
+        except InputError as error:
+            known = [name for name in self.stored.batches if name not in self.stored.damaged]
+            if found := [name for name in known if str(tables.damaged(self.home, name)) == str(error)]:
+                self.commit_apart("note damage", damaged=self.stored.damaged + found)
+            raise
+
+    def waiting(self) -> dict[str, Any]:
+        """The changes that wait, as JSON."""
+        stored = asdict(self.stored)
+        return {name: value for name, value in asdict(self.state).items() if value != stored[name]}
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Adding a batch's counts to a lake."""
 
+import hashlib
+import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -21,7 +23,8 @@ from ..run.job import Data, corpus_of, paths_of
 from ..spark.delta import DeltaSource
 from ..spark.flows import Flow
 from ..stages.corpus import Corpus, open_corpus
-from ..storage.ledger import Batch, delta_commits
+from ..storage.delta_log import delta_commits
+from ..storage.ledger import Batch
 from ..storage.locations import Location
 from ..storage.records import key_of
 from . import change_feed, phrases, tables
@@ -54,9 +57,12 @@ def lake_settings(lake: LakeAccess) -> tuple[Settings, Tokenizer]:
     return settings, tokenizer
 
 
-def ingest(lake: LakeAccess, data: Data, name: str | None, replace: bool, follow: bool) -> dict[str, Any]:
+def ingest(
+    lake: LakeAccess, data: Data, name: str | None, replace: bool, follow: bool, date: str | None = None
+) -> dict[str, Any]:
     (settings, tokenizer), paths = lake_settings(lake), paths_of(data)
     found = files.find(paths, settings, lake.locate, lake.home) if paths else None
+    lake.needs_delta |= bool(found and "delta" in found.by_format)
     followed = change_feed.followed(lake, found, settings) if follow else None
     name = name or (next(iter(found.tables), followed.name) if found and followed else "")
     if isinstance(name, str) and (odd := [each for each in name if not each.isprintable()]):
@@ -75,9 +81,15 @@ def ingest(lake: LakeAccess, data: Data, name: str | None, replace: bool, follow
             "Match it with --follow, or use --replace."
         )
     key = _input_key(found, settings) if found else None
-    if earlier and key and earlier.input_key == key:
+    writes = set(earlier.writes if earlier else ())
+    whole = tables.whole_writes(lake.home, writes).keys() == writes and name not in lake.state.damaged
+    if earlier and whole and key and earlier.input_key == key:
         return _summary(lake, name, "unchanged")
-    ingestion = _Ingestion(lake, name, settings, tokenizer, key)
+    if not (whole or replace):
+        raise tables.damaged(lake.home, name)
+    ingestion = _Ingestion(
+        lake, name, settings, tokenizer, key, whole, date, files_key(paths, found) if found else None
+    )
     if followed:
         return _summary(lake, name, ingestion.follow(followed, replace))
     corpus = open_corpus(lake.engine, found, settings) if found else corpus_of(lake.run(settings), data, None)
@@ -93,6 +105,9 @@ class _Ingestion:
     settings: Settings
     tokenizer: Tokenizer
     input_key: str | None
+    whole: bool  # whether the counts table has all of any earlier batch of this name
+    date: str | None
+    files: list[str] | None
 
     def __post_init__(self) -> None:
         self._known = phrases.for_batch(self.lake, self.settings, self.tokenizer)
@@ -102,9 +117,9 @@ class _Ingestion:
         lake, earlier = self.lake, self.lake.state.batches.get(self.name)
         counts = _count(lake.run(self.settings), [(1, corpus)], self.tokenizer, self._known)
         check_tally(counts.tally, self.settings, lake.progress)
-        if earlier and not earlier.source and counts.digest == earlier.digest:
+        if earlier and self.whole and not earlier.source and counts.digest == earlier.digest:
             if self.input_key:  # so that the next run need not read these files to know it
-                self._commit(changed(earlier, input_key=self.input_key))
+                self._commit(changed(earlier, input_key=self.input_key, files=self.files))
             return "unchanged"
         if earlier and not replace:
             raise InputError(
@@ -138,12 +153,12 @@ class _Ingestion:
     def _stored(self, counts: _Counts, position: dict[str, Any] | None) -> Batch:
         lake, settings = self.lake, self.settings
         if not lake.state.number:  # marks the folder as ours before anything else is in it
-            lake.commit("create", **self._fixed())
+            lake.commit_apart("create", **self._fixed())
         if counts.phrases and not self._known:
             self._phrase_file = phrases.keep(lake, counts.phrases)
         writes = [lake.state.new_name()] if counts.flows else []
         for write in writes:
-            with lake.progress.stage("delta"):
+            with lake.progress.stage("counts"):
                 chunks = lake.engine.union(counts.flows)
                 tables.append_counts(chunks, lake.home, write, self.name, settings)
                 chunks.release()
@@ -152,12 +167,18 @@ class _Ingestion:
         weight_column = "count" if settings.pairs else settings.weight_column
         if settings.label:
             figures["labelled_batches"] = 1
-        return Batch(writes, counts.digest, self.input_key, figures, weight_column, position)
+        return Batch(
+            writes, counts.digest, self.input_key, figures, weight_column, position, self.date, self.files
+        )
 
     def _commit(self, batch: Batch) -> None:
         state = self.lake.state
-        batches, expired = state.batches | {self.name: batch}, [n for n in state.expired if n != self.name]
-        self.lake.commit(f"ingest {self.name}", batches=batches, expired=expired, **self._fixed())
+        lists = {
+            kind: [name for name in getattr(state, kind) if name != self.name]
+            for kind in ("expired", "erased", "damaged")
+        }
+        batches = state.batches | {self.name: batch}
+        self.lake.commit(f"ingest {self.name}", batches=batches, **lists, **self._fixed())
 
     def _fixed(self) -> dict[str, Any]:
         fixed = {
@@ -166,6 +187,13 @@ class _Ingestion:
             if name not in config.FILES
         }
         return {"settings": fixed, "tokenizer": self.tokenizer.to_json(), "phrases": self._phrase_file}
+
+
+def files_key(paths: list[str], found: files.Inputs) -> list[str]:
+    """The same in every release."""
+    return [
+        hashlib.sha256(json.dumps(each).encode()).hexdigest()[:16] for each in (paths, found.fingerprint())
+    ]
 
 
 def _input_key(found: files.Inputs, settings: Settings) -> str | None:

@@ -14,7 +14,8 @@ from ..inputs.files import Inputs
 from ..spark.catalog import Table
 from ..spark.delta import DeltaSource
 from ..stages.corpus import Corpus
-from ..storage.ledger import Batch, delta_commits
+from ..storage.delta_log import delta_commits
+from ..storage.ledger import Batch
 from ..storage.locations import Location
 from .access import LakeAccess
 

@@ -7,26 +7,32 @@ from ..errors import InputError, did_you_mean
 from ..storage.ledger import Batch
 from .access import LakeAccess
 
-_DATE = re.compile(r"\d{4}-?\d\d-?\d\d")
+_DATE = re.compile(r"\d{4}-?\d\d-?\d\d|\d{4}-\d\d$")
 
 
 def expire(lake: LakeAccess, name: str | None, keep: int | None) -> dict[str, Any]:
     state = lake.state
     if (name is None) == (keep is None):
         raise InputError("Say what to expire: either --batch NAME or --keep N.")
-    if name is not None and name not in state.batches and name not in state.expired:
-        hint = did_you_mean(name, state.batches) or " `pmivec history` lists those it has."
-        raise InputError(f"The lake {lake.home} has no batch {name!r}.{hint}")
+    if name is not None:
+        check_known(lake, name)
     gone = (
         [each for each in state.batches if each == name]
         if keep is None
-        else _all_but_last(state.batches, keep)
+        else all_but_last(state.batches, keep)
     )
     if gone:
         remaining = {each: batch for each, batch in state.batches.items() if each not in gone}
         lake.commit(f"expire {', '.join(gone)}", batches=remaining, expired=state.expired + gone)
-    lake.progress.say(f"Expired {', '.join(gone) or 'nothing'}; {len(lake.state.batches):,} batches remain.")
+    done = "Expiring" if lake.night else "Expired"
+    lake.progress.say(f"{done} {', '.join(gone) or 'nothing'}; {len(lake.state.batches):,} batches remain.")
     return {"expired": gone, "batches": list(lake.state.batches)}
+
+
+def check_known(lake: LakeAccess, name: str) -> None:
+    if name not in lake.state.batches and name not in lake.state.expired:
+        hint = did_you_mean(name, lake.state.batches) or " `pmivec history` lists those it has."
+        raise InputError(f"The lake {lake.home} has no batch {name!r}.{hint}")
 
 
 def check_keep(keep: int) -> None:
@@ -34,7 +40,7 @@ def check_keep(keep: int) -> None:
         raise InputError(f"--keep must be a whole number from 1 up, not {keep!r}.")
 
 
-def _all_but_last(batches: dict[str, Batch], keep: int) -> list[str]:
+def all_but_last(batches: dict[str, Batch], keep: int) -> list[str]:
     """Dates go by date, so that a backfill displaces nothing newer. Followed tables never age."""
     check_keep(keep)
     names = [name for name, batch in batches.items() if not batch.source]

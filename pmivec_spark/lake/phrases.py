@@ -7,6 +7,7 @@ from ..config import Settings
 from ..errors import InputError, unless_passing
 from ..kernels.text.phrases import Phrases
 from ..kernels.text.tokenizers import Tokenizer
+from ..model.stored import StoredModel
 from ..stages.phrases import listed
 from ..storage import ledger, records
 from .access import LakeAccess
@@ -44,3 +45,12 @@ def keep(lake: LakeAccess, phrases: Phrases) -> str:
         lake.home / ledger.PHRASES / (name := f"{lake.state.new_name()}.parquet"), phrases.table
     )
     return name
+
+
+def keep_only(lake: LakeAccess, model: StoredModel | None) -> None:
+    """Those that the user listed, and those that are words of the model."""
+    if known := kept(lake):
+        wanted = known.table["score"].is_null()
+        if model:
+            wanted = pc.or_(wanted, pc.is_in(known.table["word"], model.vocabulary["word"].combine_chunks()))
+        lake.change(phrases=keep(lake, Phrases(known.table.filter(wanted))))

@@ -1,99 +1,92 @@
 """Refresh: the lake's counts to a new model in the old coordinates, through a gate, to a version."""
 
-import uuid
 from collections import Counter
-from contextlib import suppress
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NoReturn
 
 import numpy as np
 
 from .. import config, pipeline
 from ..config import Gate, Settings
-from ..errors import BusyError, DivergedError, GateError, InputError
+from ..errors import DivergedError, GateError, InputError
 from ..kernels.arrays import dots
-from ..kernels.counting.chunks import Counted
+from ..kernels.fitting.earlier import Earlier
 from ..kernels.text.tokenizers import Tokenizer
 from ..model import search
 from ..model.loading import open_record
 from ..model.stored import StoredModel
-from ..spark.flows import Flow
 from ..storage import ledger
 from ..storage.folders import Folder
 from ..storage.ledger import Version
-from ..storage.locations import Location
 from ..storage.records import key_of
-from . import phrases, tables
+from . import fading, gate, phrases, tables, totals
 from .access import LakeAccess
 from .batches import lake_settings
+from .publishing import publish, publish_again, vectors_behind
 
 DRIFT_WORDS = 10_000
 MOVERS = 10
+_GATED_NIGHTS = 100  # that the ledger remembers
 
 
-def _check_gate(gate: Gate, drift: float | None, loss: float, earlier_loss: float | None) -> None:
-    kept = "The model was not published. Look at the latest batches, or publish it with --force."
-    if not gate.force and drift is not None and drift > gate.max_drift:
-        raise GateError(f"The vectors drifted by {drift:.3g}, past --max-drift {gate.max_drift:g}. {kept}")
-    if not gate.force and earlier_loss and loss > earlier_loss * (1 + gate.max_loss_rise):
-        rise = f"The loss rose from {earlier_loss:.4g} to {loss:.4g}"
-        raise GateError(f"{rise}, past --max-loss-rise {gate.max_loss_rise:g}. {kept}")
+@dataclass(frozen=True)
+class Refresh:
+    """What a user asks of one."""
+
+    limits: Gate
+    cold: bool
+    half_life: float | None  # see `fading.half_life_of`
+    date: str | None
+
+    @classmethod
+    def of(cls, limits: Gate, cold: bool, half_life: object, date: object = None) -> "Refresh":
+        checked = None if date is None else fading.checked_date(date, "--date")
+        return cls(limits, cold, fading.half_life_of(half_life), checked)
 
 
-def refresh(lake: LakeAccess, gate: Gate, cold: bool) -> dict[str, Any]:
-    state = lake.state
-    if not any(batch.writes for batch in state.batches.values()):
+def refresh(lake: LakeAccess, asked: Refresh) -> dict[str, Any]:
+    if not lake.state.writes:
         raise InputError(f"The lake {lake.home} has no counts. Add a batch with `pmivec ingest`.")
-    earlier = open_record(*state.model(lake.home)) if state.current else None
-    settings = _settings(lake, earlier, cold)
-    digests = sorted(batch.digest for batch in state.batches.values())
-    key = key_of(digests, {**settings.of_stage("vocabulary", "fit"), "passes": None})
+    tables.hold_to_ledger(lake.home, lake.state)
+    earlier = open_record(*lake.state.model(lake.home)) if lake.state.current else None
+    settings = settings_of(lake, earlier, asked.cold)
+    _set_clock(lake, asked)
+    asks_passes = earlier and settings.passes not in (None, len(earlier.record.losses))
     if (
         earlier
-        and state.version(lake.home).key == key
-        and not (cold or settings.passes not in (None, len(earlier.record.losses)))
+        and lake.state.version(lake.home).key == _key(lake, settings)
+        and not (asked.cold or asks_passes)
     ):
-        lake.progress.say(f"Version {state.current} is up to date.")
-        return {"status": "unchanged", "version": state.current}
+        return _up_to_date(lake)
 
-    folder = state.new_name()
-    files = lake.home / f"{ledger.MODELS}/{folder}"
+    with lake.progress.stage("gate"):
+        judgement = gate.judge(lake, settings, earlier)
+    faults, name = [] if asked.limits.force else judgement.faults, lake.state.new_name()
     try:
-        model = _fit(lake, settings, earlier, cold, files)
+        with lake.progress.stage("totals"):
+            summed = totals.brought_up(lake, settings)
+            stored = totals.store(lake, summed, settings, name, len(lake.state.versions) + 1)
+        model = fitted(lake, settings, summed, earlier, asked.cold, name)
         movement = _movement(model, earlier)
-        objective = [name for name in config.names_of("fit") if name not in ("passes", "seed")]
-        comparable = (  # another release may define the loss otherwise
-            earlier
-            and earlier.record.written_by == model.record.written_by
-            and all(earlier.settings[name] == model.settings[name] for name in objective)
-        )
-        _check_gate(
-            gate,
-            movement["drift"],
-            model.record.losses[-1],
-            earlier.record.losses[-1] if earlier and comparable else None,
-        )
     except BaseException as error:
-        files.delete()
-        if isinstance(error, DivergedError):
-            raise GateError(str(error)) from error
+        for folder in (ledger.MODELS, ledger.TOTALS):
+            (lake.home / folder / name).delete()
+        if isinstance(error, DivergedError) or (faults and isinstance(error, InputError)):
+            _stop(lake, faults or [str(error)], None)
         raise
-    (files / ledger.MODEL_FILE).write_json(asdict(model.record))
-    number = len(state.versions) + 1
-    publish(
-        lake,
-        Version(
-            number,
-            folder,
-            key,
-            ledger.now(),
-            len(state.batches),
-            len(model),
+    if not (faults or asked.limits.force):
+        losses = (
             model.record.losses[-1],
-            movement["drift"],
-        ),
-        model,
-    )
+            earlier.record.losses[-1] if earlier and _comparable(model, earlier) else None,
+        )
+        faults = gate.model_faults(
+            asked.limits, summed.turnover * judgement.vouched, movement["drift"], *losses
+        )
+    if faults:
+        (lake.home / ledger.TOTALS / name).delete()
+        _stop(lake, faults, name)
+    lake.change(totals=stored, measures=judgement.measures)
+    number = publish_new(lake, settings, model, name, movement["drift"])
 
     figures = model.info()["figures"]
     lake.progress.summarize(f"Version {number} is published.", figures)
@@ -109,7 +102,80 @@ def refresh(lake: LakeAccess, gate: Gate, cold: bool) -> dict[str, Any]:
     return {"status": "published", "version": number, **sizes, "loss": model.record.losses[-1], **movement}
 
 
-def _settings(lake: LakeAccess, earlier: StoredModel | None, cold: bool) -> Settings:
+def _set_clock(lake: LakeAccess, asked: Refresh) -> None:
+    state = lake.state
+    half_life = state.half_life if asked.half_life is None else asked.half_life or None
+    lake.change(half_life=half_life, date=fading.run_date(state, asked.date))
+    for name in [
+        name for name, batch in state.batches.items() if half_life and not fading.date_of(name, batch)
+    ][:1]:
+        lake.progress.warn(f"The batch {name!r} has no date, and does not fade. Nor does any other like it.")
+
+
+def _key(lake: LakeAccess, settings: Settings) -> str:
+    batches, weights = lake.state.batches.values(), fading.weights(lake.state)
+    counts = sorted([batch.digest, weights[batch.writes[0]]] for batch in batches if batch.writes)
+    return key_of(counts, {**settings.of_stage("vocabulary", "fit"), "passes": None})
+
+
+def _up_to_date(lake: LakeAccess) -> dict[str, Any]:
+    current = lake.state.version(lake.home).number
+    if vectors_behind(lake):
+        lake.progress.warn(
+            f"The table {lake.home / ledger.VECTORS} lacked version {current}, so it is written again."
+        )
+        publish_again(lake, current)
+    elif lake.waiting().keys() - {"date"}:
+        lake.night = None
+        lake.commit("refresh")
+    lake.progress.say(f"Version {current} is up to date.")
+    return {"status": "unchanged", "version": current}
+
+
+def _comparable(model: StoredModel, earlier: StoredModel) -> bool:
+    """Whether the two minimise one loss, which another release may define otherwise."""
+    objective = [name for name in config.names_of("fit") if name not in ("passes", "seed")]
+    same_release = earlier.record.written_by == model.record.written_by
+    return same_release and all(earlier.settings[name] == model.settings[name] for name in objective)
+
+
+def _stop(lake: LakeAccess, faults: list[str], candidate: str | None) -> NoReturn:
+    """Records the night, and nothing that it would have changed."""
+    night = {"time": ledger.now(), "date": lake.night, "reason": " ".join(faults)}
+    before = lake.stored.candidate
+    lake.commit_apart("gate", gated=[*lake.stored.gated, night][-_GATED_NIGHTS:], candidate=candidate)
+    if before:
+        (lake.home / ledger.MODELS / before).delete()
+    more = f" So do {len(faults) - 3:,} more batches." if faults[3:] else ""
+    look = " `pmivec changes --candidate` shows its model." if candidate else ""
+    cure = (
+        "Nothing of the night was kept. Correct the input, or run it again with --force."
+        if lake.night
+        else "The model was not published. Replace or expire what is wrong, or publish it with --force."
+    )
+    raise GateError(f"{' '.join(faults[:3])}{more} {cure}{look}")
+
+
+def publish_new(
+    lake: LakeAccess, settings: Settings, model: StoredModel, folder: str, drift: float | None
+) -> int:
+    state, before = lake.state, lake.stored
+    sizes = len(state.batches), len(model), model.record.losses[-1]
+    version = Version(
+        len(state.versions) + 1, folder, _key(lake, settings), ledger.now(), *sizes, drift, state.date
+    )
+    lake.change(candidate=None)
+    publish(lake, version, model)
+    for kind, name in (
+        (ledger.TOTALS, before.totals and before.totals.folder),
+        (ledger.MODELS, before.candidate),
+    ):
+        if name:
+            (lake.home / kind / name).delete()
+    return version.number
+
+
+def settings_of(lake: LakeAccess, earlier: StoredModel | None, cold: bool) -> Settings:
     """What is not given is as in the current model, so that a nightly run needs no flags."""
     kept = (
         {n: earlier.settings[n] for n in config.names_of("vocabulary", "fit") if n != "passes"}
@@ -129,24 +195,34 @@ def _settings(lake: LakeAccess, earlier: StoredModel | None, cold: bool) -> Sett
     return replace(settings, pairs=False, weight_column=weight_column)
 
 
-def _fit(
-    lake: LakeAccess, settings: Settings, earlier: StoredModel | None, cold: bool, files: Location
+def fitted(
+    lake: LakeAccess,
+    settings: Settings,
+    summed: totals.Summed,
+    earlier: StoredModel | None,
+    cold: bool,
+    name: str,
 ) -> StoredModel:
-    run, read = lake.run(settings), Counter[str]()
-    for batch in lake.state.batches.values():
+    state, read, start = lake.state, Counter[str](), None
+    for batch in state.batches.values():
         read.update(batch.figures)
-    writes = [write for batch in lake.state.batches.values() for write in batch.writes]
-
-    def chunks() -> Flow[Counted]:
-        with lake.progress.stage("delta"):
-            return tables.read_counts(run.engine, lake.home, writes, settings).keep()
-
-    if earlier and (earlier.dim, earlier.settings["form"]) != (settings.dim, settings.form):
-        earlier = None
+    if earlier and (earlier.dim, earlier.settings["form"]) == (settings.dim, settings.form):
+        same = all(
+            earlier.settings[n] == getattr(settings, n) for n in config.names_of("fit") if n != "passes"
+        )
+        follows = same and state.totals and state.totals.version == state.current
+        stored = earlier.vocabulary, earlier.record.counts.weight_unit, earlier.vectors, earlier.signs
+        start = Earlier(*stored, not cold, summed.turnover if follows else 1, len(state.versions))
+    scale = summed.scale(bool(state.half_life))
     source = pipeline.Source(
-        chunks, Tokenizer.from_json(lake.state.tokenizer), read, phrases=phrases.kept(lake)
-    )
-    return pipeline.train(run, source, Folder(files), earlier, warm=not cold).open()
+        lambda: summed.chunks(settings, scale), Tokenizer.from_json(state.tokenizer), read,
+        phrases=phrases.kept(lake), totals_unit=settings.weight_unit * scale,
+    )  # fmt: skip
+    model = pipeline.train(
+        lake.run(settings), source, Folder(files := lake.home / ledger.MODELS / name), start
+    ).open()
+    (files / ledger.MODEL_FILE).write_json(asdict(model.record))
+    return model
 
 
 def _movement(model: StoredModel, earlier: StoredModel | None) -> dict[str, Any]:
@@ -166,19 +242,3 @@ def _movement(model: StoredModel, earlier: StoredModel | None) -> dict[str, Any]
         {"word": words[rows[k]].as_py(), "drift": float(drifts[k])} for k in np.argsort(-drifts)[:MOVERS]
     ]
     return {"drift": float(drifts.mean()) if len(rows) else 1.0, "moved_most": movers, **turnover}
-
-
-def publish(lake: LakeAccess, version: Version, model: StoredModel) -> None:
-    """The Delta commit in the middle is the commit point: see `storage/ledger.py`."""
-    spark, token = lake.engine.spark, f"pmivec-{uuid.uuid4().hex}"
-    after = max(ledger.delta_commits(lake.home / ledger.VECTORS), default=-1)
-    lake.commit(
-        f"prepare version {version.number}",
-        pending={"version": asdict(version), "token": token, "after": after},
-    )
-    with lake.progress.stage("publish"):
-        staging = lake.home / f"{ledger.MODELS}/{version.folder}/staging.parquet"
-        tables.write_vectors(spark, lake.home, model, version.number, token, staging, lake.confirm)
-    lake.state = lake.state.published(version)
-    with suppress(BusyError):  # the other writer's entry then records it, or readers see the Delta commit
-        lake.commit(f"publish version {version.number}")

@@ -1,118 +1,147 @@
 """The lake's two Delta tables. Only a ledger entry makes what is written here count."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+import uuid
+from collections.abc import Callable, Collection, Iterable
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as sql
 
 from ..config import Settings
-from ..kernels.arrays import strings
-from ..kernels.counting.chunks import Chunk, Counted
+from ..errors import InputError
+from ..kernels.arrays import strides
+from ..kernels.counting import packing
+from ..kernels.counting.chunks import Counted
 from ..kernels.counting.condensing import scaled
-from ..kernels.counting.pairs import Pairs
-from ..model.export import export_parquet
+from ..model.export import export_rows
 from ..model.stored import StoredModel
-from ..spark.compat import from_arrow_schema
-from ..spark.delta import sql_name
 from ..spark.flows import Engine, Flow
-from ..spark.settings import temporarily
 from ..storage import schemas
-from ..storage.ledger import COUNTS, NAME, VECTORS, delta_commits
-from ..storage.locations import Location
+from ..storage.delta_log import LOG, DeltaLog
+from ..storage.ledger import COUNTS, NAME, VECTORS, State
+from ..storage.locations import DRAFT, Entry, Location
+from . import rows
+
+T = TypeVar("T")
+_WRITE = "write="
+_VECTORS_AT_ONCE = 100_000
+
+
+def counts_log(home: Location) -> DeltaLog:
+    return DeltaLog(home / COUNTS, schemas.LAKE_COUNTS, ["write"])
+
+
+def vectors_log(home: Location) -> DeltaLog:
+    return DeltaLog(home / VECTORS, schemas.LAKE_VECTORS)
+
+
+def _paths_by_write(log: DeltaLog) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for path, added in log.live.items():
+        found.setdefault(dict(added["partitionValues"])["write"], []).append(path)
+    return found
+
+
+def whole_writes(home: Location, writes: Iterable[str]) -> dict[str, list[Entry]]:
+    """The files of those writes that the table has, each with the size that its log gives."""
+    paths, whole = _paths_by_write(log := counts_log(home)), {}
+    for write in (write for write in writes if write in paths):
+        files = [log.file(path) for path in paths[write]]
+        folders = {file.uri.rpartition("/")[0] for file in files}
+        there = {entry.location.name: entry for folder in folders for entry in home.at(folder).children()}
+        entries = [there[file.name] for file in files if file.name in there]
+        if [entry.size for entry in entries] == [log.live[path]["size"] for path in paths[write]]:
+            whole[write] = entries
+    return whole
+
+
+def damaged(home: Location, batch: str) -> InputError:
+    return InputError(
+        f"The counts of the batch {batch!r} are missing from {home / COUNTS}, or damaged. "
+        "Restore them from a copy, ingest the batch again with --replace, or expire it."
+    )
+
+
+def hold_to_ledger(home: Location, state: State, others: Iterable[str] = ()) -> dict[str, list[Entry]]:
+    """The files of every live write, and of those `others` that are still there."""
+    whole = whole_writes(home, {*state.writes, *others})
+    for write, batch in state.writes.items():
+        if write not in whole:
+            raise damaged(home, batch)
+    return whole
 
 
 def append_counts(chunks: Flow[Counted], home: Location, write: str, batch: str, settings: Settings) -> None:
-    resolution, unit = settings.resolution, settings.weight_unit
-
-    def row(chunk: Chunk) -> pa.RecordBatch:
-        pairs = None
-        if isinstance(chunk, Counted):
-            pq.write_table(
-                pa.table(chunk.counts._asdict()), stream := pa.BufferOutputStream(), **schemas.PMI_WRITING
-            )
-            pairs = stream.getvalue().to_pybytes()
-        words, occurrences = (
-            pa.ListArray.from_arrays([0, len(chunk.words)], each)
-            for each in (chunk.words.cast(pa.string()), chunk.occurrences)
-        )
-        return pa.record_batch(
-            [[write], [batch], words, occurrences, [pairs], [resolution], [unit]], schema=schemas.LAKE_COUNTS
-        )
-
-    frame = chunks.flat_map(lambda chunk: filter(None, (chunk, chunk.labels))).to_frame(
-        row, schemas.LAKE_COUNTS
+    units = settings.resolution, settings.weight_unit
+    packed = chunks.flat_map(
+        lambda chunk: [packing.counts_row(own, batch, *units) for own in filter(None, (chunk, chunk.labels))]
     )
-    frame.write.format("delta").mode("append").partitionBy("write").save((home / COUNTS).hadoop_uri)
+    files = rows.write(packed, packing.COUNTS_FILE, home / COUNTS / f"{_WRITE}{write}")
+    added = {f"{_WRITE}{write}/{entry.location.name}": entry.size for entry in files}
+    counts_log(home).commit(added, partition={"write": write})
 
 
-def read_counts(engine: Engine, home: Location, writes: list[str], settings: Settings) -> Flow[Counted]:
-    """The chunks of these writes, with weights in the unit of `settings`."""
+def read_counts(
+    engine: Engine, home: Location, state: State, files: dict[str, list[Entry]], settings: Settings,
+    work: Callable[[str, Counted, Counted], Iterable[T]],
+) -> Flow[T]:  # fmt: skip
+    """`work` gets each chunk's write, the chunk as it was stored, and the same in the units of `settings`."""
     resolution, unit, detail = settings.resolution, settings.weight_unit, settings.detail
 
-    def chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[Counted]:
-        for row in (batch[index : index + 1] for batch in batches for index in range(len(batch))):
-            own = Chunk(strings(row["words"].flatten()), np.array(row["occurrences"].flatten()))
-            if row["pairs"].null_count:
-                yield Counted.empty(detail=detail, labels=own)
-                continue
-            table = pq.ParquetFile(pa.BufferReader(row["pairs"][0].as_buffer())).read(use_threads=False)
-            pairs = Pairs(*(column.to_numpy() for column in table.columns))
-            chunk = Counted(own.words, own.occurrences, pairs, detail=detail)
-            yield scaled(
-                chunk, resolution // row["resolution"][0].as_py(), unit // row["weight_unit"][0].as_py()
-            )
+    def unpacked(write: str, row: pa.RecordBatch) -> Iterable[T]:
+        factors = resolution // row["resolution"][0].as_py(), unit // row["weight_unit"][0].as_py()
+        chunk = packing.chunk_in(row, detail)
+        return work(write, chunk, chunk if factors == (1, 1) else scaled(chunk, *factors))
 
-    return engine.read(
-        _counts(engine.spark, home).filter(sql.col("write").isin(writes)).drop("write", "batch"), chunks
-    )
+    errors = {write: damaged(home, state.writes.get(write, "that expired")) for write in files}
+    return rows.read(engine, files, packing.COUNTS_FILE, errors, unpacked)
 
 
-def _counts(spark: SparkSession, home: Location) -> DataFrame:
-    return spark.read.format("delta").load((home / COUNTS).hadoop_uri)
+def drop_writes(home: Location, dead: Callable[[str], bool]) -> int:
+    """Takes them out of the table, though not off the disk. Returns how many there were."""
+    paths = _paths_by_write(log := counts_log(home))
+    if writes := [write for write in paths if NAME.fullmatch(write) and dead(write)]:
+        log.commit({}, [path for write in writes for path in paths[write]])
+    return len(writes)
 
 
-def purge_counts(spark: SparkSession, home: Location, live: set[str], before: str) -> int:
-    """Delete the writes that no entry names, of those begun before the name `before`. Returns how many."""
-    if not delta_commits(home / COUNTS):
-        return 0
-    stored = {row.write for row in _counts(spark, home).select("write").distinct().collect()}
-    if dead := sorted(write for write in stored - live if NAME.fullmatch(write) and write < before):
-        listed = ", ".join(f"'{write}'" for write in dead)
-        spark.sql(f"DELETE FROM {sql_name(home / COUNTS)} WHERE write IN ({listed})").collect()
-    return len(dead)
+def delete_write(home: Location, write: str) -> None:
+    (home / COUNTS / f"{_WRITE}{write}").delete()
 
 
 def write_vectors(
-    spark: SparkSession, home: Location, model: StoredModel, version: int, token: str, staging: Location,
-    confirm: Callable[[], None],
-) -> None:  # fmt: skip
+    log: DeltaLog, model: StoredModel | None, version: int, token: str, confirm: Callable[[], None]
+) -> None:
     """One Delta commit, which carries `token`, replaces the vectors table."""
-    with staging.writing(durable=False) as path:
-        export_parquet(model, path)
-    try:
-        columns: list[Any] = [sql.lit(version).alias("version"), "word", "count", "vector"]
-        frame = (
-            spark.read.schema(from_arrow_schema(schemas.EXPORT))
-            .parquet(staging.spark_pattern)
-            .select(columns)
-        )
-        confirm()
-        frame.write.format("delta").mode("overwrite").option("userMetadata", token).save(
-            (home / VECTORS).hadoop_uri
-        )
-    finally:
-        staging.delete()
+    added = {}
+    if model:
+        with (log.table / (name := f"part-{uuid.uuid4().hex}.parquet")).writing() as path:
+            options = {"use_dictionary": False, "compression": "none", "write_statistics": False}
+            with pq.ParquetWriter(path, schemas.LAKE_VECTORS, **options) as writer:
+                for span in strides(len(model), _VECTORS_AT_ONCE):
+                    numbers = np.full(span.stop - span.start, version, np.int32)
+                    writer.write_table(export_rows(model, span).add_column(0, "version", [numbers]))
+            added[name] = path.stat().st_size
+    confirm()
+    log.commit(added, list(log.live), note=token)
 
 
-def vacuum(spark: SparkSession, table: Location, hours: int) -> None:
-    if delta_commits(table):  # by default Delta lists a table's folders in 10,000 tasks
-        changed = {
-            "spark.databricks.delta.retentionDurationCheck.enabled": "false",
-            "spark.sql.sources.parallelPartitionDiscovery.parallelism": "8",
-        }
-        with temporarily(spark, changed):
-            spark.sql(f"VACUUM {sql_name(table)} RETAIN {hours:d} HOURS").collect()
+def vacuum(log: DeltaLog, hours: int, spared: Callable[[str], bool]) -> None:
+    """Delete what the table neither has nor dropped in the last `hours`, but for `spared` writes."""
+    kept = {log.file(path).uri for path in (*log.live, *log.dropped_since(hours))}
+    for entry in log.table.children():
+        if entry.location.name != LOG and not spared(entry.location.name.removeprefix(_WRITE)):
+            _delete_but(entry, kept)
+
+
+def _delete_but(entry: Entry, kept: Collection[str]) -> None:
+    place = entry.location
+    if not entry.is_folder:
+        if place.uri not in kept and (".parquet" in place.name or DRAFT.fullmatch(place.name)):
+            place.delete()
+    elif any(uri.startswith(f"{place.uri}/") for uri in kept):
+        for child in place.children():
+            _delete_but(child, kept)
+    elif place.name.startswith((_WRITE, "_temporary", "__magic")):
+        place.delete()

@@ -3,15 +3,16 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError, unless_passing
 from ..kernels.counting.partners import Partners
-from ..storage import checksums, ledger, records, schemas
+from ..storage import cache, checksums, ledger, records, schemas
 from ..storage.folders import read_manifest
 from ..storage.locations import Location, locate, locate_stored
 from ..storage.records import ModelRecord
@@ -19,30 +20,64 @@ from .queries import Model
 from .stored import StoredModel
 
 
-def load(path: "str | os.PathLike[str]", version: int | None = None, *, guess: bool = False) -> Model:
+def load(path: "str | os.PathLike[str]", version: int | str | None = None, *, guess: bool = False) -> Model:
     """The model in a folder, or a lake's current one or earlier `version`. No JVM is started.
 
+    The `version` "candidate" is the last model that a lake's gate stopped.
     With `guess`, a word outside the vocabulary gets a vector from its spelling, in every query.
     """
     return Model(replace(open_model(locate_stored(path), version), guess=guess))
 
 
-def open_model(home: Location, version: int | None = None) -> StoredModel:
+class _Published(NamedTuple):
+    record: ModelRecord
+    files: Location
+    state: ledger.State | None = None
+
+
+def open_model(home: Location, version: int | str | None = None) -> StoredModel:
     while True:
-        record, files_home = _published(home, version)
+        record, files, state = _published(home, version)
+        copies = cache.copies_of(home, record.folder)
+        cached = bool(copies and copies.children())
         try:
-            return open_record(record, files_home)
+            model = open_record(record, files, copies)
         except (OSError, ValueError, EOFError, pa.ArrowException) as error:
-            if _published(home, version)[0] == record:  # else a run replaced it as we read; read that
+            if copies:  # which may be what is damaged
+                copies.delete()
+                cached &= copies.entry() is None
+            if not cached and _published(home, version).record == record:  # else a run replaced it as we read
                 lasting = f"The model in {home} has missing or damaged files. Copy or train it again."
                 raise unless_passing(error, home, InputError(lasting)) from error
+        else:
+            number = state.current if state and version is None else version
+            return replace(
+                model, version=number, newer=_Watch(home, record, state if version is None else None)
+            )
 
 
-def _published(home: Location, version: int | None) -> tuple[ModelRecord, Location]:
+@dataclass
+class _Watch:
+    """Gives the current model of `home`, unless that is `record`. With `state`, it need read nothing."""
+
+    home: Location
+    record: ModelRecord
+    state: ledger.State | None
+
+    def __call__(self) -> StoredModel | None:
+        if self.state and ledger.still_latest(self.home, self.state):
+            return None
+        if (now := _published(self.home, None)).record != self.record:
+            return open_model(self.home)
+        self.state = now.state
+        return None
+
+
+def _published(home: Location, version: int | str | None) -> _Published:
     manifest = read_manifest(home)
     if manifest is None:
         if state := ledger.latest(home):
-            return state.model(home, version)
+            return _Published(*state.model(home, version), state)
         problem = "is not a pmivec model or lake" if home.entry() else "does not exist"
         raise InputError(f"{home} {problem}. Name the folder that `pmivec train` wrote with --out.")
     if manifest.model is None:
@@ -51,13 +86,14 @@ def _published(home: Location, version: int | None) -> tuple[ModelRecord, Locati
         )
     if version is not None:
         raise InputError(f"{home} is a single model, and only a lake has versions. Leave out --version.")
-    return manifest.model, home
+    return _Published(manifest.model, home)
 
 
-def open_record(record: ModelRecord, home: Location) -> StoredModel:
+def open_record(record: ModelRecord, home: Location, copies: Location | None = None) -> StoredModel:
     @contextmanager
     def checked(name: str) -> Iterator[Path]:
-        with (home / record.folder / name).reading() as path:
+        file = home / record.folder / name
+        with (cache.fetched(file, copies) if copies else file).reading() as path:
             checksums.check_samples(path, record.checksums.get(name))
             yield path
 

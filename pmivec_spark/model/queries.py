@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from itertools import pairwise, starmap
@@ -79,6 +80,19 @@ class Model:
     def losses(self) -> list[float]:
         """The weighted mean squared error after each pass of the fit."""
         return list(self._stored.record.losses)
+
+    @property
+    def version(self) -> int | str | None:
+        """Its number in the lake that it came from, or None."""
+        return self._stored.version
+
+    def latest(self) -> "Model":
+        """The current model of the lake or folder that this came from: itself, unless another is out.
+
+        It is cheap enough to call before each request, and this model keeps working either way.
+        """
+        newer = self._stored.newer and self._stored.newer()
+        return self if newer is None else Model(replace(newer, guess=self._stored.guess))
 
     def info(self) -> dict[str, Any]:
         """Settings, corpus figures, stage times, and the addresses of the tables (None if absent)."""

@@ -10,10 +10,12 @@ import numpy as np
 from ..errors import InputError, require
 from ..kernels.arrays import dots
 from ..progress import DROPPED, size_names
-from ..storage.locations import locate
-from . import evaluation, pmi_checks, search, trials
+from ..storage import ledger
+from ..storage.locations import Location, locate
+from . import changes, evaluation, pmi_checks, search, trials
 from .export import write_whole
 from .held_out import held_out_of
+from .loading import open_model
 from .stored import StoredModel
 
 SEARCH_NUMBERS = 3_000_000  # of the vectors that the page carries: 30,000 words at 100 dimensions
@@ -25,7 +27,7 @@ _BLUE, _RED = "#2b6cb0", "#c53030"
 
 
 def write_report(
-    model: StoredModel, name: str, out: str, held_out: list[str], chosen: dict[str, Any]
+    model: StoredModel, home: Location, out: str, held_out: list[str], chosen: dict[str, Any]
 ) -> None:
     jinja, offline = require("jinja2", "report"), require("plotly.offline", "report")
     target = locate(out)
@@ -45,7 +47,8 @@ def write_report(
         files(__package__).joinpath("report.html").read_text("utf-8")
     )
     page = template.render(
-        name=name,
+        name=home.name,
+        **_of_lake(model, home, plots),
         model=model,
         info=info,
         dropped=DROPPED,
@@ -59,6 +62,29 @@ def write_report(
         plotly=offline.get_plotlyjs(),
     )
     write_whole(target, lambda file: file.write_text(page, encoding="utf-8"))
+
+
+def _of_lake(model: StoredModel, home: Location, plots: dict[str, Any]) -> dict[str, Any]:
+    """What the page shows of a lake's past. It adds to `plots`."""
+    if model.version is None or (state := ledger.latest(home)) is None:
+        return {}
+    if len(state.versions) > 1:
+        for name, title in (("loss", "loss"), ("drift", "drift (1 − mean cosine)")):
+            plots[f"nightly-{name}"] = _figure(
+                "version", title, _nights(state.versions, name), yaxis_rangemode="tozero"
+            )
+    earlier = changes.before(state, model.version)
+    found = changes.between(open_model(home, earlier), model, 10) if earlier else None
+    return {"gated": state.gated, "earlier": earlier, "changes": changes.sections(found) if found else []}
+
+
+def _nights(versions: list[ledger.Version], name: str) -> dict[str, Any]:
+    dates = [version.date or version.published[:10] for version in versions]
+    places = {
+        "x": [version.number for version in versions],
+        "y": [getattr(version, name) for version in versions],
+    }
+    return {"type": "scatter", "mode": "lines+markers", "line": {"color": _BLUE}, "text": dates, **places}
 
 
 def _figure(x: str, y: str, *traces: dict[str, Any], **layout: Any) -> Any:

@@ -1,7 +1,7 @@
 """A model as the package holds it. `Model` wraps one, and adds the questions that users may rely on."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -46,6 +46,8 @@ class StoredModel:
     home: Location | None = None
     guess: bool = False  # whether an unknown word gets a vector from its spelling
     partners: Partners | None = None  # of a model of items
+    version: int | str | None = None  # in its lake
+    newer: "Callable[[], StoredModel | None] | None" = None  # the model that has taken its place, if any
 
     def __post_init__(self) -> None:
         self.tokenizer = Tokenizer.from_json(self.record.counts.tokenizer)
@@ -243,6 +245,7 @@ class StoredModel:
     def info(self) -> dict[str, Any]:
         record, tables = self.record, self.tables()
         return {
+            "version": self.version,
             "settings": dict(self.settings),
             "figures": record.counts.figures | record.figures | {"passes": len(record.losses)},
             "seconds": record.counts.seconds | record.seconds,

@@ -32,7 +32,13 @@ Target = Location | Table
 
 
 def embed_table(
-    job: Job, model: str, version: int | None, inputs: list[str], out: str, output_column: str, guess: bool
+    job: Job,
+    model: str,
+    version: int | str | None,
+    inputs: list[str],
+    out: str,
+    output_column: str,
+    guess: bool,
 ) -> None:
     with _applying(job, model, version, inputs, out, guess) as (run, _, shared, target):
         found = _inputs(run, inputs, target)
@@ -63,7 +69,7 @@ def embed_table(
             job.progress.say(f"{unknown:,} tokens were left out as unknown.{cure}")
 
 
-def neighbors_table(job: Job, model: str, version: int | None, out: str, top: int) -> None:
+def neighbors_table(job: Job, model: str, version: int | str | None, out: str, top: int) -> None:
     checked_top(top)
     with _applying(job, model, version, None, out) as (run, source, shared, target):
         tasks = run.settings.partitions or run.engine.slots()
@@ -74,7 +80,7 @@ def neighbors_table(job: Job, model: str, version: int | None, out: str, top: in
 
 
 def recommend_table(
-    job: Job, model: str, version: int | None, inputs: list[str], out: str, top: int, keep_seen: bool,
+    job: Job, model: str, version: int | str | None, inputs: list[str], out: str, top: int, keep_seen: bool,
     filters: tuple[list[str] | None, list[str], int],
 ) -> None:  # fmt: skip
     """`filters` are the items to allow, those to deny, and the least count."""
@@ -116,7 +122,7 @@ def _as_trained(model: StoredModel, reading: dict[str, Any]) -> dict[str, Any]:
     return same | {"baskets": model.settings["baskets"] and not same.get("order_by"), "items": True}
 
 
-def export_table(job: Job, model: StoredModel | str, version: int | None, out: str) -> None:
+def export_table(job: Job, model: StoredModel | str, version: int | str | None, out: str) -> None:
     with _applying(job, model, version, None, os.fspath(out)) as (run, source, shared, target):
         _write(run, applying.vector_table(run.engine.spark, shared, len(source)), target)
         job.progress.say(f"The vectors of {len(source):,} words are in {out}.")
@@ -130,7 +136,7 @@ def export_table(job: Job, model: StoredModel | str, version: int | None, out: s
 def _applying(
     job: Job,
     model: StoredModel | str,
-    version: int | None,
+    version: int | str | None,
     inputs: list[str] | None,
     out: str,
     guess: bool = False,

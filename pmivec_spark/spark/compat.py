@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial, reduce
 from inspect import signature
 from pathlib import Path
 from typing import IO, Any
@@ -153,19 +154,21 @@ def map_bytes(rdd: RDD[Any], work: Callable[[int, Iterable[Any]], Iterable[bytes
 
 
 def shuffle_bytes(
-    rdd: RDD[Any], work: Callable[[int, Iterable[Any]], Iterable[tuple[int, bytes]]], partitions: int
+    senders: list[tuple[RDD[Any], Callable[[int, Iterable[Any]], Iterable[tuple[int, bytes]]]]],
+    partitions: int,
 ) -> tuple[RDD[bytes], Callable[[], None]]:
     """`partitionBy`, less its two pickles and its buffering of up to a thousand values.
 
     The function deletes this shuffle's files. `cleanShuffleDependencies` would take earlier ones' too.
     """
 
-    def keys_and_values(index: int, values: Iterable[Any]) -> Iterator[bytes]:
+    def keys_and_values(work: Any, index: int, values: Iterable[Any]) -> Iterator[bytes]:
         for partition, value in work(index, values):
             yield from (pack_long(partition), value)
 
-    jvm: Any = rdd.context._jvm
-    pairs = jvm.PairwiseRDD(map_bytes(rdd, keys_and_values)._jrdd.rdd()).asJavaPairRDD()
+    jvm: Any = (rdd := senders[0][0]).context._jvm
+    sent = [map_bytes(own, partial(keys_and_values, work))._jrdd for own, work in senders]
+    pairs = jvm.PairwiseRDD(reduce(lambda left, right: left.union(right), sent).rdd()).asJavaPairRDD()
     placed = pairs.partitionBy(jvm.PythonPartitioner(partitions, 0))
 
     def delete() -> None:

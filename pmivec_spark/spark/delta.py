@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame, SparkSession
 
 from ..errors import InputError
-from ..storage.ledger import delta_commits
+from ..storage.delta_log import delta_commits
 from ..storage.locations import Location
 
 

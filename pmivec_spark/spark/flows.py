@@ -82,6 +82,22 @@ class Engine(ExitStack):
         datasets = [flow.cells(self.transport.common_folder(held)) for flow in flows]
         return Flow(self, self.transport.union(datasets), sum(flow.partitions for flow in flows), held)
 
+    def shuffled_together(
+        self,
+        flows: "list[Flow[tuple[int, Any]]]",
+        shards: int,
+        gather: Callable[[int, Iterator[Any]], Iterable[U]],
+    ) -> "Flow[U]":
+        """As `Flow.shuffle` of their union, without the copy that a union would make first."""
+        held = self.holder()
+        folder = self.transport.common_folder(held)
+
+        def sender(work: Callable[[int, Iterator[Any]], Iterable[tuple[int, Any]]]) -> Any:
+            return lambda number, cells: packed(work(number, unpacked(cells)), folder)
+
+        sent = [(flow.dataset, sender(flow.work)) for flow in flows]
+        return Flow(self, self.transport.shuffle(sent, shards, held), shards, held, gather)
+
 
 @dataclass
 class _Pin:
@@ -128,12 +144,7 @@ class Flow(Generic[T_co]):
         A datum's shard must follow from the datum, and never from the order in which it came. Spark
         may run a sender again for some shards only, and rows can then come in another order.
         """
-        flow, held, transport = self._unpinned(), self.engine.holder(), self.engine.transport
-        work, folder = flow.work, transport.common_folder(held)
-        placed = transport.shuffle(
-            flow.dataset, lambda number, cells: packed(work(number, unpacked(cells)), folder), shards, held
-        )
-        return Flow(self.engine, placed, shards, held, gather)
+        return self.engine.shuffled_together([self._unpinned()], shards, gather)
 
     def shuffle_to_slots(
         self: "Flow[tuple[int, Any]]", shards: int, gather: Callable[[int, Iterator[Any]], Iterable[U]]
@@ -157,7 +168,7 @@ class Flow(Generic[T_co]):
             for shard, own in groupby(items, itemgetter(0)):
                 yield from gather(shard, map(itemgetter(1), islice(own, 1, None)))
 
-        placed = transport.shuffle(flow.dataset, send, tasks, held)
+        placed = transport.shuffle([(flow.dataset, send)], tasks, held)
         return Flow(self.engine, transport.transform(placed, sort), tasks, held, receive)
 
     def regroup(self: "Flow[tuple[int, T]]", partitions: int) -> "Flow[T]":

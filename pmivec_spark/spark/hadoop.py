@@ -86,7 +86,7 @@ class HadoopLocation(Location):
         finally:
             stream.close()
 
-    def _download(self, path: Path) -> None:
+    def download(self, path: Path) -> None:
         if not self.system.exists(self._path):
             raise FileNotFoundError(self.uri)
         self._copy(self.system.open(self._path), self.jvm.java.io.FileOutputStream(str(path)))

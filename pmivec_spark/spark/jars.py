@@ -12,6 +12,7 @@ from xml.sax.saxutils import quoteattr
 from filelock import FileLock
 
 from ..errors import PmivecError
+from ..storage import cache
 from . import compat
 from .compat import spark_home
 
@@ -68,10 +69,9 @@ def site_has(artifact: str, site: Mapping[str, str]) -> bool:
 
 def fetched(packages: list[str], conf: Mapping[str, str]) -> list[str]:
     """The packages' jars. Spark's Ivy fetches each once, and later runs need neither it nor a network."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pmivec")
     found: list[Path] = []
     for package in packages:
-        folder = cache / package.replace(":", "_")
+        folder = cache.folder() / package.replace(":", "_")
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):
             if not (folder / "complete").exists():

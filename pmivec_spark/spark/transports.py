@@ -120,11 +120,12 @@ class ConnectTransport:
     def union(self, datasets: list[Dataset]) -> Dataset:
         return reduce(lambda left, right: left.union(right), datasets)
 
-    def shuffle(self, dataset: Dataset, work: Work, shards: int, owner: ExitStack) -> Dataset:
+    def shuffle(self, senders: list[tuple[Dataset, Work]], shards: int, owner: ExitStack) -> Dataset:
         """Put shard s on partition s. SQL places rows by a hash, so each gets a key that lands there."""
         tried = self.spark.range(40 * shards).groupBy(sql.pmod(sql.hash("id"), sql.lit(shards))).min("id")
         keys = sql.split(sql.lit(",".join(str(key) for _, key in sorted(tried.collect()))), ",")
-        return self.transform(dataset, work).repartition(shards, keys[sql.col("shard")].cast("long"))
+        sent = self.union([self.transform(*each) for each in senders])
+        return sent.repartition(shards, keys[sql.col("shard")].cast("long"))
 
     def cache(self, dataset: Dataset, owner: ExitStack) -> Dataset:
         # On disk, where the page cache serves it without counting against the executor's heap.
@@ -225,8 +226,8 @@ class RddTransport(ConnectTransport):
     def transform(self, dataset: Dataset, work: Work) -> Dataset:
         return compat.map_bytes(dataset, worker.task(lambda *own: (cell for _, cell in work(*own))))
 
-    def shuffle(self, dataset: Dataset, work: Work, shards: int, owner: ExitStack) -> Dataset:
-        placed, delete = compat.shuffle_bytes(dataset, worker.task(work), shards)
+    def shuffle(self, senders: list[tuple[Dataset, Work]], shards: int, owner: ExitStack) -> Dataset:
+        placed, delete = compat.shuffle_bytes([(own, worker.task(work)) for own, work in senders], shards)
         owner.callback(quietly, delete)  # or Spark's own cleaner gets there later
         return placed
 

@@ -10,8 +10,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -21,6 +21,7 @@ from ..config import Settings
 from ..kernels.fitting import factors
 from ..kernels.fitting.alternation import Alternation, random_vectors
 from ..kernels.fitting.blocks import Block, Objective
+from ..kernels.fitting.earlier import Earlier
 from ..kernels.fitting.factors import Moments
 from ..kernels.fitting.rounding import Rounded
 from ..kernels.fitting.schedule import Schedule
@@ -39,15 +40,6 @@ from .tail import Tail
 _SMALL_DIM = 400  # up to which BLAS threads would only spin on the driver's d × d matrices
 
 
-class Earlier(NamedTuple):
-    """An earlier model, and for each word id of the new vocabulary its row there, or -1."""
-
-    vectors: np.ndarray
-    signs: np.ndarray
-    row_of: np.ndarray
-    warm: bool  # if not, it gives only the coordinates, and not the start
-
-
 @dataclass
 class Fitted:
     core: np.ndarray
@@ -56,10 +48,12 @@ class Fitted:
     losses: list[float]
     figures: dict[str, int]
     turn: np.ndarray | None  # into an earlier model's coordinates
+    # Puts the words that were not solved again among those that were.
+    completed: Callable[[Iterator[np.ndarray]], Iterator[np.ndarray]] = iter
 
     def parts(self) -> Iterator[np.ndarray]:
         """Every vector, in the order of the vocabulary."""
-        parts = chain([self.core], self.tail.stream() if self.tail else ())
+        parts = chain([self.core], self.completed(self.tail.stream() if self.tail else iter(())))
         return (part if self.turn is None else part @ self.turn for part in parts)
 
 
@@ -71,6 +65,7 @@ def fit_vectors(
     words, objective, chance = len(counts.vocabulary), Objective.of(settings), counts.chance
     core = np.arange(min(words, settings.core_words))
     presence = objective.presence(chance[core])
+    row_of = earlier.rows_of(counts.vocabulary) if earlier else core
     with progress.stage("blocks"):
         # The core's share of the counts bounds its share of the pairs, since frequent words repeat theirs.
         pairs = int(counts.pair_count * chance[core].sum() / chance.sum())
@@ -82,7 +77,7 @@ def fit_vectors(
         fit = checkpoints.restore(*checkpoint) if checkpoint else None
         if fit:
             progress.say(f"fit: resuming after pass {fit.schedule.done}")
-        fit = fit or _start(presence, settings, earlier)
+        fit = fit or _start(presence, settings, earlier, row_of)
         passes = _Passes(fit, blocks, settings)
         while not fit.schedule.finished:
             imbalance = passes.run()
@@ -92,8 +87,17 @@ def fit_vectors(
         (vectors, signs), losses = fit.result(presence), fit.schedule.losses
         del fit, passes
         check_finite(vectors)
+
+    def into_earlier(own: np.ndarray) -> np.ndarray:
+        assert earlier
+        known = np.flatnonzero(row_of[core] >= 0)
+        return factors.alignment(own[known], earlier.vectors[row_of[known]], signs)
+
     rest = tail = turn = None
-    if words > len(core):
+    moved = earlier.moved(counts.vocabulary, counts.unit, row_of, len(core), signs) if earlier else None
+    if moved is not None:  # the rest of the tail stays as it is, so the core turns to it now
+        free = vectors = vectors @ into_earlier(vectors)
+    elif words > len(core):
         with progress.stage("fold-in"):
             if not settings.spelling:
                 blocks.release()
@@ -104,23 +108,31 @@ def fit_vectors(
             vocabulary = counts.vocabulary[: len(core)]
             vectors = apply_spelling(blocks, vocabulary, chance[core], vectors, signs, settings)
     blocks.release()
+    figures = {"core_words": len(core), "folded_words": words - len(core), "blocks": count}
+    if earlier and moved is not None:
+        with progress.stage("fold-in"):
+            kept = partial(earlier.tail, row_of, len(core), settings.seed)
+            tail = Tail(counts, free, signs, settings, moved, kept()).settled(vectors) if len(moved) else None
+        figures["moved_words"] = len(moved)
+        return Fitted(vectors, tail, signs, losses, figures, None, partial(kept, moved))
     if earlier:
-        known = np.flatnonzero(earlier.row_of[core] >= 0)
-        turn = factors.alignment(vectors[known], earlier.vectors[earlier.row_of[known]], signs)
+        turn = into_earlier(vectors)
     if rest:
         with progress.stage("fold-in"):
             tail = rest.settled(vectors)
-    figures = {"core_words": len(core), "folded_words": words - len(core), "blocks": count}
     return Fitted(vectors, tail, signs, losses, figures, turn)
 
 
-def _start(presence: np.ndarray, settings: Settings, earlier: Earlier | None) -> Alternation:
+def _start(
+    presence: np.ndarray, settings: Settings, earlier: Earlier | None, row_of: np.ndarray
+) -> Alternation:
     vectors, signs = random_vectors(presence, settings.dim, (settings.seed, 1)), np.ones(settings.dim)
     if earlier and earlier.warm:
-        known, signs = np.flatnonzero((earlier.row_of[: len(presence)] >= 0) & (presence > 0)), earlier.signs
-        vectors[known] = earlier.vectors[earlier.row_of[known]] * signs
+        known, signs = np.flatnonzero((row_of[: len(presence)] >= 0) & (presence > 0)), earlier.signs
+        vectors[known] = earlier.vectors[row_of[known]] * signs
     check_finite(vectors)
-    schedule = Schedule.start(settings.form == "plain", bool(earlier and earlier.warm), settings.passes)
+    passes = settings.passes or (earlier.passes if earlier else None)
+    schedule = Schedule.start(settings.form == "plain", bool(earlier and earlier.warm), passes)
     return Alternation.start(fixed := Rounded.of(vectors), Moments.of(fixed, presence), signs, schedule)
 
 

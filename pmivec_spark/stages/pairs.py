@@ -15,10 +15,20 @@ import pyarrow as pa
 
 from ..cluster import sizing
 from ..config import Settings
-from ..errors import InputError
+from ..errors import TooLittleError
 from ..kernels.arrays import route
 from ..kernels.counting.chunks import Chunk
-from ..kernels.counting.pairs import Detailed, Keys, Pairs, chance_of, combine, folded, merge
+from ..kernels.counting.pairs import (
+    Detailed,
+    Keys,
+    Pairs,
+    chance_of,
+    combine,
+    folded,
+    keys_of_distinct,
+    merge,
+    merge_distinct,
+)
 from ..kernels.counting.vocabulary import WordCounts, pairs_in
 from ..spark.flows import Flow
 from ..storage import schemas
@@ -72,8 +82,9 @@ class _Shard(NamedTuple):
 
 def count_pairs(
     chunks: Flow[Chunk], vocabulary: WordCounts, tally: Counter[str], settings: Settings,
-    if_none: str | None = NO_PAIRS,
+    if_none: str | None = NO_PAIRS, totals_unit: int | None = None,
 ) -> Counts:  # fmt: skip
+    """With `totals_unit`, the chunks are a lake's totals: each pair once, with weights in that unit."""
     engine, size = chunks.engine, len(vocabulary.words)
     shards = settings.partitions or sizing.pair_shards(
         vocabulary.counts, tally["pair_events"], engine.slots(), bool(settings.detail)
@@ -82,7 +93,7 @@ def count_pairs(
     words = engine.share(vocabulary.words, held)
 
     def send(own: Iterator[Chunk]) -> Iterator[tuple[int, Any]]:
-        for keys in combine(pairs_in(own, words()), size):
+        for keys in (keys_of_distinct if totals_unit else combine)(pairs_in(own, words()), size):
             yield from keys.sharded(shards, bool(detail))
             ids, sums = (keys.ascending() if detail == "undamped" else keys).marginals(size)
             yield from ((shard, (ids[at] // shards, sums[at])) for shard, at in route(ids % shards, shards))
@@ -97,7 +108,7 @@ def count_pairs(
                 else:
                     marginals[part[0]] += part[1]
 
-        pairs = merge(keys(), size)
+        pairs = (merge_distinct if totals_unit else merge)(keys(), size)
         return [_Shard(folded(pairs, detail) if detail else pairs, marginals)]
 
     merged = chunks.pipe(send).shuffle(shards, receive)
@@ -107,10 +118,11 @@ def count_pairs(
     for shard, (own, pairs) in enumerate(merged.map(lambda s: (s.marginals, len(s.pairs.a))).collect()):
         marginals[shard::shards], pair_count = own, pair_count + pairs
     if if_none and not pair_count:
-        raise InputError(if_none)
+        raise TooLittleError(if_none)
     columns = [np.arange(size), vocabulary.words, vocabulary.counts // settings.resolution, marginals]
     table = pa.table(columns, schemas.VOCABULARY.names).cast(schemas.VOCABULARY)
-    return counts_of(table, merged.map(lambda shard: shard.pairs), pair_count, settings.weight_unit, detail)
+    unit = totals_unit or settings.weight_unit
+    return counts_of(table, merged.map(lambda shard: shard.pairs), pair_count, unit, detail)
 
 
 def counts_of(

@@ -35,7 +35,7 @@ def _schema(detail: str | None) -> pa.Schema:
 
 def write_tables(counts: Counts, tables: Location) -> int:
     """Returns the size of the PMI table in bytes."""
-    folder, unseen = tables / records.PMI_FOLDER, _not_shared(tables)
+    folder, unseen = tables / records.PMI_FOLDER, not_shared(tables)
     records.write_table(tables / records.VOCABULARY_FILE, counts.vocabulary)
     schema, pairs = _schema(counts.detail), cast(Flow[Any], counts.detailed or counts.pairs)
     with ExitStack() as held:
@@ -60,7 +60,7 @@ def write_tables(counts: Counts, tables: Location) -> int:
     return size
 
 
-def _not_shared(tables: Location) -> InputError:
+def not_shared(tables: Location) -> InputError:
     return InputError(f"The executors do not see the driver's {tables}. Use a shared file system.")
 
 
@@ -113,7 +113,7 @@ def _read_file(file: Location, part: int, parts: int, names: list[str]) -> Itera
             groups = range(part, parquet.num_row_groups, parts)
             yield from _joined(parquet.iter_batches(_ROWS_AT_ONCE, groups, names, use_threads=False))
     except FileNotFoundError as error:
-        raise _not_shared(file) from error
+        raise not_shared(file) from error
     except (OSError, pa.ArrowException) as error:
         lasting = InputError(f"{file} is damaged. Delete its folder and count the corpus again.")
         raise unless_passing(error, file, lasting) from error

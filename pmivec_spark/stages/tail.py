@@ -4,7 +4,8 @@ Reads: the pairs. Shuffles: each of the tail's pairs to its word's block, once; 
 Each round sends the executors every vector, in parts that they keep on disk. The driver holds one at a time.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -23,25 +24,34 @@ from .pairs import Counts
 
 
 class Tail:
-    """`core` starts as the core's own fit. Where the tail has much of the counts, the rounds move it too."""
+    """`core` starts as the core's own fit. Where the tail has much of the counts, the rounds move it too.
 
-    def __init__(self, counts: Counts, core: np.ndarray, signs: np.ndarray, settings: Settings) -> None:
+    With `only` some of its ids, the whole tail has vectors to `start` from, and those need only be `settled`.
+    """
+
+    def __init__(
+        self, counts: Counts, core: np.ndarray, signs: np.ndarray, settings: Settings,
+        only: np.ndarray | None = None, start: Iterable[np.ndarray] = (),
+    ) -> None:  # fmt: skip
         self.counts, self.core, self.signs, self.settings = counts, core, signs, settings
         self.engine, self.objective, size = counts.pairs.engine, Objective.of(settings), len(core)
         self.presence, ids = self.objective.presence(counts.chance), np.arange(len(counts.vocabulary))
         self.share = counts.marginals[size:].sum(dtype=float) / counts.marginals.sum(dtype=float)
-        self.moves = self.share >= rounds.CORE_MOVES_FROM
+        self.moves = only is None and self.share >= rounds.CORE_MOVES_FROM
+        self.last_round = (rounds.STEPS, rounds.STRIDE) if only is None else (rounds.FIRST_STEPS, 1.0)
 
-        def blocks_for(own: slice) -> np.ndarray:
+        def blocks_for(own: np.ndarray) -> np.ndarray:
             slots = self.engine.slots()
             return sizing.tail_blocks(counts.degrees[own], settings.dim, len(ids), settings.partitions, slots)
 
-        block_of = blocks_for(slice(size, None))
+        block_of = blocks_for(rows := ids[size:] if only is None else only)
         if self.moves:
-            block_of = np.append(of_core := blocks_for(slice(size)), block_of + of_core[-1] + 1)
-        self.blocks = blocks_of(counts, ids[-len(block_of) :], block_of, ids, self.objective).keep()
+            rows, block_of = ids, np.append(of_core := blocks_for(ids[:size]), block_of + of_core[-1] + 1)
+        self.blocks = blocks_of(counts, rows, block_of, ids, self.objective)
+        if only is None:  # else they are used once
+            self.blocks = self.blocks.keep()
         self.held = self.engine.holder()
-        self._send(iter([Rounded.of(core)]))
+        self._send(map(Rounded.of, chain([core], start)))
 
     def _send(self, parts: Iterator[Rounded]) -> None:
         held, shared, sizes, moments, core = self.engine.holder(), [], [0], None, []
@@ -83,7 +93,7 @@ class Tail:
 
     def settled(self, core: np.ndarray) -> Flow[np.ndarray]:
         """The tail's vectors in order, after the last round and its spelling. `core` has had its own."""
-        solve, size, objective = self._solver(rounds.STEPS, rounds.STRIDE), len(core), self.objective
+        solve, size, objective = self._solver(*self.last_round), len(core), self.objective
         vocabulary, chance, spelling = self.counts.vocabulary, self.counts.chance, self.settings.spelling
         shared: Callable[[], Any] | None = None
         if spelling:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..config import MAX_WORDS, Settings
-from ..errors import InputError
+from ..errors import InputError, TooLittleError
 from ..inputs.tallies import check_tally
 from ..kernels.counting.chunks import Chunk
 from ..kernels.counting.vocabulary import WordCounts, combine_words, joined, merge_words
@@ -65,7 +65,7 @@ def count_words(
     check_tally(tally, settings, progress)
     vocabulary = joined(parts).most_frequent(settings.max_vocab)
     if not len(vocabulary.words):
-        raise InputError(
+        raise TooLittleError(
             f"No word reaches --min-count {settings.min_count:,}: the most frequent one is seen "
             f"{max(highest) / settings.resolution:,.12g} times. Lower --min-count, or give more input."
         )

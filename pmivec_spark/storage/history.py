@@ -24,9 +24,13 @@ def history(home: Location) -> dict[str, Any]:
         }
         for name, batch in state.batches.items()
     ]
-    facts = ("published", "batches", "words", "loss", "drift")
+    facts = ("published", "batches", "words", "loss", "drift", "date")
     versions = [
         {"version": v.number, **{name: asdict(v)[name] for name in facts}, "vacuumed": v.folder is None}
         for v in state.versions
     ]
-    return {"settings": state.settings, "batches": batches, "versions": versions, "current": state.current}
+    return {
+        "settings": state.settings, "batches": batches, "versions": versions, "current": state.current,
+        "half_life_days": state.half_life, "gated": state.gated, "candidate": bool(state.candidate),
+        "measures": state.measures,
+    }  # fmt: skip

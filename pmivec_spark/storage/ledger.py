@@ -4,7 +4,8 @@ Delta has no transaction across tables, so what a command writes counts only onc
 it. An entry is created only if its number is free, so of two writers at once one wins.
 
 A model must appear to SQL users and to our own readers at the same instant. So its entry first
-names it as *pending*, and the Delta commit that rewrites the vectors table is what publishes it.
+names it as *pending*, with all else that its night changed, and the Delta commit that rewrites the
+vectors table is what publishes both.
 """
 
 import re
@@ -14,12 +15,14 @@ from datetime import datetime, timezone
 from typing import Any
 
 from ..errors import BusyError, InputError
-from .locations import Entry, Location
+from .delta_log import delta_commits
+from .locations import Location
 from .records import ModelRecord, check_format
 
-FORMAT, FORMAT_VERSION = "pmivec-lake", 2
+FORMAT, FORMAT_VERSION = "pmivec-lake", 3
 LEDGER, MODELS, COUNTS, VECTORS, PHRASES = "ledger", "models", "counts", "vectors", "phrases"
-MODEL_FILE = "model.json"
+TOTALS, MODEL_FILE = "totals", "model.json"
+CANDIDATE = "candidate"  # in place of a version's number
 NAME = re.compile(r"\d{10}-[0-9a-f]{12}")
 
 
@@ -33,6 +36,22 @@ class Batch:
     figures: dict[str, int]
     weight_column: str | None
     source: dict[str, Any] | None = None  # the Delta table that it follows, and the version reached
+    date: str | None = None  # of the night that added it
+    files: list[str] | None = None  # keys of the paths that it was given, and of the files found there
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The sum of some writes, each with its weight by age. It can always be made again from them."""
+
+    folder: str
+    writes: dict[str, float]
+    digest: int  # the sum of those of the writes
+    form: list[Any]  # its resolution, its weight unit, and whether it fades
+    grid: int
+    pairs: int
+    checksum: int
+    version: int | None  # that was fitted to it
 
 
 @dataclass(frozen=True)
@@ -47,6 +66,7 @@ class Version:
     words: int
     loss: float
     drift: float | None
+    date: str | None = None  # at which its batches' ages were taken
 
 
 @dataclass(frozen=True)
@@ -60,8 +80,30 @@ class State:
     versions: list[Version] = field(default_factory=list)
     current: int | None = None
     expired: list[str] = field(default_factory=list)
-    pending: dict[str, Any] | None = None  # a version, a token for its Delta commit, and the commit before
+    # A version, the `changes` that come with it, a token for its Delta commit, and the commit before.
+    pending: dict[str, Any] | None = None
     phrases: str | None = None  # the file of those that its first batch fixed
+    totals: Totals | None = None
+    half_life: float | None = None  # in days
+    date: str | None = None  # of the latest run that published
+    vectors_commit: int | None = None  # the Delta commit that published the current version
+    measures: list[dict[str, Any]] = field(default_factory=list)  # of the last batches, for the gate
+    gated: list[dict[str, Any]] = field(default_factory=list)
+    candidate: str | None = None  # the folder of the last model that the gate stopped
+    erased: list[str] = field(default_factory=list)
+    damaged: list[str] = field(default_factory=list)  # batches that reading has shown to be so
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "State":
+        state, totals = cls(**stored), stored.get("totals")
+        batches = {name: Batch(**batch) for name, batch in stored["batches"].items()}
+        versions = [Version(**each) for each in stored["versions"]]
+        return replace(state, batches=batches, versions=versions, totals=totals and Totals(**totals))
+
+    @property
+    def writes(self) -> dict[str, str]:
+        """Each live write's batch."""
+        return {write: name for name, batch in self.batches.items() for write in batch.writes}
 
     def version(self, home: Location, number: int | None = None) -> Version:
         if self.current is None:
@@ -75,27 +117,29 @@ class State:
             )
         return self.versions[number - 1]
 
-    def model(self, home: Location, number: int | None = None) -> tuple[ModelRecord, Location]:
-        """A version's record, and the folder that holds its files."""
-        folder = home / f"{MODELS}/{self.version(home, number).folder}"
+    def model(self, home: Location, number: int | str | None = None) -> tuple[ModelRecord, Location]:
+        """The record of a version or of the candidate, and the folder that holds its files."""
+        if isinstance(number, str) and not (number == CANDIDATE and self.candidate):
+            raise InputError(f"{home} has no version {number!r}. `pmivec history` lists those it has.")
+        name = self.candidate if isinstance(number, str) else self.version(home, number).folder
+        folder = home / f"{MODELS}/{name}"
         try:
             return ModelRecord.from_json((folder / MODEL_FILE).read_json()), folder
         except (FileNotFoundError, ValueError) as error:
             raise InputError(f"{folder} is missing or damaged. Restore it, or roll the lake back.") from error
 
-    def published(self, version: Version) -> "State":
-        versions = self.versions if version.number <= len(self.versions) else [*self.versions, version]
-        return replace(self, versions=versions, current=version.number, pending=None)
+    def published(self) -> "State":
+        """Once the pending version's Delta commit is made."""
+        assert self.pending
+        state = State.from_json(asdict(self) | self.pending.get("changes", {}))
+        version = self.pending["version"] and Version(**self.pending["version"])  # none if all was erased
+        versions = state.versions + ([version] if version and version.number > len(state.versions) else [])
+        current, commit = version.number if version else None, self.pending["after"] + 1
+        return replace(state, versions=versions, current=current, pending=None, vectors_commit=commit)
 
     def new_name(self) -> str:
         """For a write or a model. Only the next entry can name it, so vacuum can tell if none will."""
         return f"{self.number:010d}-{uuid.uuid4().hex[:12]}"
-
-
-def delta_commits(table: Location) -> dict[int, Entry]:
-    """The files of a Delta table's log, by version."""
-    log = (table / "_delta_log").children()
-    return {int(e.location.name[:20]): e for e in log if re.fullmatch(r"\d{20}\.json", e.location.name)}
 
 
 def _settled(home: Location, state: State) -> State:
@@ -104,7 +148,7 @@ def _settled(home: Location, state: State) -> State:
             if number > state.pending["after"]:
                 with commit.location.reading() as path:
                     if state.pending["token"].encode() in path.read_bytes():
-                        return state.published(Version(**state.pending["version"]))
+                        return state.published()
     return state
 
 
@@ -121,14 +165,17 @@ def latest(home: Location) -> State | None:
     try:
         stored = (home / LEDGER / newest).read_json()
         check_format(stored, FORMAT, FORMAT_VERSION, home)
-        state = State(**stored["state"])
-        batches = {name: Batch(**batch) for name, batch in stored["state"]["batches"].items()}
-        versions = [Version(**each) for each in stored["state"]["versions"]]
-        return _settled(home, replace(state, batches=batches, versions=versions))
+        return _settled(home, State.from_json(stored["state"]))
     except InputError:
         raise
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{home / LEDGER / newest} is damaged. Restore it from a copy.") from error
+
+
+def still_latest(home: Location, state: State) -> bool:
+    """True only if it is certain, at the cost of looking for two files."""
+    own, following = (home / LEDGER / f"{state.number + ahead:010d}.json" for ahead in (0, 1))
+    return not (state.pending or following.entry()) and own.entry() is not None
 
 
 def commit(home: Location, state: State, action: str) -> State:

@@ -80,7 +80,7 @@ class Location(ABC):
         """Remove a file or a whole folder, if it is there."""
 
     @abstractmethod
-    def _download(self, path: Path) -> None: ...
+    def download(self, path: Path) -> None: ...
 
     @abstractmethod
     def _upload(self, path: Path, replace: bool) -> None: ...
@@ -89,7 +89,7 @@ class Location(ABC):
     def reading(self) -> Iterator[Path]:
         """A local file with this file's content. Raises FileNotFoundError."""
         with tempfile.TemporaryDirectory(prefix="pmivec-") as folder:
-            self._download(Path(folder, self.name))
+            self.download(Path(folder, self.name))
             yield Path(folder, self.name)
 
     @contextmanager
@@ -152,7 +152,7 @@ class LocalLocation(Location):
         else:
             Path(self.uri).unlink(missing_ok=True)
 
-    def _download(self, path: Path) -> None:
+    def download(self, path: Path) -> None:
         shutil.copyfile(self.uri, path)
 
     def _upload(self, path: Path, replace: bool) -> None:
@@ -212,7 +212,7 @@ class ArrowLocation(Location):
         if entry := self.entry():
             (self.system.delete_dir if entry.is_folder else self.system.delete_file)(self.arrow()[1])
 
-    def _download(self, path: Path) -> None:
+    def download(self, path: Path) -> None:
         with self.system.open_input_file(self.arrow()[1]) as source, open(path, "wb") as target:
             shutil.copyfileobj(source, target, 16 << 20)
 

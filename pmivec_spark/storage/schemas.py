@@ -48,3 +48,14 @@ LAKE_COUNTS = pa.schema(
         ("weight_unit", pa.int64()),
     ]
 )
+# A lake's totals, which are laid out alike. With fading, `pairs` has a column `faded` too.
+LAKE_TOTALS = pa.schema(
+    [
+        ("shard", pa.int32()),
+        ("words", pa.list_(pa.string())),
+        ("occurrences", pa.list_(pa.int64())),
+        ("pairs", pa.binary()),
+        ("faded", pa.list_(pa.float64())),
+    ]
+)
+LAKE_VECTORS = EXPORT.insert(0, pa.field("version", pa.int32()))

@@ -41,9 +41,11 @@ def test_a_damaged_file(topics, tmp_path):
 
 def test_a_lake_s_missing_data_file(spark, topics, tmp_path):
     Lake(tmp_path / "lake").ingest(topics, "2026-01-01")
-    (file := next(tmp_path.glob("lake/counts/write=*/*.parquet"))).unlink()
+    next(tmp_path.glob("lake/counts/write=*/*.parquet")).unlink()
     said = error_of(2, "nightly", tmp_path / "lake", topics, "--date", "2026-01-01")
-    assert file.name in said.stderr and json.loads(said.stdout)["status"] == "bad input"
+    assert (
+        "batch '2026-01-01' are missing" in said.stderr and json.loads(said.stdout)["status"] == "bad input"
+    )
 
 
 def test_a_failure_of_spark_s_own_names_its_cause_and_asks_for_a_retry(topics, tmp_path):

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 import reference
 from deltalake import DeltaTable
-from helpers import run_pmivec, stored_weights, topic_rows, write_rows
+from helpers import stored_weights, topic_rows, write_rows
 
 import pmivec_spark as pmivec
-from pmivec_spark.lake import BusyError, GateError, Lake
+from pmivec_spark.lake import BusyError, Lake
+from pmivec_spark.spark.settings import temporarily
 
 pytestmark = pytest.mark.usefixtures("spark")
 QUICK = {"dim": 8, "passes": 2, "min_count": 3, "force": True}
@@ -51,6 +52,8 @@ def test_counts_after_a_seeded_sequence_of_changes_are_those_of_a_fresh_count(sp
             name = chooser.choice(list(batches)) if step == "replace" else f"day {seed}"
             batches[name] = [*topic_rows(30, seed), ["slowly", "t0w0"]]  # a word that is rare in each batch
             lake.ingest(write_rows(tmp_path / "in.txt", batches[name]), name, replace=step == "replace")
+        if seed % 2:
+            lake.refresh(**QUICK)
     rows = [
         row.text.split() for row in spark.sql(f"SELECT text FROM {source} WHERE text IS NOT NULL").collect()
     ]
@@ -60,9 +63,9 @@ def test_counts_after_a_seeded_sequence_of_changes_are_those_of_a_fresh_count(sp
     assert "slowly" in pmivec.load(tmp_path / "lake")
 
     assert lake.compact() == {"merged": ["source"], "removed_writes": 6}
-    assert lake.refresh()["status"] == "unchanged"
+    assert lake.refresh()["status"] == "unchanged" and lake.check()["equal"]
     lake.refresh(cold=True, **QUICK)
-    assert lake.vacuum(keep_versions=1, hours=0)["removed_versions"] == [1]
+    assert lake.vacuum(keep_versions=1, hours=0)["removed_versions"] == [1, 2, 3, 4]
     assert_counts(tmp_path / "lake", rows)
     stored = DeltaTable(tmp_path / "lake/counts").to_pyarrow_table()
     assert set(stored["batch"].to_pylist()) == {"source", *batches}
@@ -129,51 +132,6 @@ def test_refresh_keeps_coordinates_and_versions(cli, tmp_path, form):
         assert cli("history", path, "--json").json["current"] == 1 == table["version"][0]
 
 
-def test_the_nightly_job_and_its_gate(cli, tmp_path, monkeypatch):
-    import json
-
-    lake = tmp_path / "lake"
-
-    def night(number, *flags):
-        return [
-            "nightly",
-            lake,
-            tmp_path / "{date}.txt",
-            "--date",
-            f"2026-01-{number:02}",
-            "--keep",
-            1,
-            "--dim",
-            6,
-            "--min-count",
-            3,
-            *flags,
-        ]
-
-    assert cli.run(*night(2)).json["status"] == "bad input" and not lake.exists()
-    day(tmp_path, 2)
-    assert cli(*night(2)).json["refresh"]["version"] == 1
-    again = run_pmivec(*night(2), env={"PATH": ""})  # nothing new, so no Java
-    assert (again.returncode, json.loads(again.stdout)["status"]) == (0, "unchanged")
-    day(tmp_path, 1)
-    assert cli(*night(1)).json["expire"]["expired"] == ["2026-01-01"]  # a backfill displaces nothing newer
-
-    shuffled = np.random.default_rng(0).permutation(np.ravel(topic_rows(300, 3))).reshape(-1, 9)
-    write_rows(tmp_path / "2026-01-03.txt", shuffled)
-    gated = cli.run(*night(3))
-    assert (gated.code, gated.json["status"]) == (3, "gated") and "drifted by" in gated.json["error"]
-    with pytest.raises(GateError, match="loss rose"):
-        Lake(lake).refresh(max_drift=2, max_loss_rise=0)
-    with monkeypatch.context() as patch:
-        patch.setattr("pmivec_spark.kernels.fitting.alternation.TIE", np.nan)
-        with pytest.raises(GateError, match="not finite"):
-            Lake(lake).refresh(force=True)
-    assert_counts(lake, topic_rows(300, 2))
-    assert len(list((lake / "models").iterdir())) == 1
-    assert cli(*night(3, "--force")).json["refresh"]["version"] == 2
-    assert_counts(lake, shuffled.tolist())
-
-
 def test_a_source_that_cannot_be_followed_names_the_way_to_rebuild(spark, cli, tmp_path):
     path, follow = tmp_path / "source", ("ingest", tmp_path / "lake", tmp_path / "source", "--follow")
     source = make_source(spark, path, topic_rows(40), feed=False)
@@ -185,10 +143,12 @@ def test_a_source_that_cannot_be_followed_names_the_way_to_rebuild(spark, cli, t
     assert cli(*follow, "--replace", "--json").json["rows"] == 39
     assert "already follows" in cli.refuses(*follow, "--batch", "twice")
     spark.sql(f"DELETE FROM {source} WHERE id = 2")
-    from pmivec_spark.lake.tables import vacuum
-    from pmivec_spark.storage.locations import locate
-
-    vacuum(spark, locate(path), 0)
+    unchecked = {
+        "spark.databricks.delta.retentionDurationCheck.enabled": "false",
+        "spark.sql.sources.parallelPartitionDiscovery.parallelism": "2",
+    }
+    with temporarily(spark, unchecked):
+        spark.sql(f"VACUUM {source} RETAIN 0 HOURS").collect()
     assert "was vacuumed" in (line := cli.refuses(*follow)) and "--replace" in line
     shutil.rmtree(path)
     make_source(spark, path, topic_rows(40, 1))

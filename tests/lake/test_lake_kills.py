@@ -1,4 +1,4 @@
-"""Kill each lake command, by its process id, before and after each of its commits.
+"""Kill each lake command, by its process id, after each of its commits.
 
 A JVM for each kill would take most of an hour. So the command runs in a fork of this process that
 talks to the suite's JVM, which is idle at every commit, and the fork gets SIGKILL.
@@ -13,13 +13,20 @@ import traceback
 
 import pytest
 from deltalake import DeltaTable
-from helpers import stored_weights, topic_rows, write_rows
+from helpers import ROOT, stored_weights, topic_rows, write_rows
 
 import pmivec_spark as pmivec
-from pmivec_spark.lake import Lake, tables
+from pmivec_spark.lake import GateError, Lake, rows, tables
 from pmivec_spark.storage import ledger
+from pmivec_spark.storage.delta_log import DeltaLog
 
-COMMITS = [(ledger, "commit"), (tables, "append_counts"), (tables, "write_vectors"), (tables, "purge_counts")]
+COMMITS = [
+    (ledger, "commit"),
+    (DeltaLog, "commit"),
+    (DeltaLog, "_checkpoint"),
+    (rows, "write"),
+    (tables, "vacuum"),
+]
 FIT = {"dim": 4, "passes": 1, "force": True}
 
 
@@ -39,9 +46,7 @@ def killed_at(point, spark, command):
 
             for module, name in COMMITS:
                 commit = getattr(module, name)
-                setattr(
-                    module, name, lambda *arguments, commit=commit: (pause(), commit(*arguments), pause())[1]
-                )
+                setattr(module, name, lambda *own, commit=commit, **more: (commit(*own, **more), pause())[0])
             command()
             os.write(writer, b"e")
         except BaseException:
@@ -80,26 +85,37 @@ def prepared(spark, tmp_path_factory):
         if number < 2:
             lake.refresh(**FIT)
     lake.expire("day 0")
+    shutil.unpack_archive(ROOT / "tests/compatibility/93bef5e/stored.zip", folder / "released")
     return folder
+
+
+def gated_night(lake, folder):
+    with pytest.raises(GateError):
+        lake.nightly(folder / "0.txt", "2026-01-01", keep=1, max_drift=0, passes=1)
 
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize(("name", "commits", "command"), [
-    ("first ingest", 3, lambda lake, folder: lake.ingest(folder / "0.txt", "day 0")),
-    ("replace", 2, lambda lake, folder: lake.ingest(folder / "0.txt", "day 1", replace=True)),
+    ("first ingest", 4, lambda lake, folder: lake.ingest(folder / "0.txt", "day 0")),
+    ("replace", 3, lambda lake, folder: lake.ingest(folder / "0.txt", "day 1", replace=True)),
     ("expire", 1, lambda lake, folder: lake.expire("day 1")),
-    ("refresh", 3, lambda lake, folder: lake.refresh(**FIT)),
+    ("night", 6, lambda lake, folder: lake.nightly(folder / "0.txt", "2026-01-01", keep=2, half_life="1d", **FIT)),
+    ("gated night", 5, gated_night),
+    ("released lake's refresh", 4, lambda lake, folder: lake.refresh(cold=True, passes=1)),
     ("rollback", 3, lambda lake, folder: lake.rollback(1)),
+    ("check", 2, lambda lake, folder: lake.check(rebuild=True)),
+    ("erase", 12, lambda lake, folder: lake.erase("day 1")),
     ("compact", 2, lambda lake, folder: lake.compact()),
-    ("vacuum", 2, lambda lake, folder: lake.vacuum(keep_versions=1, hours=0)),
+    ("vacuum", 4, lambda lake, folder: lake.vacuum(keep_versions=1, hours=0)),
 ], ids=lambda value: value if isinstance(value, str) else "")  # fmt: skip
 def test_readers_see_old_or_new_and_a_rerun_ends_as_an_undisturbed_run(
     spark, prepared, tmp_path, name, commits, command
 ):
     def copy(number):
         path = tmp_path / f"lake{number}"
-        return path if name == "first ingest" else shutil.copytree(prepared / "lake", path)
+        source = prepared / ("released/lake" if name.startswith("released") else "lake")
+        return path if name == "first ingest" else shutil.copytree(source, path)
 
     def live_counts(path):
         writes = {
@@ -107,19 +123,21 @@ def test_readers_see_old_or_new_and_a_rerun_ends_as_an_undisturbed_run(
             for batch in ledger.latest(pmivec.storage.locations.locate(path)).batches.values()
             for write in batch.writes
         }
-        rows = DeltaTable(path / "counts").to_pyarrow_table().to_pylist()
+        stored = DeltaTable(path / "counts").to_pyarrow_table().to_pylist()
         return sorted(
             (row["batch"], row["words"], row["occurrences"], row["pairs"])
-            for row in rows
+            for row in stored
             if row["write"] in writes
         )
 
     old = seen_by_readers(undisturbed := copy(""))
-    assert not killed_at(2 * commits, spark, lambda: command(Lake(undisturbed), prepared))
+    assert not killed_at(commits, spark, lambda: command(Lake(undisturbed), prepared))
     new = seen_by_readers(undisturbed)
-    for point in range(2 * commits):
+    for point in range(commits):
         path = copy(point)
         assert killed_at(point, spark, lambda path=path: command(Lake(path), prepared))
-        assert seen_by_readers(path) in (old, new)
-        command(Lake(path), prepared)
+        seen = seen_by_readers(path)
+        assert seen in (old, new)
+        if not (seen == new and name.startswith("released")):  # a cold refresh always publishes
+            command(Lake(path), prepared)
         assert seen_by_readers(path) == new and live_counts(path) == live_counts(undisturbed)

@@ -13,15 +13,18 @@ import pmivec_spark as pmivec
 from pmivec_spark.lake import Lake
 
 FIT = {"dim": 6, "passes": 5, "partitions": 5}
+DAYS = {f"2026-01-0{day}": topic_rows(300, day) for day in range(1, 6)}
+NIGHT = {**FIT, "keep": 3, "half_life": "2d"}
 PROGRAM = f"""
 from pyspark.sql import SparkSession, functions
 from pmivec_spark.lake import Lake
 from pmivec_spark.ml import Word2Vec, Word2VecModel
 from pmivec_spark.spark import session
 
-session.start(session.Launch("local-cluster[2,2,1024]", delta=True))
-for date in ("2026-01-01", "2026-01-02"):
-    Lake("lake").nightly("{{date}}.txt", date, **{FIT})
+session.start(session.Launch("local-cluster[2,2,1024]"))
+for date in {list(DAYS)}:
+    Lake("lake").nightly("{{date}}.txt", date, **{NIGHT})
+assert Lake("lake").check()["equal"]
 frame = SparkSession.builder.getOrCreate().read.text("2026-01-01.txt").select(functions.split("value", " ").alias("words"))
 model = Word2Vec(inputCol="words", outputCol="vector", windowSize=6, settings={FIT}).fit(frame.repartition(3))
 model.save("saved")
@@ -31,16 +34,19 @@ print(*Word2VecModel.load("saved").transform(frame).first().vector)
 
 @pytest.mark.slow
 def test_the_lake_and_spark_ml_give_what_they_give_in_local_mode(spark, tmp_path):
-    days = {f"2026-01-0{day}": topic_rows(300, day) for day in (1, 2)}
-    for date, rows in days.items():
-        summary = Lake(tmp_path / "local").nightly(write_rows(tmp_path / f"{date}.txt", rows), date, **FIT)
-    assert (summary["status"], summary["exit_code"], summary["refresh"]["version"]) == ("published", 0, 2)
+    for date, rows in DAYS.items():
+        summary = Lake(tmp_path / "local").nightly(write_rows(tmp_path / f"{date}.txt", rows), date, **NIGHT)
+    assert (summary["status"], summary["exit_code"], summary["refresh"]["version"]) == ("published", 0, 5)
     said = subprocess.run([sys.executable, "-c", PROGRAM], cwd=tmp_path, capture_output=True, text=True)
     assert said.returncode == 0, said.stderr
 
     model, first = pmivec.load(tmp_path / "lake"), pmivec.load(tmp_path / "local", version=1)
-    rows = [row for own in days.values() for row in own]
-    assert stored_weights(model) == reference.pair_weights(rows, 6, set(reference.vocabulary(rows, 5)))
+    rows = DAYS["2026-01-01"]
+    assert stored_weights(model) == pytest.approx(stored_weights(pmivec.load(tmp_path / "local")), rel=1e-8)
+    assert (
+        stored_weights(pmivec.load(tmp_path / "lake", 1)).keys()
+        == reference.pair_weights(rows, 6, set(first)).keys()
+    )
     assert smallest_cosine(model, pmivec.load(tmp_path / "local")) > 0.9999
     assert smallest_cosine(pmivec.load(tmp_path / "saved/model"), first) > 0.9999
     assert np.array(said.stdout.split(), float) == pytest.approx(first.embed(rows[0]) / 9, abs=2e-3)

@@ -66,6 +66,7 @@ def s3(tmp_path, monkeypatch):
         variables = {"ACCESS_KEY_ID": "a", "SECRET_ACCESS_KEY": "b", "REGION": "us-east-1", "EC2_METADATA_DISABLED": "true"}  # fmt: skip
         for name, value in (variables | {"ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}"}).items():
             monkeypatch.setenv(f"AWS_{name}", value)
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         store(made_model(["cat", "dog"], [[1, 0], [1, 1]]), tmp_path / "bucket/user/ann/model")
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
@@ -83,6 +84,19 @@ def test_a_dropped_connection_asks_for_a_retry_and_a_missing_file_does_not(s3, c
     assert "may pass" in cli.refuses(*ask, code=1)
     next(tmp_path.rglob("vectors.npy")).unlink()
     assert "missing or damaged" in cli.refuses(*ask, code=2)
+
+
+def test_a_version_is_downloaded_once_and_a_server_follows_the_next(s3, tmp_path):
+    model = pmivec.load(address := "s3://bucket/user/ann/model")
+    s3.dropped = "vectors.npy"
+    assert pmivec.load(address).words == ["cat", "dog"] and model.latest() is model
+    s3.dropped = None
+    next(tmp_path.glob("cache/**/words.parquet")).write_bytes(b"damaged")
+    assert pmivec.load(address).words == ["cat", "dog"]
+    for number in range(4):
+        store(made_model([f"word{number}"], [[1, 0]]), tmp_path / "bucket/user/ann/model")
+        assert model.latest().words == [f"word{number}"]
+    assert len(list(tmp_path.glob("cache/**/vectors.npy"))) == 3 and model["dog"].tolist() == [1, 1]
 
 
 def test_a_bucket_s_region_is_looked_up(s3, monkeypatch):

@@ -224,6 +224,34 @@ def merge(parts: Iterable[Keys], words: int) -> Pairs:
     return buffer.drain().pairs()
 
 
+def keys_of_distinct(parts: Iterable[Pairs], words: int) -> Iterator[Keys]:
+    """In place of `combine`, where no pair comes twice. Only heavy pairs keep their weights apart."""
+    for pairs in parts:
+        keys = Keys.of(pairs, words)
+        heavy = None if keys.weights is None else keys.weights >> keys.spare_bits != 0
+        if heavy is None or heavy.all():
+            yield keys
+        else:
+            yield from (Keys.of(Pairs(*(c[own] for c in pairs)), words) for own in (heavy, ~heavy))
+
+
+def merge_distinct(parts: Iterable[Keys], words: int) -> Pairs:
+    """As `merge`, with nothing to sum."""
+    found, none = list(parts), Keys.of(Pairs(*np.empty((3, 0), np.int64)), words)
+    light = none._replace(keys=np.concatenate([none.keys, *(p.keys for p in found if p.weights is None)]))
+    light.keys.sort()
+    if not (heavy := [part.apart() for part in found if part.weights is not None]):
+        return light.pairs()
+    keys, weights = map(np.concatenate, zip(*heavy, strict=True))
+    del found, heavy
+    keys = keys.take(order := np.argsort(keys))
+    pairs = none._replace(keys=keys, weights=weights.take(order)).pairs()
+    if not len(light.keys):
+        return pairs
+    places = np.searchsorted(light.keys, keys << light.spare_bits)
+    return Pairs(*(np.insert(own, places, more) for own, more in zip(light.pairs(), pairs, strict=True)))
+
+
 def chance_of(marginals: np.ndarray) -> np.ndarray:
     """r_i / √N."""
     return marginals / np.sqrt(marginals.sum(dtype=float))

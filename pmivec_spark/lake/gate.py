@@ -1,0 +1,166 @@
+"""The gate: each new batch is held to the lake's own past, and then the new model to the current one."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..config import Gate, Settings
+from ..kernels.arrays import dots, strings
+from ..kernels.counting import sketches
+from ..kernels.counting.sketches import Sketch
+from ..kernels.counting.vocabulary import ids_in
+from ..model.stored import StoredModel
+from ..storage.ledger import Batch
+from . import fading, tables
+from .access import LakeAccess
+
+Measures = dict[str, Any]
+REMEMBERED = 60  # batches
+_LEAST_WORDS, _LEAST_PAIRS = 30, 200  # by which to judge
+_FORCED_STANDS_FOR = 14  # batches, in which others like it pass
+_WIDEST_CHANGE, _UNDATED_CHANGE = 4, 100
+_LEAST_GAIN = 0.05  # in nats
+
+
+@dataclass
+class Judgement:
+    measures: list[Measures]  # the lake's, once the new batches are in
+    faults: list[str] = field(default_factory=list)
+    vouched: bool = True  # whether the current model predicts every new batch
+
+
+def _sizes(name: str, batch: Batch) -> Measures:
+    size = batch.figures.get("tokens") or batch.figures.get("rows", 0)
+    return {"batch": name, "date": fading.date_of(name, batch), "tokens": size}
+
+
+def judge(lake: LakeAccess, settings: Settings, model: StoredModel | None) -> Judgement:
+    state = lake.state
+    # A name starts with the number of the ledger's entry, which tells what the last refresh saw.
+    seen = max((version.folder or "" for version in state.versions), default="")[:10]
+    batches = {name: batch for name, batch in state.batches.items() if batch.writes and not batch.source}
+    new = {name: batch for name, batch in batches.items() if batch.writes[0][:10] > seen}
+    past = state.measures or [_sizes(*each) for each in batches.items() if each[0] not in new]
+    found, drawn = Judgement(past), _sketches(lake, settings, new) if new else {}
+    found.vouched = not any(
+        write[:10] > seen for b in state.batches.values() if b.source for write in b.writes
+    )
+    for name in sorted(new, key=lambda name: fading.date_of(name, new[name]) or ""):
+        own = _sizes(name, new[name]) | {"repeats": _repeats(drawn[name], new[name], settings)}
+        own |= _against(model, drawn[name]) if model else {}
+        faults = list(filter(None, (rule(own, found.measures) for rule in _RULES))) if model else []
+        found.faults += [f"The batch {name!r} {' and '.join(faults)}."] if faults else []
+        found.vouched &= own.get("gain", 0) > _LEAST_GAIN
+        others = [each for each in found.measures if each["batch"] != name]
+        found.measures = [*others, own | {"forced": bool(faults)}][-REMEMBERED:]
+    return found
+
+
+def _sketches(lake: LakeAccess, settings: Settings, batches: dict[str, Batch]) -> dict[str, Sketch]:
+    names = {write: name for name, batch in batches.items() for write in batch.writes}
+    files = {w: own for w, own in tables.hold_to_ledger(lake.home, lake.state).items() if w in names}
+    flow = tables.read_counts(
+        lake.engine,
+        lake.home,
+        lake.state,
+        files,
+        settings,
+        lambda write, _, chunk: [{names[write]: Sketch.of(chunk)}],
+    )
+    with lake.noting_damage():
+        return flow.total(sketches.by_name)
+
+
+def _repeats(sketch: Sketch, batch: Batch, settings: Settings) -> float:
+    """1 if every row came twice or three times: all counts are multiples, or half a basket's items repeat."""
+    counts = sketch.words.counts
+    shares = [
+        np.mean(counts % (times * settings.resolution) == 0)
+        for times in (2, 3)
+        if len(counts) >= _LEAST_WORDS
+    ]
+    in_baskets = 2 * batch.figures.get("repeated_items", 0) / max(batch.figures.get("tokens", 0), 1)
+    return round(float(max([*shares, in_baskets])), 4)
+
+
+def _against(model: StoredModel, sketch: Sketch) -> Measures:
+    """`gain` is the mean predicted PMI of its pairs, less that of the same words paired at random."""
+    own = [*sketch.tokens.columns, *sketch.pairs.columns, sketch.words.words]
+    rows = ids_in(strings(pa.chunked_array(own)), strings(model.vocabulary["word"]))
+    tokens, a, b, words = np.split(rows, np.cumsum(list(map(len, own)))[:-1])
+    found = {"known": float(np.average(tokens >= 0, weights=sketch.tokens.weights))} if len(tokens) else {}
+    if (both := (a >= 0) & (b >= 0)).sum() >= _LEAST_PAIRS:
+        left, right = model.vectors[a[both]] * model.signs, model.vectors[b[both]]
+        shares = sketch.pairs.weights[both] / sketch.pairs.weights[both].sum()
+        found["gain"] = float(shares @ dots(left, right) - (shares @ left) @ (shares @ right))
+    counts = np.log([sketch.words.counts[words >= 0], np.maximum(model.counts[words[words >= 0]], 1)])
+    if counts.shape[1] >= _LEAST_WORDS and counts.std(axis=1).min() > 0.5:
+        found["likeness"] = float(np.corrcoef(counts)[0, 1])
+    return {name: round(value, 4) for name, value in found.items()}
+
+
+def _usual(past: list[Measures], name: str) -> list[float]:
+    return [each[name] for each in past if name in each and not each.get("forced")]
+
+
+def _forced(past: list[Measures], name: str) -> list[float]:
+    return [each[name] for each in past[-_FORCED_STANDS_FOR:] if name in each and each.get("forced")]
+
+
+def _volume(own: Measures, past: list[Measures]) -> str | None:
+    """The room on either side of the sizes so far narrows as there are more, and widens as they vary."""
+    alike = [each for each in past if each["date"] or not own["date"]]
+    if not (sizes := list(filter(None, _usual(alike, "tokens")))):
+        return None
+    low, high = min(sizes), max(sizes)
+    room = min(max(1.5 * math.exp(0.9 / len(sizes)), math.sqrt(high / low)), _WIDEST_CHANGE)
+    room = room if own["date"] else _UNDATED_CHANGE
+    spans = [(low, high), *((size, size) for size in _forced(alike, "tokens"))]
+    if any(least / room <= own["tokens"] <= most * room for least, most in spans):
+        return None
+    return f"has {own['tokens']:,} tokens, where earlier ones had {low:,}" + (
+        f" to {high:,}" if high > low else ""
+    )
+
+
+def _doubled(own: Measures, past: list[Measures]) -> str | None:
+    earlier = max(_usual(past, "repeats") + _forced(past, "repeats"), default=0)
+    return "seems to have every row more than once" if own["repeats"] >= 0.95 and earlier < 0.8 else None
+
+
+def _known(own: Measures, past: list[Measures]) -> str | None:
+    usual = _usual(past, "known")
+    least = min(usual) - min(max(0.15, max(usual) - min(usual)), min(usual) / 2) if usual else 0.2
+    if own.get("known", 1) >= min([least, *(each - 0.15 for each in _forced(past, "known") if each > 0.2)]):
+        return None
+    earlier = f", where earlier ones had {min(usual):.0%} or more" if usual else ""
+    return f"has only {own['known']:.0%} of its tokens in the model's vocabulary{earlier}"
+
+
+def _predicted(own: Measures, past: list[Measures]) -> str | None:
+    gain, usual = own.get("gain", math.inf), _usual(past, "gain")
+    if usual and min(usual) > _LEAST_GAIN and gain < min(usual + _forced(past, "gain")) / 2:
+        earlier = f"where earlier ones had {min(usual):.2f} or more"
+        return f"has pairs that the model predicts by {gain:.2f} nats, {earlier}"
+    if not usual and gain < _LEAST_GAIN and own.get("likeness", 1) < 0.2:
+        return "is unlike the lake in its pairs and in its words' frequencies, as if ids had changed places"
+    return None
+
+
+_RULES = (_volume, _doubled, _known, _predicted)
+
+
+def model_faults(
+    gate: Gate, share: float, drift: float | None, loss: float, earlier: float | None
+) -> list[str]:
+    """A model moves with its counts, so default limits widen by the `share` that rightly changed."""
+    most_drift = gate.max_drift * (1 + 2 * share * (gate.max_drift == Gate.max_drift))
+    most_rise = gate.max_loss_rise * (1 + 2 * share * (gate.max_loss_rise == Gate.max_loss_rise))
+    if drift is not None and drift > most_drift:
+        return [f"The vectors drifted by {drift:.3g}, past --max-drift {most_drift:.3g}."]
+    if earlier and loss > earlier * (1 + most_rise):
+        return [f"The loss rose from {earlier:.4g} to {loss:.4g}, past --max-loss-rise {most_rise:.3g}."]
+    return []

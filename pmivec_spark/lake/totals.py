@@ -1,0 +1,222 @@
+"""Bringing the running totals up to the ledger's batches: see `kernels/counting/totals.py`.
+
+Reads: the totals, and the writes that came, went or are to weigh otherwise. Shuffles: those, to their shards.
+Gives the driver: a few sums for each shard, which hold what was read to the ledger.
+"""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..cluster import sizing
+from ..config import Settings
+from ..errors import InputError
+from ..kernels.counting import packing, totals
+from ..kernels.counting.chunks import Chunk, Counted
+from ..kernels.counting.condensing import DIGEST_MODULUS, digest
+from ..kernels.counting.totals import Change, Sums
+from ..kernels.counting.vocabulary import WordCounts, merge_words
+from ..spark.failures import translated
+from ..spark.flows import Flow
+from ..storage import schemas
+from ..storage.ledger import TOTALS, Totals
+from ..storage.locations import Entry
+from ..storage.records import parquet_files
+from . import fading, rows, tables
+from .access import LakeAccess
+
+_SHARD_PAIRS = (200_000, 2_500_000)  # when the totals are made; they are made again at about four times this
+_PAIR_BYTES = 3
+_FINEST_BITS = 30  # of a faded weight, below the unit
+_RESIDUE = 1e-6
+Changes = dict[str, tuple[int, float]]  # by write: how often it is added, and with what faded weight
+
+
+@dataclass
+class Summed:
+    """New totals, which Spark holds."""
+
+    flow: Flow[Any]  # of their rows, and of each shard's sums
+    sums: Counter[str]
+    grid: int
+    rebuilt: bool
+
+    @property
+    def rows(self) -> Flow[pa.RecordBatch]:
+        return self.flow.flat_map(lambda each: [each] if isinstance(each, pa.RecordBatch) else [])
+
+    @property
+    def turnover(self) -> float:
+        """The weight that was added and taken back, over all that there is now."""
+        return 1.0 if self.rebuilt else min(self.sums["moved"] / max(self.sums["weight"], 1), 1.0)
+
+    def scale(self, fades: bool) -> int:
+        """As fine as lets all the weights add up in 64 bits."""
+        return 1 << max(min(60 - int(self.sums["weight"]).bit_length(), _FINEST_BITS), 0) if fades else 1
+
+    def chunks(self, settings: Settings, scale: int) -> Flow[Chunk]:
+        of = partial(packing.Total.of, detail=settings.detail, resolution=settings.resolution, scale=scale)
+        return self.rows.map(of)
+
+
+def _form(lake: LakeAccess, settings: Settings) -> list[Any]:
+    return [settings.resolution, settings.weight_unit, bool(lake.state.half_life)]
+
+
+def _grid(lake: LakeAccess, pairs: int) -> int:
+    return math.ceil(math.sqrt(sizing.tasks(max(pairs, 1), _SHARD_PAIRS, lake.engine.slots())))
+
+
+def _digest(lake: LakeAccess) -> int:
+    return sum(batch.digest for batch in lake.state.batches.values()) % DIGEST_MODULUS
+
+
+def _changes(have: dict[str, float], wanted: dict[str, float]) -> tuple[float, Changes]:
+    """Time takes the same share from every dated batch, so one factor ages them all."""
+    decay = statistics.median_low([wanted[write] / have[write] for write in wanted if write in have] or [1])
+    changes = {}
+    for write in have | wanted:
+        sign, now, then = (
+            (write in wanted) - (write in have),
+            wanted.get(write, 0),
+            have.get(write, 0) * decay,
+        )
+        if sign or not math.isclose(now, then, rel_tol=1e-12):
+            changes[write] = sign, now - then
+    return decay, changes
+
+
+def brought_up(lake: LakeAccess, settings: Settings) -> Summed:
+    """From the stored totals where that is sound and less work, and else from every batch."""
+    base, wanted = lake.state.totals, fading.weights(lake.state)
+    files = tables.hold_to_ledger(lake.home, lake.state, base.writes if base else ())
+    if base and base.form == _form(lake, settings) and _grid(lake, base.pairs) < 2 * base.grid:
+        decay, changes = _changes(base.writes, wanted)
+        if len(changes) < len(wanted) and changes.keys() <= files.keys():
+            if summed := _on(base, lake, settings, files, changes, decay, _digest(lake)):
+                return summed
+            lake.progress.warn("The running totals do not match the batches, so they are made again.")
+    grid = _grid(lake, sum(entry.size for write in wanted for entry in files[write]) // _PAIR_BYTES)
+    with lake.noting_damage():
+        return _summed(lake, settings, files, {write: (1, weight) for write, weight in wanted.items()}, grid)
+
+
+def equal_to_batches(lake: LakeAccess, settings: Settings) -> bool:
+    """Whether taking every write back leaves nothing. It also reads the batches that came since."""
+    base = lake.state.totals
+    files = tables.hold_to_ledger(lake.home, lake.state, base.writes if base else ())
+    if not (base and base.form == _form(lake, settings) and base.writes.keys() <= files.keys()):
+        return False
+    changes = dict.fromkeys(lake.state.writes, (0, 0.0)) | {w: (-1, -f) for w, f in base.writes.items()}
+    if not (summed := _on(base, lake, settings, files, changes, 1, 0)):
+        return False
+    summed.flow.release()
+    return not (summed.sums["words"] or summed.sums["inexact"])
+
+
+def _on(
+    base: Totals, lake: LakeAccess, settings: Settings, files: dict[str, list[Entry]], changes: Changes,
+    decay: float, wanted_digest: int,
+) -> Summed | None:  # fmt: skip
+    """None if what is stored is not what the ledger says."""
+    try:
+        with translated():
+            summed = _summed(lake, settings, files, changes, base.grid, base, decay)
+    except InputError as error:
+        if "do not see" in str(error):
+            raise
+        return None
+    read = sum(sign * summed.sums[write] for write, (sign, _) in changes.items())
+    if summed.sums["read"] == base.checksum and (base.digest + read) % DIGEST_MODULUS == wanted_digest:
+        return summed
+    summed.flow.release()
+    return None
+
+
+def _summed(
+    lake: LakeAccess, settings: Settings, files: dict[str, list[Entry]], changes: Changes, grid: int,
+    base: Totals | None = None, decay: float = 1,
+) -> Summed:  # fmt: skip
+    fades, detail, engine = bool(lake.state.half_life), settings.detail, lake.engine
+    least = _RESIDUE * settings.weight_unit
+
+    def send(write: str, stored: Counted, chunk: Counted) -> Iterator[tuple[int, Any]]:
+        sign, weight = changes[write]
+        moved = abs(weight) * float(np.abs(chunk.counts.weight).sum())
+        yield 0, Counter({write: digest(stored), "moved": moved})
+        if chunk.labels:
+            yield from totals.sharded_labels(chunk.labels, sign, grid)
+        for shard, own in totals.sharded(chunk, grid):
+            yield shard, Change(own, (sign, weight)[: 1 + fades])
+
+    def receive(shard: int, parts: Iterator[Any]) -> Iterator[Any]:
+        old, labels, sums = list[pa.RecordBatch](), list[WordCounts](), Counter[str]()
+
+        def changed() -> Iterator[Change]:
+            for part in parts:
+                if isinstance(part, Change):
+                    yield part
+                elif isinstance(part, Counter):
+                    sums.update(part)
+                else:
+                    (labels if isinstance(part, WordCounts) else old).append(part)
+
+        total = totals.net(changed(), fades, detail)
+        for row in old:
+            sums["read"] += packing.checksum(row)
+            try:
+                own = packing.sums_in(row)
+            except (OSError, ValueError, pa.ArrowException):  # the checksum tells the driver
+                continue
+            if isinstance(own, Sums):
+                total = totals.added(own.aged(decay), [total], detail)
+            else:
+                labels.append(own)
+        (total, residue), names = totals.without_zeros(total), merge_words(labels)
+        for kept in (total, names.take(np.flatnonzero(names.counts))):
+            if len(kept.words):
+                yield (row := packing.totals_row(shard, kept))
+                sums.update(words=len(kept.words), checksum=packing.checksum(row))
+        sums.update(pairs=len(total.keys), weight=int(total.weights[-1].sum()), inexact=int(residue > least))
+        yield sums
+
+    chosen = {write: files[write] for write in changes}
+    flows = [tables.read_counts(engine, lake.home, lake.state, chosen, settings, send)]
+    if base:
+        folder = lake.home / TOTALS / base.folder
+        stored, error = {"": parquet_files(folder)}, {"": InputError(f"{folder} is damaged.")}
+        flows += [rows.read(engine, stored, schemas.LAKE_TOTALS, error, partial(_addressed, grid))]
+    flow = engine.shuffled_together(flows, grid * grid, receive).keep()
+    sums = flow.flat_map(lambda each: [each] if isinstance(each, Counter) else []).total(_added)
+    for name, batch in lake.state.batches.items():
+        if (
+            set(batch.writes) <= changes.keys()
+            and sum(sums[w] for w in batch.writes) % DIGEST_MODULUS != batch.digest
+        ):
+            raise tables.damaged(lake.home, name)
+    return Summed(flow, sums, grid, base is None)
+
+
+def _addressed(grid: int, _: str, row: pa.RecordBatch) -> list[tuple[int, pa.RecordBatch]]:
+    row = row if row.get_total_buffer_size() < 2 * row.nbytes else row.take([0])  # or its neighbours go too
+    return [(row["shard"][0].as_py() % (grid * grid), row)]
+
+
+def _added(parts: Iterable[Counter[str]]) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for part in parts:
+        total.update(part)
+    return total
+
+
+def store(lake: LakeAccess, summed: Summed, settings: Settings, folder: str, version: int | None) -> Totals:
+    rows.write(summed.rows, schemas.LAKE_TOTALS, lake.home / TOTALS / folder)
+    sizes = summed.grid, summed.sums["pairs"], summed.sums["checksum"]
+    return Totals(folder, fading.weights(lake.state), _digest(lake), _form(lake, settings), *sizes, version)

@@ -1,0 +1,182 @@
+"""Damage, erasure, comparing versions, and serving."""
+
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+import reference
+from deltalake import DeltaTable
+from helpers import ROOT, stored_weights, topic_rows, write_rows
+
+import pmivec_spark as pmivec
+from pmivec_spark.lake import Lake
+
+pytestmark = pytest.mark.usefixtures("spark")
+FIT = {"dim": 6, "passes": 2, "min_count": 1, "force": True}
+SECRETS = ["aaaasecret", "zzzzsecret"]
+ROWS = {"a": topic_rows(200, 1), "b": topic_rows(200, 2) + [[*SECRETS, "t0w0"]] * 9, "c": topic_rows(200, 3)}
+
+
+@pytest.fixture(scope="module")
+def prepared(spark, tmp_path_factory):
+    """Version 1 has the batch a, and version 2 all three."""
+    lake = Lake((folder := tmp_path_factory.mktemp("prepared")) / "lake")
+    for name, rows in ROWS.items():
+        lake.ingest(write_rows(folder / f"{name}.txt", rows), name)
+        if name != "b":
+            lake.refresh(**FIT)
+    return folder
+
+
+@pytest.fixture
+def path(prepared, tmp_path):
+    return shutil.copytree(prepared / "lake", tmp_path / "lake")
+
+
+def assert_counts(path, names):
+    assert stored_weights(pmivec.load(path)) == reference.pair_weights(
+        [row for n in names for row in ROWS[n]], 6
+    )
+
+
+def holding(path, word):
+    """The files that have it among their bytes or, unpacked, among their values."""
+    return [
+        file for file in path.rglob("*") if file.is_file() and (
+            word.encode() in file.read_bytes() or (file.suffix == ".parquet" and word in str(pq.ParquetFile(file).read().to_pylist()))
+        )
+    ]  # fmt: skip
+
+
+def flip_a_bit(file):
+    data = bytearray(file.read_bytes())
+    data[data.rindex(b"t1w1")] ^= 1
+    file.write_bytes(data)
+
+
+@pytest.mark.parametrize("damage", ["a lost commit", "a changed bit"])
+def test_the_counts_table_is_held_to_the_ledger(cli, prepared, path, damage):
+    if damage == "a lost commit":
+        max((path / "counts/_delta_log").iterdir()).unlink()
+        assert "batch 'c' are missing" in cli.refuses("refresh", path, "--cold")
+    else:
+        flip_a_bit(next(max(path.glob("counts/write=*")).glob("*.parquet")))
+    assert "batch 'c' are missing" in cli.refuses("check", path)
+    assert (
+        cli("ingest", path, prepared / "c.txt", "--batch", "c", "--replace", "--json").json["status"]
+        == "replaced"
+    )
+    Lake(path).refresh(cold=True, **FIT)
+    assert_counts(path, "abc")
+
+
+def test_damaged_totals_and_a_stale_vectors_table_are_made_again(cli, path):
+    flip_a_bit(next(path.glob("totals/*/*.parquet")))
+    max((path / "vectors/_delta_log").iterdir()).unlink()
+    assert cli("check", path, "--json").json == {
+        "status": "rebuilt",
+        "equal": False,
+        "rebuilt": ["totals", "vectors"],
+    }
+    assert set(DeltaTable(path / "vectors").to_pyarrow_table()["version"].to_pylist()) == {2}
+    assert cli("check", path, "--json").json["equal"]
+    next(path.glob("totals/*/*.parquet")).unlink()
+    cli("expire", path, "--batch", "a")
+    assert "made again" in cli("refresh", path, "--passes", 2).err
+    assert_counts(path, "bc")
+
+
+def test_erasure_leaves_no_byte_of_a_batch(spark, cli, path):
+    served = pmivec.load(path)
+    assert all(len(holding(path, word)) > 3 for word in SECRETS)
+    assert cli("erase", path, "--batch", "b", "--json").json == {
+        "erased": "b",
+        "removed_versions": [1, 2],
+        "version": 3,
+    }
+    assert [holding(path, word) for word in SECRETS] == [[], []]
+    assert_counts(path, "ac")
+    assert SECRETS[0] not in served.latest() and Lake(path).erase("b")["version"] == 3
+    for table, column, wanted in (("vectors", "word", set(served.latest())), ("counts", "batch", {"a", "c"})):
+        assert set(DeltaTable(path / table).to_pyarrow_table()[column].to_pylist()) == wanted
+        assert {
+            row[0] for row in spark.read.format("delta").load(str(path / table)).select(column).collect()
+        } == wanted
+    assert [Lake(path).erase(name)["version"] for name in "ac"] == [4, None]
+    assert holding(path, "t0w0") == [] and "no model" in cli.refuses("info", path)
+
+
+def test_erasure_reaches_what_delta_itself_wrote_and_the_phrases(spark, tmp_path):
+    shutil.unpack_archive(ROOT / "tests/compatibility/93bef5e/stored.zip", tmp_path)
+    lake = Lake(path := tmp_path / "lake")
+    lake.ingest(secret := write_rows(tmp_path / "b.txt", ROWS["b"]), "b")
+    lake.refresh(force=True, passes=2)
+    vectors = spark.read.format("delta").load(str(path / "vectors"))
+    vectors.write.format("delta").mode("overwrite").save(
+        str(path / "vectors")
+    )  # with statistics, as a release did
+    assert any("_delta_log" in file.parts for file in holding(path, SECRETS[0]))
+    lake.expire("b")
+    lake.erase("b")
+    assert spark.read.format("delta").load(str(path / "vectors")).count() == len(pmivec.load(path))
+
+    (phrased := Lake(tmp_path / "phrased")).ingest(secret, "b", phrases=True)
+    phrased.ingest(write_rows(tmp_path / "a.txt", ROWS["a"]), "a")
+    assert any("phrases" in file.parts for file in holding(tmp_path / "phrased", SECRETS[0]))
+    phrased.erase("b")
+    assert [holding(tmp_path, word) for word in SECRETS] == [[secret], [secret]]
+
+
+def test_changes_finds_what_was_planted_and_little_else(cli, tmp_path):
+    lake, path = Lake(tmp_path / "lake"), tmp_path / "lake"
+    for seed, (word, planted) in enumerate([("leaving", ["t0w5", "t1w5"]), ("<b>new", ["t2w5", "t3w5"])]):
+        rows = (
+            topic_rows(2000, seed)
+            + [planted] * 40
+            + [[word, "t0w0"]] * 6
+            + [["mover", f"t{seed + 4}w{n % 9}"] for n in range(40)]
+        )
+        lake.ingest(write_rows(tmp_path / "a.txt", rows), "a", replace=True, tokenizer="whitespace")
+        lake.refresh(dim=8, force=True)
+        assert seed or "no version before 1" in cli.refuses("changes", path)
+    found = cli("changes", path, "--json").json
+    assert found == lake.changes(1, 2) and (found["from"], found["version"]) == (1, 2)
+    assert (found["new"], found["departed"]) == (
+        [{"word": "<b>new", "count": 6}],
+        [{"word": "leaving", "count": 6}],
+    )
+    assert [sorted((found[way][0]["a"], found[way][0]["b"])) for way in ("rose", "fell")] == [
+        ["t2w5", "t3w5"],
+        ["t0w5", "t1w5"],
+    ]
+    assert (
+        found["rose"][0]["count"] == [0, 40]
+        and found["pairs_rose"] + found["pairs_fell"] < 6 < found["pairs_tested"]
+    )
+    assert found["neighbors"][0]["word"] == "mover" and found["neighbors"][0]["gained"][0]["word"].startswith(
+        "t5"
+    )
+    assert "1 new words" in cli("changes", path).out
+    cli("report", path, "--out", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert (
+        "What changed since version 1" in page and "<td>&lt;b&gt;new</td>" in page and "nightly-drift" in page
+    )
+
+
+def test_a_server_sees_a_new_version_and_answers_name_theirs(cli, path, monkeypatch):
+    model = pmivec.load(path, guess=True)
+    with monkeypatch.context() as patch:
+        patch.setattr("pmivec_spark.storage.ledger.latest", None)
+        assert model.version == 2 and model.latest() is model
+    assert pmivec.load(path, 1).latest().version == 2
+    Lake(path).expire("a")
+    assert model.latest() is model
+    Lake(path).rollback(1)
+    assert model.latest().version == 1 and model.latest()["t0w00"].any() and SECRETS[0] in model
+    assert (
+        "version\t1" in cli("info", path).out
+        and cli("pmi", path, "t0w0", "t0w1", "--json").json["version"] == 1
+    )
+    assert {row["version"] for row in cli("neighbors", path, "t0w0", "--version", 2, "--json").json} == {2}
+    assert "version 1" in cli("embed", path, "t0w0", "--json").err
