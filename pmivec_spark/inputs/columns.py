@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..config import Settings
 from ..errors import InputError, did_you_mean
-from ..kernels.arrays import batch_of, offsets_of
+from ..kernels.arrays import batch_of, offsets_of, trues
 
 _FLAGS = {"weight": "--weight-column", "group": "--group-by", "order": "--order-by", "label": "--label"}
 
@@ -122,7 +122,7 @@ def as_ids(column: pa.Array, source: str, whole: bool = True) -> pa.Array:
         raise InputError(
             f"{source} has the id {wrong[0].as_py()}, which is {why}. Store ids as strings or integers."
         )
-    if not broken.true_count:
+    if not trues(broken):
         return column.cast(pa.int64())
     return pc.if_else(broken, column.cast(pa.string()), pc.floor(column).cast(pa.int64()).cast(pa.string()))
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ..config import Settings
 from ..errors import InputError
-from ..kernels.arrays import batch_of, in_groups
+from ..kernels.arrays import batch_of, in_groups, trues
 from . import columns
 from .lines import BLOCK, ENCODING_CURE, LONGEST_ROW, UNREADABLE, Lines, lines_of, skipping
 from .opening import Content
@@ -52,8 +52,8 @@ def csv_rows(
     try:
         for group in in_groups(parts, lambda rows: rows.nbytes, 2 * size):
             rows = pa.concat_arrays(group)
-            if unreadable and (bad := pc.match_substring(_joined(rows), UNREADABLE)).true_count:
-                yield skipping(bad.true_count, unreadable[0], ENCODING_CURE, settings)
+            if unreadable and trues(bad := pc.match_substring(_joined(rows), UNREADABLE)):
+                yield skipping(trues(bad), unreadable[0], ENCODING_CURE, settings)
                 rows = rows.filter(pc.invert(bad))
             full = pc.equal(pc.list_value_length(rows), len(names))
             others = _joined(rows.filter(pc.invert(full)))

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from ..config import Settings
 from ..errors import InputError, unless_passing
-from ..kernels.arrays import batch_of
+from ..kernels.arrays import batch_of, trues
 from ..kernels.text.notices import notice
 from . import columns
 from .delimited import csv_rows
@@ -78,8 +78,8 @@ def line_rows(lines: Lines, kind: str, settings: Settings) -> Iterator[pa.Record
 
 def refuse_json(lines: pa.Array, source: str) -> None:
     first = pc.utf8_trim_whitespace(lines[:20])
-    objects = pc.match_substring_regex(first, r'^\{\s*"[^"]*"\s*:.*\}$').true_count
-    if objects and objects >= 0.9 * pc.not_equal(first, "").true_count:
+    objects = trues(pc.match_substring_regex(first, r'^\{\s*"[^"]*"\s*:.*\}$'))
+    if objects and objects >= 0.9 * trues(pc.not_equal(first, "")):
         raise InputError(f"{source} looks like JSON Lines. Add --input-format jsonl, or --input-format text.")
 
 

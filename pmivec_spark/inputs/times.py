@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError
-from ..kernels.arrays import strings
+from ..kernels.arrays import strings, trues
 
 BILLION, DAY = 10**9, 86_400
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
@@ -70,9 +70,9 @@ def _read(column: pa.Array, clock: bool) -> Times:
         return _from_numbers(column, clock)
     encoded = column.dictionary_encode()
     values = encoded.dictionary
-    if pc.match_substring_regex(values, _NUMBER).false_count:
+    if trues(pc.invert(pc.match_substring_regex(values, _NUMBER))):
         return Times(*(each[encoded.indices.to_numpy()] for each in _from_text(values)))
-    whole = not pc.match_substring_regex(values, "[.eE+]").true_count
+    whole = not trues(pc.match_substring_regex(values, "[.eE+]"))
     return _from_numbers(column.cast(pa.int64() if whole else pa.float64()), clock)
 
 

@@ -64,6 +64,11 @@ def route(destination: np.ndarray, parts: int) -> Iterator[tuple[int, np.ndarray
     return ((part, positions) for part, positions in enumerate(found) if len(positions))
 
 
+def trues(mask: pa.Array) -> int:
+    """Its own `true_count` can crash the process in pyarrow 14."""
+    return len(mask.filter(mask))
+
+
 def strings(values: pa.Array | pa.ChunkedArray | list[str]) -> pa.Array:
     """One array of large strings, the type that words have everywhere."""
     if isinstance(values, list):

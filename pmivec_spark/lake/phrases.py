@@ -5,6 +5,7 @@ import pyarrow.compute as pc
 
 from ..config import Settings
 from ..errors import InputError, unless_passing
+from ..kernels.arrays import trues
 from ..kernels.text.phrases import Phrases
 from ..kernels.text.tokenizers import Tokenizer
 from ..model.stored import StoredModel
@@ -31,7 +32,7 @@ def for_batch(lake: LakeAccess, settings: Settings, tokenizer: Tokenizer) -> Phr
     if settings.phrase_list:
         parts = known.table["parts"].combine_chunks() if known else pa.array([], pa.string())
         lists = (listed(settings, each)[0] for each in (tokenizer, Tokenizer("whitespace")))
-        if not known or all(pc.is_in(own, parts.cast(own.type)).false_count for own in lists):
+        if not known or all(trues(pc.is_in(own, parts.cast(own.type))) < len(own) for own in lists):
             raise InputError(
                 f"{settings.phrase_list} has phrases that the lake {lake.home} was not made with. "
                 "Leave out --phrase-list, or make a new lake."

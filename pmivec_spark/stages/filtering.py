@@ -17,7 +17,7 @@ from pyspark.sql import functions as sql
 from ..errors import InputError
 from ..inputs.delimited import FILTERED
 from ..inputs.parsing import Rows
-from ..kernels.arrays import columns_of
+from ..kernels.arrays import columns_of, trues
 from ..kernels.text.notices import is_notice, notice, tally_of
 from ..spark.flows import Flow
 from . import frames
@@ -54,7 +54,7 @@ def _survey(rows: pa.RecordBatch, source: str) -> _Survey:
             fitting = (
                 shape
                 for shape, form in _SHAPES.items()
-                if not pc.match_substring_regex(values, form).false_count
+                if not trues(pc.invert(pc.match_substring_regex(values, form)))
             )
             survey.shapes[name] = set(fitting)
         else:

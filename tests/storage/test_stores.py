@@ -86,7 +86,7 @@ def test_a_dropped_connection_asks_for_a_retry_and_a_missing_file_does_not(s3, c
     assert "missing or damaged" in cli.refuses(*ask, code=2)
 
 
-def test_a_version_is_downloaded_once_and_a_server_follows_the_next(s3, tmp_path):
+def test_a_version_isdownloaded_once_and_a_server_follows_the_next(s3, tmp_path):
     model = pmivec.load(address := "s3://bucket/user/ann/model")
     s3.dropped = "vectors.npy"
     assert pmivec.load(address).words == ["cat", "dog"] and model.latest() is model
@@ -141,7 +141,7 @@ class Blinking(Location):
     """A store that deletes a file before it replaces it, and has no conditional write."""
 
     meanwhile = staticmethod(lambda: None)
-    entry, delete, _download = LocalLocation.entry, LocalLocation.delete, LocalLocation._download
+    entry, delete, download = LocalLocation.entry, LocalLocation.delete, LocalLocation.download
 
     def children(self):
         return [entry for each in LocalLocation(self.uri).children() if (entry := (self / each.location.name).entry())]  # fmt: skip

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from ...config import Settings
 from ...errors import InputError
+from ..arrays import trues
 from .notices import DOUBT, LOOKED, MARKUP, REPEATED
 from .tokenizers import Split, Tokenizer
 
@@ -40,7 +41,7 @@ def _shapes(values: pa.Array) -> pa.Array:
 
 
 def _nearly_all(rows: pa.Array, pattern: str) -> bool:
-    return len(rows) >= _FEWEST_ROWS and pc.match_substring_regex(rows, pattern).true_count >= 0.9 * len(rows)
+    return len(rows) >= _FEWEST_ROWS and trues(pc.match_substring_regex(rows, pattern)) >= 0.9 * len(rows)
 
 
 def refuse_lists(values: pa.Array, source: str) -> None:

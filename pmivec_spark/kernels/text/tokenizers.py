@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import require
-from ..arrays import offsets_of, spans, string_bytes, strings
+from ..arrays import offsets_of, spans, string_bytes, strings, trues
 from . import words as rules
 
 _BOM = "\ufeff".encode()
@@ -93,7 +93,7 @@ class Tokenizer:
             return drop_blanks(coarse)
         odd = pc.match_substring_regex(coarse.words, rules.NOT_PLAIN)
         folded = self.normalize("\n".join(coarse.words.filter(odd).to_pylist()))
-        return _refine(coarse, odd, self._words(folded.split("\n") if odd.true_count else []))
+        return _refine(coarse, odd, self._words(folded.split("\n") if trues(odd) else []))
 
     def _words(self, fragments: list[str]) -> Split:
         """Of normalized text."""
