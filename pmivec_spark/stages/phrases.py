@@ -64,7 +64,8 @@ def listed(settings: Settings, tokenizer: Tokenizer) -> tuple[pa.Array, list[str
     """The parts of the user's own phrases, and the lines that are too short to be one."""
     words, codes, offsets = tokenizer.split(lines := strings(listed_phrases(settings)))
     parts = pc.binary_join(pa.LargeListArray.from_arrays(offsets, words.take(codes)), _SPACE)
-    return parts.filter(np.diff(offsets) > 1), lines.filter(np.diff(offsets) < 2).to_pylist()
+    several = np.diff(offsets) > 1
+    return parts.filter(pa.array(several)), lines.filter(pa.array(~several)).to_pylist()
 
 
 def applied(chunks: Flow[Chunk], found: Phrases) -> Flow[Chunk]:

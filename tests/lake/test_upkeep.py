@@ -5,7 +5,7 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 import reference
-from deltalake import DeltaTable
+from deltalake import DeltaTable, QueryBuilder
 from helpers import ROOT, stored_weights, topic_rows, write_rows
 
 import pmivec_spark as pmivec
@@ -37,6 +37,12 @@ def assert_counts(path, names):
     assert stored_weights(pmivec.load(path)) == reference.pair_weights(
         [row for n in names for row in ROWS[n]], 6
     )
+
+
+def column_of(table, name):
+    """By deltalake's own engine, since its pyarrow reader needs a newer pyarrow than our oldest."""
+    found = QueryBuilder().register("own", DeltaTable(table)).execute(f"SELECT {name} FROM own")
+    return set(found.read_all()[name].to_pylist())
 
 
 def holding(path, word):
@@ -78,7 +84,7 @@ def test_damaged_totals_and_a_stale_vectors_table_are_made_again(cli, path):
         "equal": False,
         "rebuilt": ["totals", "vectors"],
     }
-    assert set(DeltaTable(path / "vectors").to_pyarrow_table()["version"].to_pylist()) == {2}
+    assert column_of(path / "vectors", "version") == {2}
     assert cli("check", path, "--json").json["equal"]
     next(path.glob("totals/*/*.parquet")).unlink()
     cli("expire", path, "--batch", "a")
@@ -98,7 +104,7 @@ def test_erasure_leaves_no_byte_of_a_batch(spark, cli, path):
     assert_counts(path, "ac")
     assert SECRETS[0] not in served.latest() and Lake(path).erase("b")["version"] == 3
     for table, column, wanted in (("vectors", "word", set(served.latest())), ("counts", "batch", {"a", "c"})):
-        assert set(DeltaTable(path / table).to_pyarrow_table()[column].to_pylist()) == wanted
+        assert column_of(path / table, column) == wanted
         assert {
             row[0] for row in spark.read.format("delta").load(str(path / table)).select(column).collect()
         } == wanted

@@ -144,4 +144,5 @@ def without_zeros(sums: Sums) -> tuple[Sums, float]:
         return sums, residue
     ids = np.cumsum(used) - 1
     occurrences = [own[used] for own in sums.occurrences]
-    return Sums(sums.words.filter(used), occurrences, ids.take(b) << 32 | ids.take(a), sums.weights), residue
+    words = sums.words.filter(pa.array(used))
+    return Sums(words, occurrences, ids.take(b) << 32 | ids.take(a), sums.weights), residue
