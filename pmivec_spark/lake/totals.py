@@ -32,7 +32,9 @@ from ..storage.records import parquet_files
 from . import fading, rows, tables
 from .access import LakeAccess
 
-_SHARD_PAIRS = (200_000, 2_500_000)  # when the totals are made; they are made again at about four times this
+# When the totals are made. They are made again at about four times this, past which each of a shard's
+# arrays would be fresh memory, and fault in page by page.
+_SHARD_PAIRS = (200_000, 1_500_000)
 _PAIR_BYTES = 3
 _FINEST_BITS = 30  # of a faded weight, below the unit
 _RESIDUE = 1e-6

@@ -33,7 +33,8 @@ def count_words(
         def dictionaries() -> Iterator[WordCounts]:
             for chunk in own:
                 tally.update(chunk.tally)
-                yield WordCounts(chunk.words, chunk.occurrences)
+                if chunk.occurrences.any():  # most of a lake's totals have only pairs
+                    yield WordCounts(chunk.words, chunk.occurrences)
 
         yield from (addressed for part in combine_words(dictionaries()) for addressed in part.sharded(shards))
         yield 0, tally
