@@ -1,11 +1,12 @@
 """The manual's examples run, and its tables agree with the schemas."""
 
+import gzip
 import re
 import shlex
 import shutil
 
 import pytest
-from helpers import ROOT, topic_rows
+from helpers import ROOT, topic_rows, write_rows
 
 from pmivec_spark.storage import schemas
 
@@ -44,6 +45,19 @@ def test_the_shop_s_examples_run(spark, cli, tmp_path, monkeypatch):
         cli(*shlex.split(line)[1:])
     exec("\n".join(blocks("items.md", "python")), {})
     assert spark.read.parquet(str(tmp_path / "for-customers")).count() == 40 * 5
+
+
+def test_the_lake_s_examples_run(spark, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for day in range(1, 6):
+        rows = [[word.replace("t0w0", "physics") for word in row] for row in topic_rows(200, day)]
+        file = write_rows(tmp_path / f"logs/2026-01-0{day}/text.txt", rows)
+    (tmp_path / "day5.txt.gz").write_bytes(gzip.compress(file.read_bytes()))
+    upkeep = re.findall(r"^\| `(pmivec .*?)`", (ROOT / "docs/lake.md").read_text("utf-8"), re.MULTILINE)
+    for line in [*"".join(blocks("lake.md", "sh")).splitlines(), *upkeep]:
+        cli(*shlex.split(line, comments=True)[1:])
+    exec("\n".join(blocks("lake.md", "python")), names := {})
+    assert names["model"].version == 4
 
 
 @pytest.mark.parametrize(("table", "schema"), [
