@@ -46,8 +46,10 @@ class LakeAccess:
     def _settled(self) -> State:
         """A run that died may only be asleep. An empty commit takes the number that it would publish with."""
         state = ledger.latest(self.home) or State({}, {})
-        if state.pending and (log := tables.vectors_log(self.home)).version == state.pending["after"]:
-            log.commit({})
+        if state.pending:
+            if (log := tables.vectors_log(self.home)).version == state.pending["after"]:
+                log.commit({})
+            state = ledger.latest(self.home) or state
         return replace(state, pending=None)
 
     def locate(self, path: PathLike) -> Location:

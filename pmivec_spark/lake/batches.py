@@ -81,8 +81,10 @@ def ingest(
             "Match it with --follow, or use --replace."
         )
     key = _input_key(found, settings) if found else None
-    writes = set(earlier.writes if earlier else ())
-    whole = tables.whole_writes(lake.home, writes).keys() == writes and name not in lake.state.damaged
+    whole = not earlier or (
+        name not in lake.state.damaged
+        and len(tables.whole_writes(lake.home, earlier.writes)) == len(earlier.writes)
+    )
     if earlier and whole and key and earlier.input_key == key:
         return _summary(lake, name, "unchanged")
     if not (whole or replace):

@@ -12,13 +12,14 @@ from .publishing import publish
 
 def erase(lake: LakeAccess, name: str) -> dict[str, Any]:
     """One commit forgets the batch, and a rerun finishes the deleting that follows."""
-    expiry.check_known(lake, name)
     before = lake.state
-    if name not in before.erased:
+    if name not in (night["date"] for night in before.gated):  # whose words a candidate may hold
+        expiry.check_known(lake, name)
+    if name not in before.erased or before.candidate:
         lake.change(
             batches={each: batch for each, batch in before.batches.items() if each != name},
             expired=list(dict.fromkeys([*before.expired, name])),
-            erased=[*before.erased, name],
+            erased=list(dict.fromkeys([*before.erased, name])),
             versions=[replace(version, folder=None) for version in before.versions],
             totals=None,
             candidate=None,

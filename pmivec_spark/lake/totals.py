@@ -6,8 +6,8 @@ Gives the driver: a few sums for each shard, which hold what was read to the led
 
 import math
 import statistics
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -35,6 +35,7 @@ from .access import LakeAccess
 # When the totals are made. They are made again at about four times this, past which each of a shard's
 # arrays would be fresh memory, and fault in page by page.
 _SHARD_PAIRS = (200_000, 1_500_000)
+_TASK_SHARDS = (1, 6)
 _PAIR_BYTES = 3
 _FINEST_BITS = 30  # of a faded weight, below the unit
 _RESIDUE = 1e-6
@@ -105,7 +106,8 @@ def brought_up(lake: LakeAccess, settings: Settings) -> Summed:
             if summed := _on(base, lake, settings, files, changes, decay, _digest(lake)):
                 return summed
             lake.progress.warn("The running totals do not match the batches, so they are made again.")
-    grid = _grid(lake, sum(entry.size for write in wanted for entry in files[write]) // _PAIR_BYTES)
+    stored = sum(entry.size for write in wanted for entry in files[write]) // _PAIR_BYTES
+    grid = _grid(lake, max(stored, base.pairs if base else 0))
     with lake.noting_damage():
         return _summed(lake, settings, files, {write: (1, weight) for write, weight in wanted.items()}, grid)
 
@@ -158,7 +160,7 @@ def _summed(
         for shard, own in totals.sharded(chunk, grid):
             yield shard, Change(own, (sign, weight)[: 1 + fades])
 
-    def receive(shard: int, parts: Iterator[Any]) -> Iterator[Any]:
+    def receive(shard: int, parts: list[Any]) -> Iterator[Any]:
         old, labels, sums = list[pa.RecordBatch](), list[WordCounts](), Counter[str]()
 
         def changed() -> Iterator[Change]:
@@ -195,7 +197,9 @@ def _summed(
         folder = lake.home / TOTALS / base.folder
         stored, error = {"": parquet_files(folder)}, {"": InputError(f"{folder} is damaged.")}
         flows += [rows.read(engine, stored, schemas.LAKE_TOTALS, error, partial(_addressed, grid))]
-    flow = engine.shuffled_together(flows, grid * grid, receive).keep()
+    tasks = sizing.tasks(grid * grid, _TASK_SHARDS, engine.slots())
+    addressed = [flow.map(lambda sent: (sent[0] % tasks, sent)) for flow in flows]
+    flow = engine.shuffled_together(addressed, tasks, partial(_by_shard, receive)).keep()
     sums = flow.flat_map(lambda each: [each] if isinstance(each, Counter) else []).total(_added)
     for name, batch in lake.state.batches.items():
         if (
@@ -204,6 +208,14 @@ def _summed(
         ):
             raise tables.damaged(lake.home, name)
     return Summed(flow, sums, grid, base is None)
+
+
+def _by_shard(receive: Callable[[int, Any], Iterator[Any]], _: int, sent: Iterator[Any]) -> Iterator[Any]:
+    parts = defaultdict(list)
+    for shard, part in sent:
+        parts[shard].append(part)
+    for shard in sorted(parts):
+        yield from receive(shard, parts.pop(shard))
 
 
 def _addressed(grid: int, _: str, row: pa.RecordBatch) -> list[tuple[int, pa.RecordBatch]]:

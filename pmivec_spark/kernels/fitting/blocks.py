@@ -84,6 +84,7 @@ class Layout(NamedTuple):
     column_chance: np.ndarray
     words: np.ndarray  # by block and row
     block_offsets: np.ndarray
+    roles: np.ndarray  # by word id: 2 if it is a row, plus 1 if it is a column
 
     @classmethod
     def of(cls, rows: np.ndarray, blocks: np.ndarray, columns: np.ndarray, chance: np.ndarray) -> "Layout":
@@ -92,7 +93,10 @@ class Layout(NamedTuple):
         block_of[rows], column_of[columns] = blocks, np.arange(len(columns))
         words, offsets = rows[np.argsort(blocks, kind="stable")], offsets_of(np.bincount(blocks))
         row_of[words] = np.arange(len(words)) - offsets[block_of[words]]
-        return cls(block_of, row_of, column_of, chance, chance[columns], words.astype(np.int32), offsets)
+        roles = (2 * (block_of >= 0) + (column_of >= 0)).astype(np.uint8)
+        return cls(
+            block_of, row_of, column_of, chance, chance[columns], words.astype(np.int32), offsets, roles
+        )
 
     @property
     def blocks(self) -> int:
@@ -130,6 +134,8 @@ class Block(NamedTuple):
 
 def entries(pairs: Pairs, layout: Layout, unit: int) -> Iterator[tuple[int, np.ndarray]]:
     """Both directions of each pair, each addressed to its word's block."""
+    if len(layout.words) < len(layout.chance) / 2:  # most pairs may be of no use, which is quick to see
+        pairs = _wanted(pairs, layout)
     found, block = np.empty((2, len(pairs.a)), np.int64), np.empty((2, len(pairs.a)), np.int32)
     for span in strides(len(pairs.a), _STRIDE):
         a, b, weight = pairs.a[span].astype(np.intp), pairs.b[span].astype(np.intp), pairs.weight[span]
@@ -143,6 +149,12 @@ def entries(pairs: Pairs, layout: Layout, unit: int) -> Iterator[tuple[int, np.n
     return (
         (number, found.take(kept).view(np.uint64)) for number, kept in route(block.ravel(), layout.blocks)
     )
+
+
+def _wanted(pairs: Pairs, layout: Layout) -> Pairs:
+    a, b = (layout.roles.take(ids) for ids in pairs[:2])
+    kept = np.flatnonzero(a >> 1 & b | b >> 1 & a)
+    return pairs if len(kept) == len(a) else Pairs(*(column.take(kept) for column in pairs))
 
 
 def pack(number: int, parts: Iterable[np.ndarray], layout: Layout, objective: Objective) -> Block:
