@@ -10,12 +10,14 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from zipimport import zipimporter
 
 # numpy's names, old and new. It passes over those that it does not know.
 _AVX512 = (
     "X86_V4 AVX512F AVX512CD AVX512_KNL AVX512_KNM AVX512_SKX AVX512_CLX AVX512_CNL AVX512_ICL AVX512_SPR"
 )
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_SPARK_ARCHIVE = re.compile(r"/(pyspark\.zip|py4j-[^/]*\.zip|spark-core_[^/]*\.jar)(/|$)")
 _frozen_modules = 0
 
 
@@ -54,7 +56,15 @@ def _run(_: object, work: Callable[..., Any], *arguments: Any) -> Any:
     if len(sys.modules) > _frozen_modules:  # Spark collects garbage after each task; imports hold none
         _frozen_modules = len(sys.modules)
         gc.freeze()
+        _trust_spark_archives()
     return work(*arguments)
+
+
+def _trust_spark_archives() -> None:
+    """Older Sparks have Python list their own archives again before every task, which takes 0.2 s."""
+    for path, finder in list(sys.path_importer_cache.items()):
+        if isinstance(finder, zipimporter) and _SPARK_ARCHIVE.search(path):
+            vars(finder)["invalidate_caches"] = lambda: None
 
 
 def own_folders(name: str) -> list[str]:

@@ -23,3 +23,20 @@ worker.prepare = lambda: print("numpy" in sys.modules)
 print(pickle.load(sys.stdin.buffer)([1, 2]))"""
     said = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(worker.task(np.sum)))
     assert said.split() == [b"False", b"3"]
+
+
+def test_after_a_task_only_the_user_s_archives_are_listed_again(tmp_path):
+    code = """import importlib.util, os, sys, zipfile
+from pmivec_spark.spark import worker
+for name in ("pyspark", "own"):
+    with zipfile.ZipFile(f"{name}.zip", "w") as archive:
+        archive.writestr(f"first_{name}.py", "")
+    sys.path.append(os.path.abspath(f"{name}.zip"))
+    importlib.import_module(f"first_{name}")
+worker.task(int)()
+for name in ("pyspark", "own"):
+    with zipfile.ZipFile(f"{name}.zip", "a") as archive:
+        archive.writestr(f"second_{name}.py", "")
+importlib.invalidate_caches()
+print(*(bool(importlib.util.find_spec(f"second_{name}")) for name in ("pyspark", "own")))"""
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split() == [b"False", b"True"]
