@@ -17,6 +17,7 @@ def blocks(page, language):
     )
 
 
+@pytest.mark.slow
 def test_the_examples_run(spark, cli, wikipedia, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "corpus").mkdir()
@@ -47,6 +48,7 @@ def test_the_shop_s_examples_run(spark, cli, tmp_path, monkeypatch):
     assert spark.read.parquet(str(tmp_path / "for-customers")).count() == 40 * 5
 
 
+@pytest.mark.slow
 def test_the_lake_s_examples_run(spark, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for day in range(1, 6):

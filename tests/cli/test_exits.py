@@ -9,7 +9,7 @@ from helpers import run_pmivec, topic_rows, write_parquet, write_rows
 import pmivec_spark as pmivec
 from pmivec_spark.lake import Lake
 
-pytestmark = pytest.mark.spark
+pytestmark = [pytest.mark.spark, pytest.mark.slow]
 
 
 def error_of(code, *arguments):

@@ -31,6 +31,7 @@ def make_source(spark, path, rows, feed=True):
     return f"delta.`{path}`"
 
 
+@pytest.mark.slow
 def test_counts_after_a_seeded_sequence_of_changes_are_those_of_a_fresh_count(spark, tmp_path):
     lake, chooser, batches = Lake(tmp_path / "lake"), random.Random(7), {}
     source = make_source(spark, tmp_path / "source", topic_rows(40, 99))
@@ -132,6 +133,7 @@ def test_refresh_keeps_coordinates_and_versions(cli, tmp_path, form):
         assert cli("history", path, "--json").json["current"] == 1 == table["version"][0]
 
 
+@pytest.mark.slow
 def test_a_source_that_cannot_be_followed_names_the_way_to_rebuild(spark, cli, tmp_path):
     path, follow = tmp_path / "source", ("ingest", tmp_path / "lake", tmp_path / "source", "--follow")
     source = make_source(spark, path, topic_rows(40), feed=False)

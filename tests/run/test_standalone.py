@@ -166,6 +166,7 @@ sys.exit("both writers committed")
         assert (locate(model.info()["tables"]["pmi_table"]) / "_SUCCESS").read_json()["committer"] == "magic"
 
 
+@pytest.mark.slow
 def test_spark_connect_trains_the_same_model_and_applies_a_large_one(spark, topics, tmp_path):
     with connect_server(tmp_path) as url:
         flags = ("--dim", 8, "--passes", 4, "--core-words", 60, "--master", url)

@@ -29,6 +29,7 @@ SITE = {
 
 
 @pytest.mark.spark
+@pytest.mark.slow
 @pytest.mark.parametrize("submitted", [False, True])
 def test_a_session_that_we_start_keeps_the_site_s_settings(tmp_path, submitted):
     from pmivec_spark.spark import compat, jars
