@@ -18,6 +18,7 @@ from .stored import StoredModel
 LEAST_COUNT = 5  # in either version, for a pair to be tested
 FALSE_ALARMS = 0.05  # the chance that any of the pairs shown changed by chance alone
 NEIGHBORS, OF_WORDS, AMONG_WORDS = 10, 3000, 30_000
+LEAST_SEEN = 20  # in both versions; a rarer word's neighbours change by chance
 _MOST_PAIRS = 3_000_000
 
 
@@ -107,7 +108,8 @@ def _pairs(
 
 def _neighbors(old: StoredModel, new: StoredModel, old_row: np.ndarray, top: int) -> list[dict[str, Any]]:
     """Of the frequent words, those whose nearest neighbours in one version are furthest off in the other."""
-    shared = np.flatnonzero(old_row >= 0)[:AMONG_WORDS]
+    settled = (old_row >= 0) & (np.minimum(new.counts, old.counts[old_row]) >= LEAST_SEEN)
+    shared = np.flatnonzero(settled)[:AMONG_WORDS]
     if len(shared) < 3:
         return []
     units = [

@@ -141,6 +141,7 @@ def test_changes_finds_what_was_planted_and_little_else(cli, tmp_path):
             + [planted] * 40
             + [[word, "t0w0"]] * 6
             + [["mover", f"t{seed + 4}w{n % 9}"] for n in range(40)]
+            + [["seldom", f"t{seed}w{n % 9}"] for n in range(12)]
         )
         lake.ingest(write_rows(tmp_path / "a.txt", rows), "a", replace=True, tokenizer="whitespace")
         lake.refresh(dim=8, force=True)
@@ -159,6 +160,7 @@ def test_changes_finds_what_was_planted_and_little_else(cli, tmp_path):
         found["rose"][0]["count"] == [0, 40]
         and found["pairs_rose"] + found["pairs_fell"] < 6 < found["pairs_tested"]
     )
+    assert "seldom" not in [each["word"] for each in found["neighbors"]]
     assert found["neighbors"][0]["word"] == "mover" and found["neighbors"][0]["gained"][0]["word"].startswith(
         "t5"
     )
