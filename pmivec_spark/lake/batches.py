@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
 from functools import partial
@@ -15,7 +14,7 @@ from ..errors import InputError
 from ..inputs import files
 from ..inputs.dictionary import tokenizer_of
 from ..inputs.tallies import check_tally, texts_taken
-from ..kernels.counting.chunks import Counted
+from ..kernels.counting.chunks import Counted, added_tallies
 from ..kernels.counting.condensing import DIGEST_MODULUS, condense, digest, scaled
 from ..kernels.text.phrases import Phrases
 from ..kernels.text.tokenizers import Tokenizer
@@ -147,7 +146,7 @@ class _Ingestion:
         if base is None:
             self._commit(batch)
             return "replaced" if earlier else "added"
-        figures = dict(_added(map(Counter, (base.figures, batch.figures))))
+        figures = dict(added_tallies(map(Counter, (base.figures, batch.figures))))
         total = (base.digest + batch.digest) % DIGEST_MODULUS
         self._commit(changed(batch, writes=base.writes + batch.writes, digest=total, figures=figures))
         return "updated" if batch.writes else "unchanged"
@@ -216,7 +215,7 @@ def _count(
         source = pipeline.Source.of(run, corpus, tokenizer, known)
         chunks, counts.phrases = source.chunks(), source.phrases
         with run.progress.stage("pairs"):
-            tally = chunks.map(lambda chunk: chunk.tally).total(_added)
+            tally = chunks.map(lambda chunk: chunk.tally).total(added_tallies)
             tally.update(source.tally)
             counts.tally.update({what: sign * number for what, number in tally.items()})
             if tally["tokens"] or tally["pair_events"]:
@@ -229,13 +228,6 @@ def _count(
                 counts.digest = (counts.digest + kept.map(digest).total(sum)) % DIGEST_MODULUS
         source.check_unchanged()
     return counts
-
-
-def _added(tallies: Iterable[Counter[str]]) -> Counter[str]:
-    total: Counter[str] = Counter()
-    for tally in tallies:
-        total.update(tally)
-    return total
 
 
 def _summary(lake: LakeAccess, name: str, status: str) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """Parquet files of a few large rows, which is how a lake holds counts.
 
 Tasks open a plain path themselves. Other file systems go through Spark SQL, which has their credentials.
+What a task runs names nothing of this package, not even `T`, or each worker would import the whole pipeline.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -52,7 +53,7 @@ def read(
     found = [(group, entry) for group, entries in files.items() for entry in entries]
     groups = {entry.location.name: group for group, entry in found}
 
-    def each(batches: Iterable[pa.RecordBatch], name: str | None = None) -> Iterator[T]:
+    def each(batches: Iterable[pa.RecordBatch], name: str | None = None) -> Iterator[Any]:
         for row in (batch[index : index + 1] for batch in batches for index in range(len(batch))):
             group = groups[name or row["file"][0].as_py().rpartition("/")[2]]
             try:
@@ -60,7 +61,7 @@ def read(
             except (OSError, IndexError, ValueError, pa.ArrowException) as error:
                 raise damaged[group] from error
 
-    def in_file(file: Location, part: int, parts: int) -> Iterator[T]:
+    def in_file(file: Location, part: int, parts: int) -> Iterator[Any]:
         try:
             with pq.ParquetFile(file.uri) as parquet:
                 own = range(part, parquet.num_row_groups, parts)

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Collection, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -89,7 +89,7 @@ def read_counts(
     """`work` gets each chunk's write, the chunk as it was stored, and the same in the units of `settings`."""
     resolution, unit, detail = settings.resolution, settings.weight_unit, settings.detail
 
-    def unpacked(write: str, row: pa.RecordBatch) -> Iterable[T]:
+    def unpacked(write: str, row: pa.RecordBatch) -> Iterable[Any]:
         factors = resolution // row["resolution"][0].as_py(), unit // row["weight_unit"][0].as_py()
         chunk = packing.chunk_in(row, detail)
         return work(write, chunk, chunk if factors == (1, 1) else scaled(chunk, *factors))

@@ -6,8 +6,8 @@ Gives the driver: a few sums for each shard, which hold what was read to the led
 
 import math
 import statistics
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -19,7 +19,7 @@ from ..cluster import sizing
 from ..config import Settings
 from ..errors import InputError
 from ..kernels.counting import packing, totals
-from ..kernels.counting.chunks import Chunk, Counted
+from ..kernels.counting.chunks import Chunk, Counted, added_tallies
 from ..kernels.counting.condensing import DIGEST_MODULUS, digest
 from ..kernels.counting.totals import Change, Sums
 from ..kernels.counting.vocabulary import WordCounts, merge_words
@@ -196,11 +196,11 @@ def _summed(
     if base:
         folder = lake.home / TOTALS / base.folder
         stored, error = {"": parquet_files(folder)}, {"": InputError(f"{folder} is damaged.")}
-        flows += [rows.read(engine, stored, schemas.LAKE_TOTALS, error, partial(_addressed, grid))]
+        flows += [rows.read(engine, stored, schemas.LAKE_TOTALS, error, partial(packing.addressed, grid))]
     tasks = sizing.tasks(grid * grid, _TASK_SHARDS, engine.slots())
     addressed = [flow.map(lambda sent: (sent[0] % tasks, sent)) for flow in flows]
-    flow = engine.shuffled_together(addressed, tasks, partial(_by_shard, receive)).keep()
-    sums = flow.flat_map(lambda each: [each] if isinstance(each, Counter) else []).total(_added)
+    flow = engine.shuffled_together(addressed, tasks, partial(totals.by_shard, receive)).keep()
+    sums = flow.flat_map(lambda each: [each] if isinstance(each, Counter) else []).total(added_tallies)
     for name, batch in lake.state.batches.items():
         if (
             set(batch.writes) <= changes.keys()
@@ -208,26 +208,6 @@ def _summed(
         ):
             raise tables.damaged(lake.home, name)
     return Summed(flow, sums, grid, base is None)
-
-
-def _by_shard(receive: Callable[[int, Any], Iterator[Any]], _: int, sent: Iterator[Any]) -> Iterator[Any]:
-    parts = defaultdict(list)
-    for shard, part in sent:
-        parts[shard].append(part)
-    for shard in sorted(parts):
-        yield from receive(shard, parts.pop(shard))
-
-
-def _addressed(grid: int, _: str, row: pa.RecordBatch) -> list[tuple[int, pa.RecordBatch]]:
-    row = row if row.get_total_buffer_size() < 2 * row.nbytes else row.take([0])  # or its neighbours go too
-    return [(row["shard"][0].as_py() % (grid * grid), row)]
-
-
-def _added(parts: Iterable[Counter[str]]) -> Counter[str]:
-    total: Counter[str] = Counter()
-    for part in parts:
-        total.update(part)
-    return total
 
 
 def store(lake: LakeAccess, summed: Summed, settings: Settings, folder: str, version: int | None) -> Totals:

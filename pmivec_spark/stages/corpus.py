@@ -223,7 +223,9 @@ def _even_groups(kind: str, files: list[Entry], settings: Settings, slots: int) 
                 range(top, min(top + _PART_BYTES, file.size)) for top in range(0, file.size, _PART_BYTES)
             )
             parts += (_Part(len(span), file.location.uri, span) for span in spans)
-    count = min(len(parts), sizing.tasks(sum(part.size for part in parts), sizing.INPUT_BYTES, slots))
+    # A slot without a part gets an empty group, and so starts its Python worker before a stage waits for it.
+    tasks = sizing.tasks(sum(part.size for part in parts), sizing.INPUT_BYTES, slots)
+    count = min(max(len(parts), slots), tasks)
     groups, loads = [list[_Part]() for _ in range(count)], [(0, group) for group in range(count)]
     for part in sorted(parts, key=lambda part: -part.size):
         load, lightest = loads[0]

@@ -1,7 +1,7 @@
 """Chunks: parts of a corpus that carry their own small dictionary, and so need no vocabulary."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -143,3 +143,11 @@ def distinct_in_rows(codes: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray
     keys = np.sort(np.repeat(rows[:-1], np.diff(offsets)) | codes)
     keys = keys[np.diff(keys, prepend=-1) != 0]
     return (keys & 0xFFFFFFFF).astype(np.int32), np.searchsorted(keys, rows)
+
+
+def added_tallies(tallies: Iterable[Counter[str]]) -> Counter[str]:
+    """Unlike `+`, this keeps what is not positive."""
+    total: Counter[str] = Counter()
+    for tally in tallies:
+        total.update(tally)
+    return total

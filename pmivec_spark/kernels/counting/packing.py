@@ -60,6 +60,12 @@ def totals_row(shard: int, sums: Sums | WordCounts) -> pa.RecordBatch:
     return pa.record_batch([*columns, _as_list(faded[0]) if faded else [None]], schema=schemas.LAKE_TOTALS)
 
 
+def addressed(grid: int, _: str, row: pa.RecordBatch) -> list[tuple[int, pa.RecordBatch]]:
+    """A row of the totals, with its shard."""
+    row = row if row.get_total_buffer_size() < 2 * row.nbytes else row.take([0])  # or its neighbours go too
+    return [(row["shard"][0].as_py() % (grid * grid), row)]
+
+
 def sums_in(row: pa.RecordBatch) -> Sums | WordCounts:
     words, occurrences = own = _dictionary(row)
     if row["pairs"].null_count:

@@ -6,8 +6,10 @@ dictionary holds only two classes, and its pairs stay sorted while words come an
 Whole numbers say exactly which pairs there are. With fading, a float beside each has its weight by age.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -82,6 +84,14 @@ def sharded(chunk: Counted, grid: int) -> Iterator[tuple[int, Counted]]:
 
 def sharded_labels(labels: Chunk, sign: int, grid: int) -> Iterator[tuple[int, WordCounts]]:
     return WordCounts(labels.words, labels.occurrences * sign).sharded(grid * grid)
+
+
+def by_shard(receive: Callable[[int, Any], Iterator[Any]], _: int, sent: Iterator[Any]) -> Iterator[Any]:
+    parts = defaultdict(list)
+    for shard, part in sent:
+        parts[shard].append(part)
+    for shard in sorted(parts):
+        yield from receive(shard, parts.pop(shard))
 
 
 def net(changes: Iterable[Change], fading: bool, detail: str | None) -> Sums:
