@@ -1,13 +1,12 @@
 """`pmivec preview`: a sample of the input as training would see it, without Spark."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from ..config import Settings
 from ..errors import InputError
-from ..kernels.counting.chunks import Baskets, Chunk, Sequences
+from ..kernels.counting.chunks import Baskets, Chunk, Sequences, added_tallies
 from ..kernels.counting.vocabulary import WordCounts, merge_words
 from ..kernels.text import pieces
 from ..progress import DROPPED, Progress
@@ -41,9 +40,7 @@ def preview(paths: list[str], settings: Settings) -> tuple[dict[str, Any], Input
     else:
         cut = (piece for batch, source in rows for piece in pieces.cut(batch, source, settings, tokenizer))
         chunks = [pieces.to_chunk(piece, settings, tokenizer) for piece in cut]
-    tally, warnings, refusal = Counter[str](), inputs.warnings(), None
-    for chunk in chunks:
-        tally.update(chunk.tally)
+    tally, warnings, refusal = added_tallies(chunk.tally for chunk in chunks), inputs.warnings(), None
     try:
         check_tally(tally, settings, _Listener(warnings))
     except InputError as error:

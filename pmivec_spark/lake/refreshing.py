@@ -10,6 +10,7 @@ from .. import config, pipeline
 from ..config import Gate, Settings
 from ..errors import DivergedError, GateError, InputError
 from ..kernels.arrays import dots
+from ..kernels.counting.chunks import added_tallies
 from ..kernels.fitting.earlier import Earlier
 from ..kernels.text.tokenizers import Tokenizer
 from ..model import search
@@ -203,9 +204,8 @@ def fitted(
     cold: bool,
     name: str,
 ) -> StoredModel:
-    state, read, start = lake.state, Counter[str](), None
-    for batch in state.batches.values():
-        read.update(batch.figures)
+    state, start = lake.state, None
+    read = added_tallies(Counter(batch.figures) for batch in state.batches.values())
     if earlier and (earlier.dim, earlier.settings["form"]) == (settings.dim, settings.form):
         same = all(
             earlier.settings[n] == getattr(settings, n) for n in config.names_of("fit") if n != "passes"

@@ -13,7 +13,7 @@ import numpy as np
 from ..config import MAX_WORDS, Settings
 from ..errors import InputError, TooLittleError
 from ..inputs.tallies import check_tally
-from ..kernels.counting.chunks import Chunk
+from ..kernels.counting.chunks import Chunk, added_tallies
 from ..kernels.counting.vocabulary import WordCounts, combine_words, joined, merge_words
 from ..progress import Progress
 from ..spark.flows import Flow
@@ -60,9 +60,7 @@ def count_words(
     counted = chunks.pipe(send).shuffle(shards, receive)
     parts, tallies, highest = zip(*counted.collect(), strict=True)
     counted.release()
-    tally = tally.copy()
-    for each in tallies:
-        tally.update(each)
+    tally = added_tallies([tally, *tallies])
     check_tally(tally, settings, progress)
     vocabulary = joined(parts).most_frequent(settings.max_vocab)
     if not len(vocabulary.words):
