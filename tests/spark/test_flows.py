@@ -1,5 +1,4 @@
 import os
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,18 @@ def engine(spark):
         yield engine
 
 
+def mapped_file_finder():
+    """A function that Spark can send by value, since its workers cannot import this module."""
+
+    def mapped_file(array):
+        for line in Path("/proc/self/maps").read_text().splitlines():
+            start, end = (int(address, 16) for address in line.split()[0].split("-"))
+            if start <= array.ctypes.data < end:
+                return "".join(line.split(maxsplit=5)[5:])
+
+    return mapped_file
+
+
 @ROUTES
 def test_a_pinned_flow_is_computed_once_and_a_lost_file_only_for_its_partition(route, engine, tmp_path):
     def made(number):
@@ -23,15 +34,10 @@ def test_a_pinned_flow_is_computed_once_and_a_lost_file_only_for_its_partition(r
             log.write(f"{number}")
         return np.full(1000, number)
 
-    def mapped_file(_):
-        return next(
-            line.split()[-1]
-            for line in Path("/proc/self/maps").read_text().splitlines()
-            if "/pmivec-" in line
-        )
-
     pinned = engine.spread([[0], [1], [2]]).map(made).pin()
-    files = pinned.map(mapped_file).collect()
+    files = pinned.map(mapped_file_finder()).collect()
+    # These are deleted below, so each must be the very file that was made for its array.
+    assert [np.fromfile(file, np.int64, 1000).tolist() for file in files] == [[n] * 1000 for n in range(3)]
     assert pinned.map(np.sum).collect() == [0, 1000, 2000] and sorted((tmp_path / "made").read_text()) == [
         "0",
         "1",
@@ -42,7 +48,8 @@ def test_a_pinned_flow_is_computed_once_and_a_lost_file_only_for_its_partition(r
     for _ in range(3):  # the second miss computes all three once more, and Spark then keeps them
         assert pinned.map(np.sum).collect() == [0, 1000, 2000]
     assert sorted((tmp_path / "made").read_text()[4:]) == ["0", "1", "2"]
-    shutil.rmtree(Path(files[0]).parent)
+    os.unlink(files[0])
+    os.unlink(files[2])
     sent = pinned.map(lambda array: (0, array)).shuffle(2, lambda shard, arrays: [(shard, len(list(arrays)))])
     assert sent.collect() == [(0, 3), (1, 0)]
 
@@ -51,15 +58,9 @@ def test_a_pinned_flow_is_computed_once_and_a_lost_file_only_for_its_partition(r
 def test_tasks_map_a_shared_array_and_do_not_copy_it(route, engine):
     shared = engine.share(np.arange(1_000_000), engine)
 
-    def look(_):
-        array = shared()
-        for line in Path("/proc/self/maps").read_text().splitlines():
-            start, end = (int(address, 16) for address in line.split()[0].split("-"))
-            if start <= array.ctypes.data < end:
-                return int(array[-1]), line.split()[5:]
-
-    one, other = engine.spread([[0], [1]]).map(look).collect()
-    assert one == other and one[0] == 999_999 and one[1][0].startswith("/")
+    mapped_file = mapped_file_finder()
+    one, other = engine.spread([[0], [1]]).map(lambda _: (int(shared()[-1]), mapped_file(shared()))).collect()
+    assert one == other and one[0] == 999_999 and one[1].startswith("/")
 
 
 @ROUTES
