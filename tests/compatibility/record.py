@@ -10,12 +10,15 @@ import json
 import shutil
 import sys
 import tempfile
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 HERE = Path(__file__).parent
 PUBLIC_MODULES = ("pmivec_spark", "pmivec_spark.ml", "pmivec_spark.lake")
 FIT = {"dim": 6, "passes": 8, "min_count": 3}
+LOG = {"column": "item", "group_by": "user", "label": "name", "preset": "items"}
+KINDS = {"sequences": {"order_by": "time"}, "baskets": {"baskets": True}}
 
 
 def commands():
@@ -80,6 +83,57 @@ def answers(model):
     }
 
 
+def item_answers(model):
+    return {
+        "words": model.words,
+        "counts": model.counts.tolist(),
+        "settings": model.settings,
+        "pair": model.pair("t0w0", "t0w1"),
+        "label": model.label("t2w3"),
+        "recommended": model.recommend(["t1w4", "t2w3"], 5),
+        "reason": model.explain(["t2w3"], 1)[0][2:],
+    }
+
+
+def write_log(folder, day):
+    """A day of a shop's events. Each user's come three at a time, so their times are tied."""
+    from helpers import topic_rows
+
+    events = (
+        f"{day}-{user},{place // 3},{item},Name of {item}\n"
+        for user, row in enumerate(topic_rows(120, day))
+        for place, item in enumerate(row)
+    )
+    (path := folder / f"2026-01-0{day}.csv").write_text("user,time,item,name\n" + "".join(events))
+    return path
+
+
+def write_stored_items(folder):
+    """Models of sequences and of baskets, and a lake of each that has faded, expired, gated and erased."""
+    import pmivec_spark as pmivec
+    from pmivec_spark.lake import GateError, Lake
+
+    logs, found = [write_log(folder, day) for day in range(1, 7)], {}
+    for name, kind in KINDS.items():
+        settings = LOG | kind | FIT
+        model = pmivec.train(logs[0], folder / name, hold_out_last=True, **settings)
+        lake = Lake(folder / f"{name} lake")
+        lake.nightly(folder / "{date}.csv", from_date="2026-01-01", to_date="2026-01-03", **settings)
+        lake.erase("2026-01-02")
+        for day in (4, 5):
+            lake.nightly(folder / "{date}.csv", f"2026-01-0{day}", keep=3, half_life="2d", **settings)
+        with suppress(GateError):
+            lake.nightly(folder / "{date}.csv", "2026-01-06", max_drift=0, **settings)
+        found[name] = {
+            "model": item_answers(model),
+            "evaluation": model.evaluate()["recommendations"],
+            "lake": item_answers(pmivec.load(folder / f"{name} lake")),
+            "candidate": item_answers(pmivec.load(folder / f"{name} lake", "candidate")),
+            "history": lake.history(),
+        }
+    return found
+
+
 def write_stored(folder):
     """A model, a signed one with folded-in words, counts, a lake and two Spark ML pipelines."""
     from helpers import topic_rows, write_rows
@@ -101,6 +155,7 @@ def write_stored(folder):
     spark = SparkSession.builder.master("local[2]").config("spark.driver.host", "127.0.0.1").getOrCreate()
     pmivec.train(days[0], folder / "model", **FIT)
     pmivec.train(days[0], folder / "signed", form="signed", core_words=60, **FIT)
+    pmivec.train(days[0], folder / "phrases", phrases=True, phrase_threshold=0.2, hold_out=0.2, **FIT)
     pmivec.count(days[0], folder / "counts", min_count=3)
     frame = spark.createDataFrame([(" ".join(row),) for row in topic_rows(150)], ["text"])
     word2vec = Word2Vec(inputCol="words", outputCol="vector", vectorSize=6, settings={"passes": 8})
@@ -110,9 +165,11 @@ def write_stored(folder):
     return {
         "model": answers(pmivec.load(folder / "model")),
         "signed": answers(pmivec.load(folder / "signed")),
+        "phrases": answers(pmivec.load(folder / "phrases")),
         "lake": answers(pmivec.load(folder / "lake")),
         "lake version 1": answers(pmivec.load(folder / "lake", version=1)),
         "history": lake.history(),
+        "items": write_stored_items(folder),
         "pipeline": [row.vector.tolist() for row in fitted.transform(frame).head(3)],
     }
 

@@ -48,8 +48,8 @@ def assert_holds(now, then):
         assert now == (pytest.approx(then, abs=1e-5) if isinstance(then, float) else then)
 
 
-def test_the_first_release_is_held():
-    assert "93bef5e" in [path.name for path in RELEASES]
+def test_every_release_is_held():
+    assert [path.name for path in RELEASES] == ["93bef5e", "b3eb0c4"]
 
 
 def test_commands_and_flags_remain(release):
@@ -73,15 +73,28 @@ def test_python_names_and_signatures_remain(release):
 
 def test_stored_models_and_lakes_answer_the_same(release, stored):
     then = recorded(release, "answers")
-    for name in ("model", "signed", "lake"):
+    for name in then.keys() & {"model", "signed", "phrases", "lake"}:
         assert_holds(record.answers(pmivec.load(stored / name)), then[name])
     assert_holds(record.answers(pmivec.load(stored / "lake", version=1)), then["lake version 1"])
     assert_holds(Lake(stored / "lake").history(), then["history"])
 
 
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+@pytest.mark.parametrize("kind", record.KINDS)
+def test_stored_models_and_lakes_of_items_answer_the_same(release, stored, kind):
+    then, lake = recorded(release, "answers")["items"][kind], stored / f"{kind} lake"
+    assert_holds(record.item_answers(pmivec.load(stored / kind)), then["model"])
+    assert_holds(pmivec.load(stored / kind).evaluate()["recommendations"], then["evaluation"])
+    assert_holds(record.item_answers(pmivec.load(lake)), then["lake"])
+    assert_holds(record.item_answers(pmivec.load(lake, "candidate")), then["candidate"])
+    assert_holds(Lake(lake).history(), then["history"])
+
+
 def test_stored_counts_fit_and_a_stored_model_takes_new_words(spark, stored):
     model = pmivec.fit(stored / "counts", stored / "fitted", dim=6)
-    assert stored_weights(model) == reference.pair_weights(topic_rows(150), 4, set(model.words))
+    assert stored_weights(model) == reference.pair_weights(
+        topic_rows(150), model.settings["window"], set(model.words)
+    )
     assert model.neighbors("t3w0", 1)[0].word.startswith("t3")
     more = [[word.replace("t4w0", "fresh") for word in row] for row in topic_rows(150, 5)]
     old = pmivec.load(stored / "model")
@@ -96,7 +109,8 @@ def test_a_stored_lake_knows_its_batches_and_takes_more(spark, stored):
     summary, model = lake.refresh(), pmivec.load(stored / "lake")
     assert summary["version"] == 3 and summary["drift"] < 0.1
     rows = [row for seed in (1, 2, 3) for row in topic_rows(150, seed)]
-    assert stored_weights(model) == reference.pair_weights(rows, 4, set(reference.vocabulary(rows, 3)))
+    window = lake.history()["settings"]["window"]
+    assert stored_weights(model) == reference.pair_weights(rows, window, set(reference.vocabulary(rows, 3)))
     assert lake.rollback(1)["status"] == "published"
 
 
