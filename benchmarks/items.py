@@ -12,6 +12,7 @@ import pyarrow as pa
 from measure import EXECUTORS, PMIVEC, Results, arguments, measure, smallest_cosine, work_folder
 
 import pmivec_spark as pmivec
+from pmivec_spark.kernels.text.holding_out import single_item_trials
 from pmivec_spark.model.queries import stored_in
 from pmivec_spark.model.trials import score_trials
 
@@ -55,7 +56,9 @@ def invoices(file):
 
 
 def tried(folder, data):
-    trials = pa.table({"history": [row[:-1] for row in data.test], "item": [row[-1] for row in data.test]})
+    trials = single_item_trials(
+        pa.array(row[:-1] for row in data.test), pa.array(row[-1] for row in data.test)
+    )
     return score_trials(stored_in(pmivec.load(folder)), trials)
 
 

@@ -11,6 +11,7 @@ from lake import one_session
 from measure import Results, arguments, work_folder
 
 import pmivec_spark as pmivec
+from pmivec_spark.kernels.text.holding_out import single_item_trials
 from pmivec_spark.lake import GateError, Lake
 from pmivec_spark.model.queries import stored_in
 from pmivec_spark.model.trials import score_trials
@@ -49,7 +50,7 @@ def hit_rate(path, month):
         for own in month.groupby("InvoiceNo").StockCode.unique()
         if len(own) > 1
     ]
-    trials = pa.table({"history": [row[:-1] for row in baskets], "item": [row[-1] for row in baskets]})
+    trials = single_item_trials(pa.array(row[:-1] for row in baskets), pa.array(row[-1] for row in baskets))
     return score_trials(stored_in(pmivec.load(path)), trials)["recommend"]["hr"]
 
 

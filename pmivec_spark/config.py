@@ -6,7 +6,7 @@ from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from .errors import InputError, did_you_mean
 
@@ -41,7 +41,9 @@ class Settings:
     skip_bad_rows: bool = _setting("input", False, bool, "drop and count the rows that cannot be read")
     dedupe: bool = _setting("input", False, bool, "equal rows count once")
     pairs: bool = _setting("input", False, bool, "the input is ready pair counts, in columns a, b and count")
-    max_basket: int = _setting("input", 5000, int, "most distinct items in one basket", (2, 100_000))
+    max_basket: int = _setting(
+        "input", 5000, int, "most distinct items in one basket, or at one time", (2, 100_000)
+    )
     source_version: int | None = _setting(
         "input",
         None,
@@ -93,7 +95,7 @@ class Settings:
         "split", 0.0, float, "the share of rows to keep from training, for evaluate and report", (0, 0.5)
     )
     hold_out_last: bool = _setting(
-        "split", False, bool, "keep the last item of each sequence, or one of each basket, from training"
+        "split", False, bool, "keep each sequence's last step, or one item of each basket, from training"
     )
     hold_out_after: str | None = _setting("split", None, str, "keep the events after this date from training")
 
@@ -211,6 +213,12 @@ _NEEDS = {
 
 def names_of(*stages: str) -> list[str]:
     return [name for name, f in FIELDS.items() if f.metadata["stage"] in stages]
+
+
+def names_today(where: str | None) -> bool:
+    """Whether a filter asks for the date or the time, and so chooses other rows each day."""
+    now = r"\b(current_(date|timestamp)|curdate|localtimestamp)\b|\b(now|unix_timestamp)\s*\(\s*\)"
+    return bool(re.search(now + r"|'\s*(now|today|yesterday|tomorrow)\s*'", where or "", re.IGNORECASE))
 
 
 def flag(name: str) -> str:
@@ -336,20 +344,26 @@ def _checked_value(name: str, value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Gate:
-    """How far a lake's new model may differ from its current one and still be published."""
+    """How far a lake's new model may differ from its current one and still be published.
 
-    max_drift: float = 0.25
-    max_loss_rise: float = 0.5
+    A limit that is given holds as it is. One that is None starts at its default, and may be widened.
+    """
+
+    DEFAULT_DRIFT: ClassVar[float] = 0.25
+    DEFAULT_LOSS_RISE: ClassVar[float] = 0.5
+
+    max_drift: float | None = None
+    max_loss_rise: float | None = None
     force: bool = False
 
     def __post_init__(self) -> None:
-        if not (self.max_drift >= 0 and self.max_loss_rise >= 0):
+        if not all(limit is None or limit >= 0 for limit in (self.max_drift, self.max_loss_rise)):
             raise InputError("--max-drift and --max-loss-rise must be numbers from 0 up.")
 
 
 @dataclass(frozen=True)
 class Retention:
-    """What vacuuming a lake leaves: the last models, and Delta files dropped in the last hours."""
+    """What vacuuming a lake leaves: the last models, and the data that left in the last hours."""
 
     versions: int = 7
     hours: int = 168

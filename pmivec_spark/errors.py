@@ -14,6 +14,7 @@ _PASSING_CODES = {
 # As Hadoop, Arrow and the stores' own clients put it.
 _PASSING_WORDS = re.compile(
     r"Connection (reset|refused|closed|aborted)|[Tt]imed out|Broken pipe|Premature (end|EOF)"
+    r"|Out of memory|(m|re)alloc of size \d+ failed"
     r"|Stale file handle|Input/output error|Unable to execute HTTP"
     r"|([Ss]tatus [Cc]ode|HTTP status):? (429|5\d\d)"
     r"|(Socket|Connect|Timeout|UnknownHost|NoRouteToHost|NoHttpResponse)Exception"
@@ -64,25 +65,46 @@ class BusyError(PmivecError):
 
 
 class GateError(PmivecError):
-    """A lake's new model was not published, because it looked wrong."""
+    """A lake's new model was not published, because it looked wrong. `batches` may be to blame."""
+
+    def __init__(self, message: str, batches: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.batches = list(batches)
+
+
+class Terminated(KeyboardInterrupt):
+    """A scheduler's SIGTERM. As a kind of Ctrl-C, it has py4j and our own clean-ups do what they do then."""
+
+    exit_code = 143
 
 
 def may_pass(failure: BaseException | str) -> bool:
     """Whether the network, a store or the machine is at fault, so that the same run may yet succeed."""
     return (
-        isinstance(failure, ConnectionError | TimeoutError)
+        isinstance(failure, ConnectionError | TimeoutError | MemoryError)
         or getattr(failure, "errno", None) in _PASSING_CODES
         or bool(_PASSING_WORDS.search(str(failure)))
     )
 
 
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 def unless_passing(cause: BaseException, what: object, lasting: InputError) -> PmivecError:
     """The error for a failure to reach `what`. A scheduler retries on any but an `InputError`."""
+    if isinstance(cause, MemoryError):  # Arrow's is also one of the errors that it raises for a bad file
+        return PmivecError(f"Ran out of memory while reading {what}. Give the run more, and run it again.")
     return passing(what, str(cause)) if may_pass(cause) else lasting
 
 
 def passing(what: object, cause: str) -> PmivecError:
     return PmivecError(f"Could not reach {what}: {cause[:300].rstrip('. ')}. That may pass, so run it again.")
+
+
+def escaped(line: str) -> str:
+    """With line breaks and control codes spelled out, so that an id cannot forge a line of a log."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in line)
 
 
 def did_you_mean(name: str, known: Iterable[str], most: int = 1) -> str:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from .cluster.budget import check_fits
 from .config import FILES, WEIGHT_RESOLUTION, Settings
@@ -74,6 +75,7 @@ class Source:
     check_unchanged: Callable[[], None] = lambda: None
     phrases: Phrases | None = None  # those that the chunks have joined
     totals_unit: int | None = None  # see `count_pairs`
+    add_columns: Callable[[pa.Table], pa.Table] = lambda vocabulary: vocabulary
 
     @classmethod
     def of(cls, run: Run, corpus: Corpus, tokenizer: Tokenizer, known: Phrases | None = None) -> "Source":
@@ -90,7 +92,9 @@ class Source:
                 source.phrases = known or phrases.find(read, run.settings, tokenizer, run.progress)
                 return phrases.applied(read, source.phrases)
 
-        tally = Counter(hidden_files=len(corpus.files.hidden))
+        tally = Counter(
+            hidden_files=len(corpus.files.hidden), uncommitted_files=len(corpus.files.uncommitted)
+        )
         return (source := cls(chunks, tokenizer, tally, corpus.identity, corpus.files.check_unchanged))
 
 
@@ -134,6 +138,7 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
         counts = count_pairs(chunks, vocabulary, tally, run.settings, totals_unit=source.totals_unit)
         if run.settings.label or tally["labelled_batches"]:
             counts.vocabulary = items.labelled(counts.vocabulary, chunks)
+        counts.vocabulary = source.add_columns(counts.vocabulary)
     counts.pairs.held.callback(chunks.release)
     if source.phrases:
         counts.vocabulary = source.phrases.beside(counts.vocabulary)
@@ -177,10 +182,14 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
     return Counted(record, tables)
 
 
-def shown_figures(tally: Mapping[str, int]) -> dict[str, int]:
+def shown_figures(tally: Mapping[str, int]) -> dict[str, Any]:
     shown = {name: number for name, number in sorted(tally.items()) if name not in _BOOKKEEPING}
     baskets = tally.get("basket_thousandths")
-    return shown | ({"baskets": -(-baskets // WEIGHT_RESOLUTION)} if baskets else {})
+    if not baskets:
+        return shown
+    # Weighted or faded baskets add up to a fraction, which lift needs as it is.
+    whole, rest = divmod(baskets, WEIGHT_RESOLUTION)
+    return shown | {"baskets": baskets / WEIGHT_RESOLUTION if rest else int(whole)}
 
 
 def fit(run: Run, counted: Counted, folder: Folder | None, earlier: fitting.Earlier | None = None) -> Trained:

@@ -9,6 +9,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from .errors import escaped
+
 DROPPED = {
     "empty_rows": "null or empty rows",
     "weightless_rows": "rows with a null or zero weight",
@@ -21,11 +23,14 @@ DROPPED = {
     "untimed_rows": "rows with nothing in the --order-by column",
     "surplus_events": "events' pairs, past --max-group",
     "huge_baskets": "baskets' pairs, past --max-basket",
+    "huge_steps": "steps' pairs, with more items at one time than --max-basket",
     "held_out_items": "items held out for `evaluate`",
-    "repeated_items": "items repeated in a basket",
+    "unknown_items": "events whose item the model lacks",
+    "repeated_items": "items repeated in a basket or at one time",
     "self_pairs": "pairs of a word with itself",
     "held_out_rows": "rows held out for `evaluate`",
     "hidden_files": "files whose names start with _ or a dot",
+    "uncommitted_files": "files that their writer did not commit",
     "rare_words": "words outside the vocabulary",
     "rare_tokens": "occurrences of those words",
 }
@@ -46,11 +51,11 @@ class Progress:
 
     def say(self, line: str) -> None:
         if not self.quiet:
-            tqdm.write(line, file=sys.stderr)
+            tqdm.write(escaped(line), file=sys.stderr)
             sys.stderr.flush()
 
     def warn(self, line: str) -> None:
-        tqdm.write(f"warning: {line}", file=sys.stderr)
+        tqdm.write(f"warning: {escaped(line)}", file=sys.stderr)
 
     @contextmanager
     def stage(self, name: str, passes: bool = False) -> Iterator[None]:

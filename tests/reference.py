@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from itertools import combinations, groupby
+from itertools import combinations, combinations_with_replacement, groupby, product
 
 import numpy as np
 
@@ -84,6 +84,23 @@ def item_weights(rows, window, damp, baskets):
                     before = found.get(pair, (0, 0))
                     found[pair] = before[0] + weight, before[1] + detail
     return found
+
+
+def step_weights(rows, window, damp):
+    """As `item_weights`, for rows of steps that are sets: each pair's mean over the places of its two items."""
+    forward = Counter()
+    for steps in rows:
+        share = round(1000 * min(1, damp / max(sum(map(len, steps)), 1)))
+        ends = np.cumsum([len(step) for step in steps], dtype=int)
+        places = [range(end - len(step), end) for step, end in zip(steps, ends, strict=True)]
+        for first, second in combinations_with_replacement(range(len(steps)), 2):
+            distances = [j - i for i in places[first] for j in places[second] if i != j]
+            slopes = [window - distance + 1 for distance in distances if 1 <= distance <= window]
+            for a, b in product(steps[first], steps[second]):
+                if slopes and a != b:
+                    forward[a, b] += max(round(share * (sum(slopes) / len(distances))), 1)
+    both_orders = {pair for a, b in forward for pair in ((a, b), (b, a))}
+    return {(a, b): (forward[a, b] + forward[b, a], forward[a, b]) for a, b in both_orders}
 
 
 def joined(row, phrases):

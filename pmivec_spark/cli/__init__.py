@@ -5,10 +5,13 @@ import gc
 import io
 import logging
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from ..errors import PmivecError, may_pass
+from ..errors import PmivecError, Terminated, escaped, may_pass
 from ..storage.site import find_spark
 from ..version import __version__
 from . import clusters, evaluation, items, lakes, queries, tables, training
@@ -39,10 +42,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         options = build_parser().parse(arguments)
-        options.run(options)
+        with _cleaning_up_on_sigterm():
+            options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Terminated:
+        return _fail("Terminated. Run the same command again to resume.", Terminated.exit_code)
     except KeyboardInterrupt:
         return _fail("Interrupted. Run the same command again to resume.", 130)
     except Exception as error:
@@ -63,6 +69,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+@contextmanager
+def _cleaning_up_on_sigterm() -> Iterator[None]:
+    """By default SIGTERM ends Python at once, which would leave users' data in temporary folders."""
+
+    def terminate(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the clean-up short
+        raise Terminated
+
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
 def _fail(message: str, code: int) -> int:
-    print("pmivec: error:", " ".join(message.splitlines()), file=sys.stderr)
+    print("pmivec: error:", escaped(" ".join(message.splitlines())), file=sys.stderr)
     return code

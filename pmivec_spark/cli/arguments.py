@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -13,6 +14,16 @@ if TYPE_CHECKING:
     from ..run.job import Job
 
 Options = argparse.Namespace
+LOG_READING = (
+    "column",
+    "group_by",
+    "order_by",
+    "gap",
+    "date_order",
+    "input_format",
+    "encoding",
+    "skip_bad_rows",
+)
 _SHOWN = {"where": "SQL", "gap": "TIME", "hold_out_after": "DATE", **dict.fromkeys(config.FILES, "FILE")}
 
 
@@ -124,6 +135,15 @@ def add_where(parser: Parser) -> None:
     parser.add_argument("--where", metavar="SQL", help=config.FIELDS["where"].metadata["help"])
 
 
+def add_log_reading(parser: Parser) -> None:
+    """The flags of a command that reads its input as a model did, unless they say otherwise."""
+    group = parser.add_argument_group(
+        "reading (default: as the model was trained; --where true is every row)"
+    )
+    for name in (*LOG_READING, "where"):
+        add_setting(group, name)
+
+
 def add_candidate(parser: Parser, dest: str) -> None:
     help = "the last model that a lake's gate stopped"
     parser.add_argument("--candidate", dest=dest, action="store_const", const="candidate", help=help)
@@ -143,9 +163,15 @@ def show(options: Options, value: Any, lines: Sequence[str]) -> None:
                 value = [row | {"version": version} for row in value]
             else:  # a bare list, which programs read as one
                 print(f"note: from version {version}.", file=sys.stderr)
-        print(json.dumps(value, ensure_ascii=False))
+        print(json_line(value))
     elif lines:
         print("\n".join(lines))
+
+
+def json_line(value: Any) -> str:
+    """JSON escapes most control codes, but not those past ASCII, some of which end a line."""
+    line = json.dumps(value, ensure_ascii=False)
+    return re.sub("[\x7f-\x9f\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line)
 
 
 def printable(word: str) -> str:

@@ -6,7 +6,16 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from .. import config
-from .arguments import Options, add_setting, add_settings, add_where, job_of, needs_spark, show
+from .arguments import (
+    LOG_READING,
+    Options,
+    add_log_reading,
+    add_setting,
+    add_settings,
+    job_of,
+    needs_spark,
+    show,
+)
 from .queries import add_guess, query, stored_of
 
 if TYPE_CHECKING:
@@ -29,14 +38,15 @@ def register(commands: Any) -> None:
             metavar="INPUT",
             help="data that the model was not trained on (default: the rows that --hold-out set aside)",
         )
-        for flag, what in (("--column", "text or items"), ("--weight-column", "weights")):
-            parser.add_argument(flag, metavar="NAME", help=f"of the held-out {what} (default: the model's)")
+        parser.add_argument(
+            "--weight-column", metavar="NAME", help="of the held-out weights (default: the model's)"
+        )
         parser.add_argument(
             "--log", nargs="+", metavar="INPUT",
-            help="train a model like this one on these items, less each group's last, and judge that",
+            help="train a model like this one on these items, less each group's last step, and judge that",
         )  # fmt: skip
         add_setting(parser, "hold_out_after")
-        add_where(parser)
+        add_log_reading(parser)
         add_settings(parser)
 
 
@@ -64,7 +74,7 @@ def _judged(options: Options) -> Iterator[tuple["StoredModel", list[str], dict[s
 @contextmanager
 def _held_out(options: Options, model: "StoredModel") -> Iterator[tuple[list[str], dict[str, Any]]]:
     inputs = options.held_out or []
-    chosen = config.given(None, {"column": options.column, "weight_column": options.weight_column})
+    chosen = config.given(None, {name: getattr(options, name) for name in (*LOG_READING, "weight_column")})
     if not needs_spark(inputs, options.where):
         yield inputs, chosen
         return

@@ -4,7 +4,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
-from .arguments import Options, Parser, add_setting, add_settings, job_of, printable, show
+from .arguments import Options, Parser, add_log_reading, add_settings, job_of, printable, show
 from .queries import labelled, model_of, query
 
 if TYPE_CHECKING:
@@ -29,19 +29,7 @@ def register(commands: Any) -> None:
         "--out", required=True, metavar="TABLE", help="a folder for Parquet files, or table:NAME"
     )
     _add_choice(parser)
-    reading = parser.add_argument_group("reading (default: the columns that the model was trained on)")
-    for name in (
-        "column",
-        "group_by",
-        "order_by",
-        "gap",
-        "date_order",
-        "where",
-        "input_format",
-        "encoding",
-        "skip_bad_rows",
-    ):
-        add_setting(reading, name)
+    add_log_reading(parser)
     add_settings(parser)
 
     parser = query(

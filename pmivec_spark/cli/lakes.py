@@ -1,8 +1,9 @@
 """The commands that keep a lake."""
 
-import json
+import datetime
 from collections.abc import Callable
 from dataclasses import fields
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from ..config import Gate, Retention
@@ -15,6 +16,7 @@ from .arguments import (
     add_settings,
     command,
     job_of,
+    json_line,
     printable,
     show,
 )
@@ -62,7 +64,9 @@ def register(commands: Any) -> None:
 
     summary = "forget a batch, and delete every file and version that may hold its words"
     parser = writer("erase", _erase, summary, "--batch 2026-01-01")
-    parser.add_argument("--batch", required=True, metavar="NAME", help="the batch to erase, live or expired")
+    parser.add_argument(
+        "--batch", required=True, metavar="NAME", help="the batch to erase: live, expired or stopped"
+    )
 
     parser = writer(
         "refresh",
@@ -95,13 +99,18 @@ def register(commands: Any) -> None:
         ("to", "the last of those dates (default: yesterday)"),
     ):
         parser.add_argument(f"--{flag}", dest=f"{flag}_date", metavar="YYYY-MM-DD", help=help)
+    parser.add_argument(
+        "--allow-empty",
+        action="store_true",
+        help="accept a day with no file or no rows, with the status empty",
+    )
     parser.add_argument("--summary", metavar="FILE", help="also write the JSON here")
     for add in (_add_ingest, _add_keep, _add_gate):
         add(parser)
     add_settings(parser, "input", "counts", "vocabulary", "fit")
 
     parser = command(
-        commands, "history", _history, "list a lake's batches, versions and gated nights", "lake"
+        commands, "history", _history, "list a lake's batches, gaps, versions and gated nights", "lake"
     )
     parser.add_argument("lake", metavar="LAKE")
     add_json(parser)
@@ -117,8 +126,10 @@ def register(commands: Any) -> None:
     )
     add_json(parser)
 
-    parser = writer("check", _check, "prove the running totals equal to the batches, or make them again", "")
-    parser.add_argument("--rebuild", action="store_true", help="make them again even if they are equal")
+    parser = writer(
+        "check", _check, "hold the totals and the Delta tables to the ledger, and repair them", ""
+    )
+    parser.add_argument("--rebuild", action="store_true", help="make the totals again even if they are equal")
 
     parser = writer("rollback", _rollback, "make an earlier version the current one", "--to 9")
     parser.add_argument("--to", type=int, required=True, metavar="VERSION")
@@ -140,7 +151,7 @@ def register(commands: Any) -> None:
         type=int,
         default=Retention.hours,
         metavar="N",
-        help="Delta keeps dropped files this long (default: %(default)s)",
+        help="expired counts and replaced vectors stay on disk this long (default: %(default)s)",
     )
 
 
@@ -148,7 +159,9 @@ def _add_ingest(parser: Parser) -> None:
     add_input(parser)
     parser.add_argument("--batch", metavar="NAME", help="the batch's name, such as a date")
     parser.add_argument(
-        "--replace", action="store_true", help="replace a batch of this name that has other content"
+        "--replace",
+        action="store_true",
+        help="replace a batch of this name that has other content, or that was erased",
     )
     parser.add_argument(
         "--follow", action="store_true", help="INPUT is a Delta table: take what changed since the last run"
@@ -171,16 +184,14 @@ def _add_gate(parser: Parser) -> None:
     parser.add_argument(
         "--max-drift",
         type=float,
-        default=Gate.max_drift,
         metavar="X",
-        help="the gate on 1 − mean cosine (default: %(default)s, and more as more counts change)",
+        help=f"the gate on 1 − mean cosine (default: {Gate.DEFAULT_DRIFT}, and more as more counts change)",
     )
     parser.add_argument(
         "--max-loss-rise",
         type=float,
-        default=Gate.max_loss_rise,
         metavar="X",
-        help="the gate on the loss's relative rise (default: %(default)s, likewise)",
+        help=f"the gate on the loss's relative rise (default: {Gate.DEFAULT_LOSS_RISE}, likewise)",
     )
     parser.add_argument("--force", action="store_true", help="publish whatever the gate says")
 
@@ -243,13 +254,14 @@ def _compact(lake: "LakeAccess", options: Options) -> Summary:
 
 
 def _vacuum(lake: "LakeAccess", options: Options) -> Summary:
-    from ..lake.upkeep import vacuum
+    from ..lake.vacuuming import vacuum
 
     return vacuum(lake, Retention(options.keep_versions, options.hours))
 
 
 def _nightly(options: Options) -> None:
-    from ..lake.nightly import Night, nightly, reporting
+    from ..lake.night import Night
+    from ..lake.nightly import nightly, reporting
     from ..storage.locations import locate
 
     summary: Summary = {"status": "failed", "date": options.date}
@@ -258,7 +270,7 @@ def _nightly(options: Options) -> None:
         with reporting(summary):
             nightly(job_of(options), options.lake, options.inputs, summary, night, _asked(options))
     finally:
-        print(json.dumps(summary, ensure_ascii=False))
+        print(json_line(summary))
         if options.summary:
             locate(options.summary).write_json(summary)
 
@@ -274,6 +286,8 @@ def _history(options: Options) -> None:
             "  follows {table}, at version {version}".format(**each["follows"]) if each["follows"] else ""
         )
         lines.append(f"{each['batch']:<24}{each['rows']:>14,}{each['tokens']:>16,}{follows}")
+    lines += _gap_lines(held["gaps"])
+    lines += ["", f"Erased: {', '.join(held['erased'])}"] if held["erased"] else []
     lines += ["", f"{'version':<9}{'published':<27}{'batches':>7}{'words':>12}{'loss':>9}{'drift':>9}"]
     for each in held["versions"]:
         drift = "" if each["drift"] is None else f"{each['drift']:.4f}"
@@ -288,6 +302,21 @@ def _history(options: Options) -> None:
     lines += [f"{each['time']:<27}{each['date'] or '':<12}{each['reason']}" for each in held["gated"]]
     lines += ["The last of those left a model: see it with --candidate."] if held["candidate"] else []
     show(options, held, lines)
+
+
+def _gap_lines(gaps: list[dict[str, str]]) -> list[str]:
+    """Days in a row that have one status share a line."""
+
+    def run_of(numbered: tuple[int, dict[str, str]]) -> tuple[int, str]:
+        place, gap = numbered
+        return datetime.date.fromisoformat(gap["date"]).toordinal() - place, gap["status"]
+
+    lines = ["", f"{'gap':<27}why"] if gaps else []
+    for (_, status), run in groupby(enumerate(gaps), run_of):
+        dates = [gap["date"] for _, gap in run]
+        span = dates[0] if len(dates) == 1 else f"{dates[0]} to {dates[-1]}"
+        lines.append(f"{span:<27}{status}")
+    return lines
 
 
 def _changes(options: Options) -> None:

@@ -176,7 +176,7 @@ def _ask(answer: Callable[["Model", Options], None], options: Options) -> None:
         found = list(zip(left_out, shares.argmax(axis=1).flat, shares.sum(axis=1).flat, strict=True))
         left_out = [word for word, _, total in found if not total]
         guessed = [f"{word} (like {printable(model.words[row])})" for word, row, total in found if total]
-    cure = "" if options.guess else " --guess gives them vectors from their spelling."
+    cure = " --guess gives them vectors from their spelling." if stored.could_guess else ""
     for words, what in (
         (guessed, "guessed from spelling: {}."),
         (left_out, "left out as unknown: {}." + cure),

@@ -9,6 +9,7 @@ from ..config import Settings
 from ..errors import ChangedInputError, InputError, NoInputError
 from ..storage.folders import holds_results
 from ..storage.locations import TABLE, Entry, Location
+from .committed import uncommitted
 
 _FORMATS = {
     "parquet": "parquet",
@@ -35,6 +36,7 @@ class Inputs:
     by_format: dict[str, list[Entry]] = field(default_factory=dict)
     tables: list[str] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)
+    uncommitted: list[str] = field(default_factory=list)
     results: list[str] = field(default_factory=list)  # folders of our own that were passed over
     find_again: "Callable[[], Inputs] | None" = None
 
@@ -44,7 +46,15 @@ class Inputs:
 
     def warnings(self) -> list[str]:
         hidden = [f"Skipped {uri} and any other name that starts with _ or a dot." for uri in self.hidden[:1]]
-        return hidden + [f"Skipped {uri}, which pmivec wrote. Name it to read it." for uri in self.results]
+        uncommitted = [
+            f"Skipped {uri} and any other file that its writer did not commit."
+            for uri in self.uncommitted[:1]
+        ]
+        return (
+            hidden
+            + uncommitted
+            + [f"Skipped {uri}, which pmivec wrote. Name it to read it." for uri in self.results]
+        )
 
     def fingerprint(self) -> list[tuple[str, int, str]]:
         return sorted(
@@ -75,10 +85,14 @@ def find(
             raise _absent(path)
         for entry in (entry for match in matches for entry in _walk(match, inputs, out, named=True)):
             found.setdefault(entry.location.identity, entry)
+    for entry in uncommitted(found.values()):
+        inputs.uncommitted.append(entry.location.uri)
+        del found[entry.location.identity]
     for entry in sorted(found.values(), key=lambda entry: entry.location.uri):
         inputs.by_format.setdefault(_format_of(entry, settings), []).append(entry)
     if not (found or inputs.tables):
         skipped = " but some whose names start with _ or ., which are skipped" if inputs.hidden else ""
+        skipped = " that their writer committed" if inputs.uncommitted else skipped
         raise NoInputError(
             f"The input is empty: {', '.join(paths)} holds no files{skipped}. Name the files to read."
         )

@@ -17,9 +17,10 @@ from ..spark.hadoop import locate_on
 from ..spark.session import active
 from ..storage.history import history
 from ..storage.locations import Location, PathLike, locate_stored
-from . import batches, erasing, expiry, refreshing, upkeep
+from . import batches, erasing, expiry, refreshing, upkeep, vacuuming
 from .access import LakeAccess, accessed
-from .nightly import Night, nightly, reporting
+from .night import Night
+from .nightly import nightly, reporting
 from .refreshing import Refresh
 
 __all__ = ["BusyError", "GateError", "Lake"]
@@ -54,8 +55,8 @@ class Lake:
         return self._do(lambda lake: erasing.erase(lake, batch))
 
     def refresh(
-        self, *, cold: bool = False, force: bool = False, max_drift: float = Gate.max_drift,
-        max_loss_rise: float = Gate.max_loss_rise, half_life: Any = None, date: str | None = None,
+        self, *, cold: bool = False, force: bool = False, max_drift: float | None = None,
+        max_loss_rise: float | None = None, half_life: Any = None, date: str | None = None,
         **settings: Any,
     ) -> Summary:  # fmt: skip
         """Fit the counts from the current vectors and publish the result, unless the gate stops it."""
@@ -65,18 +66,18 @@ class Lake:
     def nightly(
         self, data: Data, date: str | None = None, *, batch: str | None = None, replace: bool = False,
         follow: bool = False, keep: int | None = None, cold: bool = False, force: bool = False,
-        max_drift: float = Gate.max_drift, max_loss_rise: float = Gate.max_loss_rise, half_life: Any = None,
-        from_date: str | None = None, to_date: str | None = None, **settings: Any,
+        max_drift: float | None = None, max_loss_rise: float | None = None, half_life: Any = None,
+        from_date: str | None = None, to_date: str | None = None, allow_empty: bool = False, **settings: Any,
     ) -> Summary:  # fmt: skip
         """Ingest, expire and refresh, or do none. `date`, or yesterday, is the batch, and `{date}`."""
         with reporting(summary := Summary()):
-            night = Night(date, from_date, to_date, batch, replace, follow, keep)
+            night = Night(date, from_date, to_date, batch, replace, follow, keep, allow_empty)
             asked = Refresh.of(Gate(max_drift, max_loss_rise, force), cold, half_life)
             nightly(self._job(settings), self._path, data, summary, night, asked)
         return summary
 
     def history(self) -> Summary:
-        """The lake's settings, batches, versions and gated nights."""
+        """The lake's settings, batches, gaps, versions and gated nights."""
         return history(self._home())
 
     def changes(self, old: int | None = None, new: int | str | None = None, *, top: int = 10) -> Summary:
@@ -84,7 +85,7 @@ class Lake:
         return changes(self._home(), old, new, top)
 
     def check(self, *, rebuild: bool = False) -> Summary:
-        """Read every batch, and prove the running totals equal to them. They are made again if not."""
+        """Hold the totals and the two Delta tables to the batches and the model, and repair what differs."""
         return self._do(lambda lake: upkeep.check(lake, rebuild))
 
     def rollback(self, version: int) -> Summary:
@@ -96,8 +97,8 @@ class Lake:
         return self._do(upkeep.compact)
 
     def vacuum(self, *, keep_versions: int = Retention.versions, hours: int = Retention.hours) -> Summary:
-        """Delete older models, and the files that the Delta tables dropped over `hours` ago."""
-        return self._do(lambda lake: upkeep.vacuum(lake, Retention(keep_versions, hours)))
+        """Delete older models, and the counts and the vectors that left the lake over `hours` ago."""
+        return self._do(lambda lake: vacuuming.vacuum(lake, Retention(keep_versions, hours)))
 
     def _do(
         self, work: Callable[[LakeAccess], Summary], settings: Summary | None = None, data: Data | None = None

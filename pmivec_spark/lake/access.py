@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import config
 from ..config import Settings
-from ..errors import InputError
+from ..errors import InputError, is_disk_full
 from ..pipeline import Run
 from ..run.job import Data, Job, paths_of
 from ..spark.failures import translated
@@ -48,7 +48,11 @@ class LakeAccess:
         state = ledger.latest(self.home) or State({}, {})
         if state.pending:
             if (log := tables.vectors_log(self.home)).version == state.pending["after"]:
-                log.commit({})
+                try:
+                    log.commit({})
+                except OSError as error:  # `vacuum` must get past a full disk, whose lock rules out a sleeper
+                    if not (is_disk_full(error) and isinstance(self.home, LocalLocation)):
+                        raise
             state = ledger.latest(self.home) or state
         return replace(state, pending=None)
 

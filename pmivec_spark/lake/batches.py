@@ -1,7 +1,5 @@
 """Adding a batch's counts to a lake."""
 
-import hashlib
-import json
 from collections import Counter
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
@@ -10,9 +8,8 @@ from typing import Any
 
 from .. import config, pipeline
 from ..config import Settings
-from ..errors import InputError
+from ..errors import InputError, NoInputError
 from ..inputs import files
-from ..inputs.dictionary import tokenizer_of
 from ..inputs.tallies import check_tally, texts_taken
 from ..kernels.counting.chunks import Counted, added_tallies
 from ..kernels.counting.condensing import DIGEST_MODULUS, condense, digest, scaled
@@ -22,12 +19,15 @@ from ..run.job import Data, corpus_of, paths_of
 from ..spark.delta import DeltaSource
 from ..spark.flows import Flow
 from ..stages.corpus import Corpus, open_corpus
+from ..storage.batch_dates import date_of
 from ..storage.delta_log import delta_commits
 from ..storage.ledger import Batch
 from ..storage.locations import Location
 from ..storage.records import key_of
 from . import change_feed, phrases, tables
 from .access import LakeAccess
+from .feed import files_key, filter_hash, remembered_hashes
+from .reading import DATE, lake_settings, to_remember
 
 
 @dataclass
@@ -38,28 +38,18 @@ class _Counts:
     phrases: Phrases | None = None
 
 
-def lake_settings(lake: LakeAccess) -> tuple[Settings, Tokenizer]:
-    """The user's settings with the lake's fixed ones, which are open to choice until it has a batch."""
-    chosen, state = lake.job.chosen, lake.state
-    if any(map(chosen.get, config.names_of("split"))):
-        raise InputError("A lake holds no rows out. Leave out hold_out, and give `evaluate` its next batch.")
-    if not (state.batches or state.expired):
-        return (settings := config.resolve(chosen)), tokenizer_of(settings)
-    cure = "That is fixed for a lake: leave it out, or make a new lake."
-    fixed = {
-        name: value for name, value in config.at_first("counts").items() if value is not None
-    } | state.settings
-    config.check_same(chosen, fixed, f"The lake {lake.home} was made", cure)
-    settings, tokenizer = config.resolve(chosen | fixed), Tokenizer.from_json(state.tokenizer)
-    if settings.user_dictionary and tokenizer_of(settings) != tokenizer:
-        raise InputError(f"The lake {lake.home} was made with another --user-dictionary. {cure}")
-    return settings, tokenizer
+def settings_on(lake: LakeAccess, date: str | None) -> Settings:
+    """With a night's date filled into its filter."""
+    settings = lake_settings(lake)[0]
+    return (
+        changed(settings, where=settings.where.replace(DATE, date)) if date and settings.where else settings
+    )
 
 
 def ingest(
     lake: LakeAccess, data: Data, name: str | None, replace: bool, follow: bool, date: str | None = None
 ) -> dict[str, Any]:
-    (settings, tokenizer), paths = lake_settings(lake), paths_of(data)
+    settings, tokenizer, paths = settings_on(lake, date), lake_settings(lake)[1], paths_of(data)
     found = files.find(paths, settings, lake.locate, lake.home) if paths else None
     lake.needs_delta |= bool(found and "delta" in found.by_format)
     followed = change_feed.followed(lake, found, settings) if follow else None
@@ -73,13 +63,17 @@ def ingest(
         raise InputError(
             "The batch needs a name of up to 200 characters. Give one such as --batch 2026-01-01."
         )
+    if name in lake.state.erased and not replace:
+        raise InputError(f"The batch {name!r} was erased, and stays so. To take it in again, add --replace.")
+    if found and not found.tables and not any(file.size or file.is_folder for file in found.entries):
+        raise NoInputError(f"The input is empty: {', '.join(paths)} has no bytes. Check the path.")
     earlier = lake.state.batches.get(name)
     if earlier and bool(earlier.source) != follow and not replace:
         raise InputError(
             f"The batch {name!r} {'follows a' if earlier.source else 'does not follow a'} table. "
             "Match it with --follow, or use --replace."
         )
-    key = _input_key(found, settings) if found else None
+    key = input_key(found, settings) if found else None
     whole = not earlier or (
         name not in lake.state.damaged
         and len(tables.whole_writes(lake.home, earlier.writes)) == len(earlier.writes)
@@ -88,8 +82,9 @@ def ingest(
         return _summary(lake, name, "unchanged")
     if not (whole or replace):
         raise tables.damaged(lake.home, name)
+    listing = files_key(paths, found) if found else None
     ingestion = _Ingestion(
-        lake, name, settings, tokenizer, key, whole, date, files_key(paths, found) if found else None
+        lake, name, settings, tokenizer, key, whole, date, listing, remembered_hashes(found)
     )
     if followed:
         return _summary(lake, name, ingestion.follow(followed, replace))
@@ -109,6 +104,7 @@ class _Ingestion:
     whole: bool  # whether the counts table has all of any earlier batch of this name
     date: str | None
     files: list[str] | None
+    file_hashes: str
 
     def __post_init__(self) -> None:
         self._known = phrases.for_batch(self.lake, self.settings, self.tokenizer)
@@ -120,7 +116,17 @@ class _Ingestion:
         check_tally(counts.tally, self.settings, lake.progress)
         if earlier and self.whole and not earlier.source and counts.digest == earlier.digest:
             if self.input_key:  # so that the next run need not read these files to know it
-                self._commit(changed(earlier, input_key=self.input_key, files=self.files))
+                self._commit(changed(earlier, input_key=self.input_key, **self._origin()))
+            return "unchanged"
+        gap = lake.state.gaps.get(self.name)
+        if self.date and not replace and gap and (gap.status, gap.digest) == ("expired", counts.digest):
+            lake.progress.warn(f"The batch {self.name!r} was expired by name. --replace takes it in again.")
+            return "expired"  # a retry of its night does not undo what a person did
+        if earlier and not replace and self._had_ties_ordered(earlier):
+            lake.progress.warn(
+                f"An earlier release counted the batch {self.name!r}, and gave events of one time an order. "
+                "It stays as it is; --replace counts it again."
+            )
             return "unchanged"
         if earlier and not replace:
             raise InputError(
@@ -129,7 +135,9 @@ class _Ingestion:
             )
         for other, batch in lake.state.batches.items():
             if other != self.name and batch.digest == counts.digest:
-                lake.progress.warn(f"The batch {other!r} has the same content, which now counts twice.")
+                lake.progress.warn(
+                    f"The batch {other!r} has the same content, so the gate will stop this one."
+                )
         self._commit(self._stored(counts, None))
         return "replaced" if earlier else "added"
 
@@ -169,8 +177,28 @@ class _Ingestion:
         if settings.label:
             figures["labelled_batches"] = 1
         return Batch(
-            writes, counts.digest, self.input_key, figures, weight_column, position, self.date, self.files
+            writes,
+            counts.digest,
+            self.input_key,
+            figures,
+            weight_column,
+            position,
+            self.date,
+            **self._origin(),
         )
+
+    def _origin(self) -> dict[str, Any]:
+        """The fields of a `Batch` that tell what it was read from."""
+        return {
+            "files": self.files,
+            "filter": filter_hash(self.settings.where),
+            "file_hashes": self.file_hashes,
+        }
+
+    def _had_ties_ordered(self, earlier: Batch) -> bool:
+        """Whether these same files went into a lake of format 3 as sequences, and so count otherwise now."""
+        is_sequence_log = bool(self.settings.group_by) and not self.settings.baskets
+        return is_sequence_log and earlier.file_hashes is None and earlier.files == self.files
 
     def _commit(self, batch: Batch) -> None:
         state = self.lake.state
@@ -179,6 +207,9 @@ class _Ingestion:
             for kind in ("expired", "erased", "damaged")
         }
         batches = state.batches | {self.name: batch}
+        if not self.settings.pairs:  # ready pairs tell nothing of the columns of the lake's usual input
+            as_given = lake_settings(self.lake)[0].of_stage("input")
+            self.lake.change(reading=to_remember(as_given, date_of(self.name, batch)))
         self.lake.commit(f"ingest {self.name}", batches=batches, **lists, **self._fixed())
 
     def _fixed(self) -> dict[str, Any]:
@@ -190,15 +221,10 @@ class _Ingestion:
         return {"settings": fixed, "tokenizer": self.tokenizer.to_json(), "phrases": self._phrase_file}
 
 
-def files_key(paths: list[str], found: files.Inputs) -> list[str]:
-    """The same in every release."""
-    return [
-        hashlib.sha256(json.dumps(each).encode()).hexdigest()[:16] for each in (paths, found.fingerprint())
-    ]
-
-
-def _input_key(found: files.Inputs, settings: Settings) -> str | None:
-    if found.tables or settings.where_varies:  # only reading tells whether the rows are the same
+def input_key(found: files.Inputs, settings: Settings) -> str | None:
+    if (
+        found.tables or not found.entries or settings.where_varies
+    ):  # only reading tells whether the rows are the same
         return None
     newest = [
         max(delta_commits(table.location).items(), default=None) for table in found.by_format.get("delta", [])
@@ -231,6 +257,8 @@ def _count(
 
 
 def _summary(lake: LakeAccess, name: str, status: str) -> dict[str, Any]:
+    if name not in lake.state.batches:
+        return {"batch": name, "status": status}
     shown = pipeline.shown_figures(lake.state.batches[name].figures)
     lake.progress.summarize(f"The batch {name!r} is {status}.", shown)
     return {"batch": name, "status": status, **shown}

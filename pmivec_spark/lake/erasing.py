@@ -3,9 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from ..errors import TooLittleError
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..errors import TooLittleError, may_pass
 from ..model.loading import open_record
-from . import expiry, fading, phrases, refreshing, tables, totals, upkeep
+from ..storage import ledger, records
+from . import expiry, fading, phrases, refreshing, tables, totals, vacuuming
 from .access import LakeAccess
 from .publishing import publish
 
@@ -13,19 +17,26 @@ from .publishing import publish
 def erase(lake: LakeAccess, name: str) -> dict[str, Any]:
     """One commit forgets the batch, and a rerun finishes the deleting that follows."""
     before = lake.state
-    if name not in (night["date"] for night in before.gated):  # whose words a candidate may hold
-        expiry.check_known(lake, name)
-    if name not in before.erased or before.candidate:
+    was_counted = name in before.batches or name in before.expired
+    if not (was_counted or _was_tried(lake, name)):
+        raise expiry.no_such_batch(lake, name)
+
+    lake.change(
+        erased=list(dict.fromkeys([*before.erased, name])),
+        candidate=None,
+        measures=[each | {"sample": ""} if each["batch"] == name else each for each in before.measures],
+    )
+    # No published model has seen a batch that never came in, so for that one the deleting is enough.
+    if was_counted and name not in before.erased:
         lake.change(
             batches={each: batch for each, batch in before.batches.items() if each != name},
             expired=list(dict.fromkeys([*before.expired, name])),
-            erased=list(dict.fromkeys([*before.erased, name])),
             versions=[replace(version, folder=None) for version in before.versions],
             totals=None,
-            candidate=None,
         )
         _replace_model(lake)
-    upkeep.sweep(lake, f"erase {name}", 0)
+
+    vacuuming.sweep(lake, f"erase {name}", 0)
     for log in (tables.counts_log(lake.home), tables.vectors_log(lake.home)):
         if log.version >= 0:
             log.forget_past()
@@ -33,6 +44,35 @@ def erase(lake: LakeAccess, name: str) -> dict[str, Any]:
     now = f"Version {lake.state.current} is current" if lake.state.current else "No model is left"
     lake.progress.say(f"Erased {name!r} and {len(gone):,} versions. {now}.")
     return {"erased": name, "removed_versions": gone, "version": lake.state.current}
+
+
+def _was_tried(lake: LakeAccess, name: str) -> bool:
+    """Whether a night that failed, was gated or was killed may have left something of this batch."""
+    state = lake.state
+    if name in state.erased or name in state.gaps:
+        return True
+    if any(name == night["date"] or name in night.get("batches", ()) for night in state.gated):
+        return True
+    # Format 3 noted only the last date of a gated backfill, so its candidate may hold any earlier one.
+    last = state.gated[-1] if state.candidate else {}
+    if last.get("date") and "batches" not in last and name[:2] == last["date"][:2] and name < last["date"]:
+        return True
+
+    unnamed = tables.writes_on_disk(lake.home) - state.writes.keys()
+    return any(_batch_of(lake, write) in (name, None) for write in unnamed)
+
+
+def _batch_of(lake: LakeAccess, write: str) -> str | None:
+    """None if the write was cut off before it had a whole file, and so may be of any batch."""
+    for file in records.parquet_files(lake.home / ledger.COUNTS / tables.folder_of(write)):
+        try:
+            with file.location.reading() as path, pq.ParquetFile(path) as parquet:
+                for name in parquet.read(["batch"])["batch"]:
+                    return name.as_py()
+        except (OSError, pa.ArrowException) as error:
+            if may_pass(error):
+                raise
+    return None
 
 
 def _replace_model(lake: LakeAccess) -> None:

@@ -1,21 +1,21 @@
 """Expiring batches. It only edits the ledger, and so needs no Spark."""
 
-import re
 from typing import Any
 
-from ..errors import InputError, did_you_mean
-from ..storage.ledger import Batch
+from ..errors import InputError
+from ..storage.batch_dates import date_of
+from ..storage.ledger import Batch, Gap
 from .access import LakeAccess
-
-_DATE = re.compile(r"\d{4}-?\d\d-?\d\d|\d{4}-\d\d$")
 
 
 def expire(lake: LakeAccess, name: str | None, keep: int | None) -> dict[str, Any]:
     state = lake.state
     if (name is None) == (keep is None):
         raise InputError("Say what to expire: either --batch NAME or --keep N.")
-    if name is not None:
-        check_known(lake, name)
+    if name is not None and name not in (*state.batches, *state.expired):
+        raise no_such_batch(lake, name)
+    if name in state.batches and name == state.batches[name].date:  # so that a retry of its night knows
+        lake.change(gaps=state.gaps | {name: Gap("expired", digest=state.batches[name].digest)})
     gone = (
         [each for each in state.batches if each == name]
         if keep is None
@@ -29,10 +29,9 @@ def expire(lake: LakeAccess, name: str | None, keep: int | None) -> dict[str, An
     return {"expired": gone, "batches": list(lake.state.batches)}
 
 
-def check_known(lake: LakeAccess, name: str) -> None:
-    if name not in lake.state.batches and name not in lake.state.expired:
-        hint = did_you_mean(name, lake.state.batches) or " `pmivec history` lists those it has."
-        raise InputError(f"The lake {lake.home} has no batch {name!r}.{hint}")
+def no_such_batch(lake: LakeAccess, name: str) -> InputError:
+    """It suggests no other name, since whoever took the hint would destroy a batch that they did not mean."""
+    return InputError(f"The lake {lake.home} has no batch {name!r}. `pmivec history` lists those it has.")
 
 
 def check_keep(keep: int) -> None:
@@ -41,9 +40,12 @@ def check_keep(keep: int) -> None:
 
 
 def all_but_last(batches: dict[str, Batch], keep: int) -> list[str]:
-    """Dates go by date, so that a backfill displaces nothing newer. Followed tables never age."""
+    """Batches go by date, so that a late one displaces nothing newer. Followed tables never age.
+
+    One without a date keeps its place in the order of first ingest.
+    """
     check_keep(keep)
-    names = [name for name, batch in batches.items() if not batch.source]
-    return (sorted(names, key=lambda name: name.replace("-", "")) if all(map(_DATE.match, names)) else names)[
-        :-keep
-    ]
+    dates = {name: date_of(name, batch) for name, batch in batches.items() if not batch.source}
+    by_date = iter(sorted((date, name.replace("-", ""), name) for name, date in dates.items() if date))
+    oldest_first = [next(by_date)[2] if date else name for name, date in dates.items()]
+    return oldest_first[:-keep]

@@ -1,13 +1,12 @@
-"""Batches' dates, and their weights by age."""
+"""Batches' weights by age."""
 
 import datetime
 import re
-from contextlib import suppress
 
 from ..errors import InputError
-from ..storage.ledger import Batch, State
+from ..storage.batch_dates import date_of
+from ..storage.ledger import State
 
-_NAMED_DATE = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)|(\d{4})-(\d\d)\b")
 _DAYS = {"": 1, "h": 1 / 24, "d": 1, "w": 7}
 _MOST_HALVINGS = 200  # so that no weight is 0
 
@@ -29,15 +28,6 @@ def half_life_of(given: object) -> float | None:
     if found := re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([hdw]?)\s*", "0" if text == "off" else text):
         return float(found[1]) * _DAYS[found[2]]
     raise InputError(f"--half-life must be a time such as 36h, 14d or 8w, or off, not {given!r}.")
-
-
-def date_of(name: str, batch: Batch) -> str | None:
-    """That which its name starts with, or else its night's. A followed table has none."""
-    if found := None if batch.source else _NAMED_DATE.match(name):
-        year, month, day = [*map(int, filter(None, found.groups())), 1][:3]
-        with suppress(ValueError):
-            return datetime.date(year, month, day).isoformat()
-    return None if batch.source else batch.date
 
 
 def run_date(state: State, given: str | None) -> str | None:

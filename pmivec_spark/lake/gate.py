@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..config import Gate, Settings
-from ..kernels.arrays import dots, strings
+from ..kernels.arrays import dots, strings, sum_by
 from ..kernels.counting import sketches
 from ..kernels.counting.sketches import Sketch
-from ..kernels.counting.vocabulary import ids_in
+from ..kernels.counting.vocabulary import ids_in, word_hashes
 from ..model.stored import StoredModel
+from ..storage.batch_dates import date_of
 from ..storage.ledger import Batch
-from . import fading, tables
+from . import tables
 from .access import LakeAccess
 
 Measures = dict[str, Any]
@@ -22,41 +23,71 @@ REMEMBERED = 60  # batches
 _LEAST_WORDS, _LEAST_PAIRS = 30, 200  # by which to judge
 _FORCED_STANDS_FOR = 14  # batches, in which others like it pass
 _WIDEST_CHANGE, _UNDATED_CHANGE = 4, 100
+_SAMPLED_WORDS, _LEAST_DISTINCT_COUNTS = 128, 6
+_COPIED_SHARE = 0.8  # of a sample's buckets, which have the same counts as another batch's
 _LEAST_GAIN = 0.05  # in nats
 
 
 @dataclass
 class Judgement:
     measures: list[Measures]  # the lake's, once the new batches are in
-    faults: list[str] = field(default_factory=list)
+    faults: dict[str, str] = field(default_factory=dict)  # a sentence for each batch that has any
     vouched: bool = True  # whether the current model predicts every new batch
 
 
 def _sizes(name: str, batch: Batch) -> Measures:
     size = batch.figures.get("tokens") or batch.figures.get("rows", 0)
-    return {"batch": name, "date": fading.date_of(name, batch), "tokens": size}
+    return {"batch": name, "date": date_of(name, batch), "tokens": size}
 
 
-def judge(lake: LakeAccess, settings: Settings, model: StoredModel | None) -> Judgement:
+def judge(
+    lake: LakeAccess, settings: Settings, model: StoredModel | None, only: list[str] | None = None
+) -> Judgement:
+    """Of the batches that no refresh has seen, or `only` some of them."""
     state = lake.state
-    # A name starts with the number of the ledger's entry, which tells what the last refresh saw.
-    seen = max((version.folder or "" for version in state.versions), default="")[:10]
+    unseen = state.batches_since(max((version.folder or "" for version in state.versions), default=""))
     batches = {name: batch for name, batch in state.batches.items() if batch.writes and not batch.source}
-    new = {name: batch for name, batch in batches.items() if batch.writes[0][:10] > seen}
-    past = state.measures or [_sizes(*each) for each in batches.items() if each[0] not in new]
+    new = {name: batches[name] for name in only or unseen if name in batches}
+    past = state.measures or [_sizes(name, batch) for name, batch in batches.items() if name not in unseen]
     found, drawn = Judgement(past), _sketches(lake, settings, new) if new else {}
-    found.vouched = not any(
-        write[:10] > seen for b in state.batches.values() if b.source for write in b.writes
-    )
-    for name in sorted(new, key=lambda name: fading.date_of(name, new[name]) or ""):
+    found.vouched = not any(state.batches[name].source for name in unseen)
+
+    accepted = {name: batch for name, batch in batches.items() if name not in new}
+    for name in sorted(new, key=lambda name: date_of(name, new[name]) or ""):
         own = _sizes(name, new[name]) | {"repeats": _repeats(drawn[name], new[name], settings)}
-        own |= _against(model, drawn[name]) if model else {}
-        faults = list(filter(None, (rule(own, found.measures) for rule in _RULES))) if model else []
-        found.faults += [f"The batch {name!r} {' and '.join(faults)}."] if faults else []
+        own |= {"sample": _sample(drawn[name])} | (_against(model, drawn[name]) if model else {})
+        faults = [_copied(own, new[name], accepted, found.measures)]
+        faults += [rule(own, found.measures) for rule in _RULES] if model else []
+        if any(faults):
+            found.faults[name] = f"The batch {name!r} {' and '.join(filter(None, faults))}."
+
         found.vouched &= own.get("gain", 0) > _LEAST_GAIN
         others = [each for each in found.measures if each["batch"] != name]
-        found.measures = [*others, own | {"forced": bool(faults)}][-REMEMBERED:]
+        found.measures = [*others, own | {"forced": any(faults)}][-REMEMBERED:]
+        accepted[name] = new[name]
     return found
+
+
+def _sample(sketch: Sketch) -> str:
+    """The counts of the words of the lowest hashes, added up in buckets, so that it tells of no word."""
+    words, counts = sketch.words.take(np.arange(min(len(sketch.words.counts), _SAMPLED_WORDS)))
+    if len(counts) < _LEAST_WORDS or len(set(counts)) < _LEAST_DISTINCT_COUNTS:
+        return ""  # two such batches could agree by chance
+    buckets = (word_hashes(words) % np.uint64(_SAMPLED_WORDS)).astype(np.int64)
+    return " ".join(map(str, sum_by(buckets, counts, _SAMPLED_WORDS).tolist()))
+
+
+def _copied(own: Measures, batch: Batch, accepted: dict[str, Batch], past: list[Measures]) -> str | None:
+    """A file that is sent again has the same counts, or nearly so if a few rows were corrected."""
+    for name, other in accepted.items():
+        if other.digest == batch.digest:
+            return f"has the same content as the batch {name!r}"
+    for earlier in past:
+        if own["sample"] and earlier.get("sample") and earlier["batch"] in accepted:
+            ours, theirs = np.array([own["sample"].split(), earlier["sample"].split()])
+            if np.mean((ours == theirs)[ours != "0"]) >= _COPIED_SHARE:
+                return f"has nearly the same content as the batch {earlier['batch']!r}"
+    return None
 
 
 def _sketches(lake: LakeAccess, settings: Settings, batches: dict[str, Batch]) -> dict[str, Sketch]:
@@ -157,8 +188,9 @@ def model_faults(
     gate: Gate, share: float, drift: float | None, loss: float, earlier: float | None
 ) -> list[str]:
     """A model moves with its counts, so default limits widen by the `share` that rightly changed."""
-    most_drift = gate.max_drift * (1 + 2 * share * (gate.max_drift == Gate.max_drift))
-    most_rise = gate.max_loss_rise * (1 + 2 * share * (gate.max_loss_rise == Gate.max_loss_rise))
+    widening = 1 + 2 * share
+    most_drift = Gate.DEFAULT_DRIFT * widening if gate.max_drift is None else gate.max_drift
+    most_rise = Gate.DEFAULT_LOSS_RISE * widening if gate.max_loss_rise is None else gate.max_loss_rise
     if drift is not None and drift > most_drift:
         return [f"The vectors drifted by {drift:.3g}, past --max-drift {most_drift:.3g}."]
     if earlier and loss > earlier * (1 + most_rise):

@@ -1,158 +1,173 @@
 """The nightly job: ingest, expire and refresh, all or nothing, with a summary and a scheduler's exit code."""
 
-import datetime
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
-from ..errors import BusyError, GateError, InputError, NoInputError, PmivecError
-from ..inputs import files
+from ..errors import BusyError, GateError, InputError, NoInputError, PmivecError, Terminated
 from ..run.job import Data, Job, paths_of
-from ..storage.ledger import Batch
+from ..storage import batch_dates
 from ..storage.locations import PathLike
-from . import batches, expiry, fading, refreshing, tables
-from .access import LakeAccess, accessed
+from . import catching_up, expiry, refreshing, tables
+from .access import accessed
+from .feed import Feed, files_key
+from .night import Intake, Night, Summary, listed
+from .reading import DATE
 from .refreshing import Refresh
 
-DATE, MOST_DAYS = "{date}", 3660
 # Beside 0 (success), 1 (failed: retry) and 2 (bad input: do not retry).
-_OWN_CODES: dict[type, tuple[str, int]] = {GateError: ("gated", 3), BusyError: ("busy", 4)}
+_OWN_CODES: dict[type, tuple[str, int]] = {
+    GateError: ("gated", 3),
+    BusyError: ("busy", 4),
+    Terminated: ("failed", Terminated.exit_code),
+}
 
 
-@dataclass(frozen=True)
-class Night:
-    """What a user asks of one, beside its refresh."""
-
-    date: str | None = None
-    from_date: str | None = None
-    to_date: str | None = None
-    batch: str | None = None
-    replace: bool = False
-    follow: bool = False
-    keep: int | None = None
-
-    def days(self) -> list[str]:
-        yesterday = datetime.datetime.now(datetime.timezone.utc).date() - datetime.timedelta(days=1)
-        if self.from_date is None:
-            if self.to_date is not None:
-                raise InputError("--to ends a range of dates. Add --from, or give --date instead.")
-            return [fading.checked_date(yesterday if self.date is None else self.date, "--date")]
-        if self.date or self.batch or self.follow:
-            raise InputError("With --from, each date is a batch. Leave out --date, --batch and --follow.")
-        ends = (self.from_date, "--from"), (self.to_date or yesterday, "--to")
-        first, last = (datetime.date.fromisoformat(fading.checked_date(*end)) for end in ends)
-        if not 0 <= (last - first).days < MOST_DAYS:
-            raise InputError(f"--to must be from 0 to {MOST_DAYS - 1:,} days after --from. Check the dates.")
-        return [str(first + datetime.timedelta(days=n)) for n in range((last - first).days + 1)]
-
-
-def nightly(
-    job: Job, path: PathLike, data: Data, summary: dict[str, Any], night: Night, asked: Refresh
-) -> None:
+def nightly(job: Job, path: PathLike, data: Data, summary: Summary, night: Night, asked: Refresh) -> None:
     """Fills `summary` step by step, so that it also tells how far a night came that failed."""
-    days, where = night.days(), job.chosen.get("where", "")
+    days, feed = night.days(), Feed(data, job.chosen.get("where"))
     summary["date"] = date = days[-1]
-    if night.from_date and not any(DATE in each for each in (*paths_of(data), where)):
+    if night.from_date and not feed.is_dated:
         raise InputError(
             f"With --from, every date would read the same rows. Put {DATE} in the input or in --where."
         )
     if night.keep is not None:  # a mistake in a later step's flags should not wait for the first step
         expiry.check_keep(night.keep)
 
-    def ingest(day: str) -> dict[str, Any]:
-        job.chosen |= {"where": where.replace(DATE, day)} if where else {}
-        name = night.batch or (None if night.follow else day)
-        return batches.ingest(lake, _on(day, data), name, night.replace, night.follow, day)
+    with accessed(job, path, feed.data_on(date)) as lake:
+        intake = Intake(lake, feed, night)
+        with _all_or_nothing(intake, date, summary):
+            # A date without input moves no clock, so such a night leaves the faded counts as they are.
+            last_read = _backfill(intake, days, summary) if night.from_date else _one_night(intake, summary)
+            is_empty = last_read is None and date in intake.gaps
+            if last_read is None and not lake.state.batches:
+                summary |= {"status": "empty" if is_empty else "unchanged", "exit_code": 0}
+                return
 
-    with accessed(job, path, _on(date, data)) as lake, _all_or_nothing(lake, date, summary):
-        if night.from_date:
-            _backfill(lake, data, days, night.keep, ingest, summary)
-        else:
-            summary["ingest"] = ingest(date)
-        summary["expire"] = None if night.keep is None else expiry.expire(lake, None, night.keep)
-        summary["changed"] = _changed_days(lake, data)
-        summary["refresh"] = refreshing.refresh(lake, replace(asked, date=date))
-    summary |= {"status": summary["refresh"]["status"], "exit_code": 0}
+            summary["expire"] = None if night.keep is None else expiry.expire(lake, None, night.keep)
+            summary["changed"] = _changed_days(intake)
+            _remember_gaps(intake, has_expired=bool(summary["expire"] and summary["expire"]["expired"]))
+            summary["refresh"] = refreshing.refresh(lake, replace(asked, date=last_read))
+
+    status = summary["refresh"]["status"]
+    summary |= {"status": "empty" if is_empty and status == "unchanged" else status, "exit_code": 0}
 
 
-def _on(day: str, data: Data) -> Data:
-    return [each.replace(DATE, day) for each in paths_of(data)] or data
+def _one_night(intake: Intake, summary: Summary) -> str | None:
+    """Returns the night's date, unless it brought nothing."""
+    lake, night, date = intake.lake, intake.night, summary["date"]
+    is_first = not (lake.state.batches or lake.state.expired)
+    has_input = intake.feed.has_files(lake, date)
+    if intake.feed.is_dated and night.is_named_by_date and (has_input or night.allow_empty):
+        summary |= catching_up.catch_up(intake, date, has_input)
+
+    # A scheduler's retry must not undo an erasure, and has done nothing wrong by trying.
+    name = (night.batch or DATE).replace(DATE, date)
+    if name in lake.state.erased and not (night.replace or night.follow):
+        lake.progress.warn(f"The batch {name!r} was erased, and stays so. --replace takes it in again.")
+        summary["ingest"] = {"batch": name, "status": "erased"}
+        return None
+
+    try:
+        summary["ingest"] = intake.ingest(date, night.replace)
+    except NoInputError as error:
+        if intake.note_failure(date, error).status != "empty":
+            hint = "" if night.allow_empty else " For a day with no business, add --allow-empty."
+            raise NoInputError(f"{error}{hint}") from error
+        lake.progress.say(f"There is no input for {date}.")
+        summary["ingest"] = {"batch": name, "status": "empty"}
+        return None
+
+    if is_first:
+        catching_up.warn_of_earlier_input(intake, date)
+    return date if summary["ingest"]["batch"] in lake.state.batches else None
+
+
+def _backfill(intake: Intake, days: list[str], summary: Summary) -> str | None:
+    """Returns the last date that had input. One that is gone, or would expire at once, is not read."""
+    lake = intake.lake
+    gone = {*lake.state.expired, *lake.state.erased}
+    wanted = [day for day in days if day not in gone]
+    too_old = intake.too_old([day for day in wanted if intake.feed.has_files(lake, day)])
+    summary["days"], summary["skipped"] = [], [day for day in days if day in gone or day in too_old]
+
+    for day in (day for day in wanted if day not in too_old):
+        try:
+            summary["days"].append(intake.ingest(day, intake.night.replace))
+        except NoInputError as error:
+            intake.note_failure(day, error)
+
+    summary["missing"] = [day for day in wanted if day not in lake.state.batches and day not in too_old]
+    unaccepted = [day for day in summary["missing"] if intake.gaps[day].status != "empty"]
+    if len(unaccepted) == len(days):
+        intake.gaps.clear()
+        raise InputError(f"There is no input for any date from {days[0]} to {days[-1]}. Check the path.")
+    if unaccepted:
+        lake.progress.warn(f"There is no input for {listed(unaccepted)}.")
+    if summary["skipped"]:
+        lake.progress.say(f"Skipped {listed(summary['skipped'])}, as expired or older than --keep allows.")
+    return summary["days"][-1]["batch"] if summary["days"] else None
+
+
+def _remember_gaps(intake: Intake, has_expired: bool) -> None:
+    """Once --keep is full, a date older than every batch is no longer wanted."""
+    state = intake.lake.state
+    oldest = min(batch_dates.nightly_dates(state), default="") if has_expired else ""
+    intake.lake.change(gaps={day: gap for day, gap in intake.all_gaps(state).items() if day > oldest})
 
 
 @contextmanager
-def _all_or_nothing(lake: LakeAccess, date: str, summary: dict[str, Any]) -> Iterator[None]:
+def _all_or_nothing(intake: Intake, date: str, summary: Summary) -> Iterator[None]:
+    lake = intake.lake
     lake.night = date
     try:
         yield
-    except Exception:
+    except BaseException as error:
         summary["kept"] = False
         if not lake.stored.pending:  # else its commit may yet have gone through
             with suppress(Exception):  # vacuum would get there too, and the first failure is the one to show
-                own = lake.state.writes.keys() - lake.stored.writes.keys()
-                tables.drop_writes(lake.home, own.__contains__)
-                for write in own:
-                    tables.delete_write(lake.home, write)
+                tables.discard_writes(lake.home, lake.state.writes.keys() - lake.stored.writes.keys())
+                _record_failure(intake, date, error, has_ingested="ingest" in summary)
         raise
 
 
-def _found(lake: LakeAccess, day: str, data: Data) -> files.Inputs | None:
-    try:
-        return files.find(paths_of(_on(day, data)), batches.lake_settings(lake)[0], lake.locate, lake.home)
-    except NoInputError:
-        return None
+def _record_failure(intake: Intake, date: str, error: BaseException, has_ingested: bool) -> None:
+    """So that `history` shows the gap, and later nights know what to try again."""
+    lake, night = intake.lake, intake.night
+    if isinstance(error, BusyError) or not (lake.stored.number and night.is_named_by_date):
+        return
+    if not night.from_date and date not in intake.gaps:
+        intake.note_failure(date, PmivecError() if has_ingested else error)
+    for name in error.batches if isinstance(error, GateError) else ():
+        intake.note_gated(name)
+
+    if (gaps := intake.all_gaps(lake.stored)) != lake.stored.gaps:
+        lake.commit_apart("note gaps", gaps=gaps)
 
 
-def _backfill(
-    lake: LakeAccess, data: Data, days: list[str], keep: int | None, ingest: Callable[[str], dict[str, Any]],
-    summary: dict[str, Any],
-) -> None:  # fmt: skip
-    """A date that has expired, or would at once, is not read."""
-    state, unread = lake.state, Batch([], 0, None, {}, None)
-    wanted = [day for day in days if day not in state.expired]
-    there = [day for day in wanted if not paths_of(data) or _found(lake, day, data)]
-    too_old = expiry.all_but_last(state.batches | dict.fromkeys(there, unread), keep) if keep else []
-    summary["days"], summary["skipped"] = [], [day for day in days if day in state.expired or day in too_old]
-    for day in (day for day in there if day not in too_old):
-        with suppress(NoInputError):
-            summary["days"].append(ingest(day))
-    summary["missing"] = [day for day in wanted if day not in lake.state.batches and day not in too_old]
-    if len(summary["missing"]) == len(days):
-        raise InputError(f"There is no input for any date from {days[0]} to {days[-1]}. Check the path.")
-    if summary["missing"]:
-        lake.progress.warn(f"There is no input for {_listed(summary['missing'])}.")
-    if summary["skipped"]:
-        lake.progress.say(f"Skipped {_listed(summary['skipped'])}, as expired or older than --keep allows.")
-
-
-def _changed_days(lake: LakeAccess, data: Data) -> list[str]:
-    """The live dates that were read from this pattern, and whose files are no longer the same."""
-    changed = []
-    for name, batch in lake.state.batches.items() if any(DATE in each for each in paths_of(data)) else ():
-        if batch.files and name == batch.date != lake.night:
+def _changed_days(intake: Intake) -> list[str]:
+    """The live dates that were read from this feed, and whose files are no longer the same."""
+    lake, feed, changed = intake.lake, intake.feed, []
+    for day in batch_dates.nightly_dates(lake.state) if feed.has_dated_paths else ():
+        if (known := lake.state.batches[day].files) and day != lake.night:
             with suppress(InputError):
-                found = _found(lake, name, data)
-                now = batches.files_key(paths_of(_on(name, data)), found) if found else batch.files
-                changed += [name] if now[0] == batch.files[0] and now != batch.files else []
+                paths, files = files_key(paths_of(feed.data_on(day)), feed.find(lake, day))
+                changed += [day] if paths == known[0] and files != known[1] else []
     if changed:
         cure = f"Take them in with --from {min(changed)} --replace in place of --date."
-        lake.progress.warn(f"The files of {_listed(changed)} changed after they were read. {cure}")
+        lake.progress.warn(f"The files of {listed(changed)} changed after they were read. {cure}")
     return changed
 
 
-def _listed(days: list[str]) -> str:
-    return ", ".join(days[:5]) + (f" and {len(days) - 5:,} more dates" if days[5:] else "")
-
-
 @contextmanager
-def reporting(summary: dict[str, Any]) -> Iterator[None]:
+def reporting(summary: Summary) -> Iterator[None]:
     """Adds the time taken and, for a failure, its status and the exit code, which the error then has too."""
     started = time.perf_counter()
     summary["status"] = "failed"
     try:
         yield
-    except Exception as error:
+    except (Exception, Terminated) as error:
         usual = ("bad input", 2) if isinstance(error, InputError) and error.exit_code == 2 else ("failed", 1)
         status, code = _OWN_CODES.get(type(error), usual)
         summary |= {"status": status, "exit_code": code, "error": str(error)}

@@ -7,8 +7,6 @@ from dataclasses import asdict
 from ..errors import BusyError
 from ..model.loading import open_record
 from ..model.stored import StoredModel
-from ..storage import ledger
-from ..storage.delta_log import delta_commits
 from ..storage.ledger import Version
 from . import tables
 from .access import LakeAccess
@@ -28,17 +26,6 @@ def publish(lake: LakeAccess, version: Version | None, model: StoredModel | None
     lake.stored = lake.state = lake.stored.published()
     with suppress(BusyError):  # the other writer's entry then records it, or readers see the Delta commit
         lake.commit_apart(f"publish version {number}")
-
-
-def vectors_behind(lake: LakeAccess) -> bool:
-    """Whether the vectors table lacks the commit or the file of the current version, as a copy may."""
-    state = lake.state
-    if not state.current:
-        return False
-    if max(delta_commits(lake.home / ledger.VECTORS), default=-1) < (state.vectors_commit or 0):
-        return True
-    log = tables.vectors_log(lake.home)
-    return not (log.live and all(log.file(path).entry() for path in log.live))
 
 
 def publish_again(lake: LakeAccess, number: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -17,13 +18,14 @@ from ..model import search
 from ..model.loading import open_record
 from ..model.stored import StoredModel
 from ..storage import ledger
+from ..storage.batch_dates import date_of
 from ..storage.folders import Folder
-from ..storage.ledger import Version
+from ..storage.ledger import State, Version
 from ..storage.records import key_of
-from . import fading, gate, phrases, tables, totals
+from . import fading, gate, phrases, reading, tables, totals
 from .access import LakeAccess
-from .batches import lake_settings
-from .publishing import publish, publish_again, vectors_behind
+from .outside_changes import vectors_differ
+from .publishing import publish, publish_again
 
 DRIFT_WORDS = 10_000
 MOVERS = 10
@@ -52,6 +54,9 @@ def refresh(lake: LakeAccess, asked: Refresh) -> dict[str, Any]:
     earlier = open_record(*lake.state.model(lake.home)) if lake.state.current else None
     settings = settings_of(lake, earlier, asked.cold)
     _set_clock(lake, asked)
+    if earlier and not asked.cold and _rollback_stands(lake, earlier):
+        lake.progress.say("Nothing is new since the rollback, so it stands.")
+        return _up_to_date(lake)
     asks_passes = earlier and settings.passes not in (None, len(earlier.record.losses))
     if (
         earlier
@@ -62,7 +67,9 @@ def refresh(lake: LakeAccess, asked: Refresh) -> dict[str, Any]:
 
     with lake.progress.stage("gate"):
         judgement = gate.judge(lake, settings, earlier)
-    faults, name = [] if asked.limits.force else judgement.faults, lake.state.new_name()
+    faults = [] if asked.limits.force else list(judgement.faults.values())
+    blamed = list(judgement.faults) if faults else _waiting_batches(lake)
+    name = lake.state.new_name()
     try:
         with lake.progress.stage("totals"):
             summed = totals.brought_up(lake, settings)
@@ -73,7 +80,7 @@ def refresh(lake: LakeAccess, asked: Refresh) -> dict[str, Any]:
         for folder in (ledger.MODELS, ledger.TOTALS):
             (lake.home / folder / name).delete()
         if isinstance(error, DivergedError) or (faults and isinstance(error, InputError)):
-            _stop(lake, faults or [str(error)], None)
+            _stop(lake, faults or [str(error)], blamed, None)
         raise
     if not (faults or asked.limits.force):
         losses = (
@@ -85,8 +92,8 @@ def refresh(lake: LakeAccess, asked: Refresh) -> dict[str, Any]:
         )
     if faults:
         (lake.home / ledger.TOTALS / name).delete()
-        _stop(lake, faults, name)
-    lake.change(totals=stored, measures=judgement.measures)
+        _stop(lake, faults, blamed, name)
+    lake.change(totals=stored, measures=judgement.measures, reading=reading.remembered(lake, earlier))
     number = publish_new(lake, settings, model, name, movement["drift"])
 
     figures = model.info()["figures"]
@@ -107,10 +114,28 @@ def _set_clock(lake: LakeAccess, asked: Refresh) -> None:
     state = lake.state
     half_life = state.half_life if asked.half_life is None else asked.half_life or None
     lake.change(half_life=half_life, date=fading.run_date(state, asked.date))
-    for name in [
-        name for name, batch in state.batches.items() if half_life and not fading.date_of(name, batch)
-    ][:1]:
+    for name in [name for name, batch in state.batches.items() if half_life and not date_of(name, batch)][:1]:
         lake.progress.warn(f"The batch {name!r} has no date, and does not fade. Nor does any other like it.")
+
+
+def _rollback_stands(lake: LakeAccess, current: StoredModel) -> bool:
+    """Whether a refresh would only publish again what the user rolled back. Time passing is nothing new."""
+    state, newest = lake.state, lake.state.versions[-1]
+    if state.current == newest.number or state.half_life != lake.stored.half_life:
+        return False
+    if state.digest != newest.digest:
+        return False
+    chosen = {n: value for n, value in lake.job.chosen.items() if n in config.names_of("vocabulary", "fit")}
+    if chosen.items() <= current.settings.items():
+        return True
+    record = state.model(lake.home, newest.number)[0]
+    return chosen.items() <= (record.counts.settings | record.settings).items()
+
+
+def _waiting_batches(lake: LakeAccess) -> list[str]:
+    """Those that this night brought."""
+    stored = lake.stored.writes
+    return list(dict.fromkeys(name for write, name in lake.state.writes.items() if write not in stored))
 
 
 def _key(lake: LakeAccess, settings: Settings) -> str:
@@ -121,9 +146,9 @@ def _key(lake: LakeAccess, settings: Settings) -> str:
 
 def _up_to_date(lake: LakeAccess) -> dict[str, Any]:
     current = lake.state.version(lake.home).number
-    if vectors_behind(lake):
+    if vectors_differ(lake):
         lake.progress.warn(
-            f"The table {lake.home / ledger.VECTORS} lacked version {current}, so it is written again."
+            f"The table {lake.home / ledger.VECTORS} did not hold version {current}, so it is written again."
         )
         publish_again(lake, current)
     elif lake.waiting().keys() - {"date"}:
@@ -140,9 +165,14 @@ def _comparable(model: StoredModel, earlier: StoredModel) -> bool:
     return same_release and all(earlier.settings[name] == model.settings[name] for name in objective)
 
 
-def _stop(lake: LakeAccess, faults: list[str], candidate: str | None) -> NoReturn:
+def _stop(lake: LakeAccess, faults: list[str], blamed: list[str], candidate: str | None) -> NoReturn:
     """Records the night, and nothing that it would have changed."""
-    night = {"time": ledger.now(), "date": lake.night, "reason": " ".join(faults)}
+    night = {
+        "time": ledger.now(),
+        "date": lake.night,
+        "reason": " ".join(faults),
+        "batches": _waiting_batches(lake),
+    }
     before = lake.stored.candidate
     lake.commit_apart("gate", gated=[*lake.stored.gated, night][-_GATED_NIGHTS:], candidate=candidate)
     if before:
@@ -154,7 +184,7 @@ def _stop(lake: LakeAccess, faults: list[str], candidate: str | None) -> NoRetur
         if lake.night
         else "The model was not published. Replace or expire what is wrong, or publish it with --force."
     )
-    raise GateError(f"{' '.join(faults[:3])}{more} {cure}{look}")
+    raise GateError(f"{' '.join(faults[:3])}{more} {cure}{look}", blamed)
 
 
 def publish_new(
@@ -162,9 +192,8 @@ def publish_new(
 ) -> int:
     state, before = lake.state, lake.stored
     sizes = len(state.batches), len(model), model.record.losses[-1]
-    version = Version(
-        len(state.versions) + 1, folder, _key(lake, settings), ledger.now(), *sizes, drift, state.date
-    )
+    number, key = len(state.versions) + 1, _key(lake, settings)
+    version = Version(number, folder, key, ledger.now(), *sizes, drift, state.date, state.digest)
     lake.change(candidate=None)
     publish(lake, version, model)
     for kind, name in (
@@ -190,10 +219,13 @@ def settings_of(lake: LakeAccess, earlier: StoredModel | None, cold: bool) -> Se
                 "and another cannot keep their coordinates. Add --cold to start anew."
             )
     settings = replace(
-        lake_settings(lake)[0], **{name: value for name, value in kept.items() if name not in lake.job.chosen}
+        reading.lake_settings(lake)[0],
+        **{name: value for name, value in kept.items() if name not in lake.job.chosen},
     )
     weight_column = next(filter(None, (batch.weight_column for batch in lake.state.batches.values())), None)
-    return replace(settings, pairs=False, weight_column=weight_column)
+    settings = replace(settings, **reading.remembered(lake, earlier))
+    where = reading.for_every_date(settings.where, lake.state)
+    return replace(settings, where=where, pairs=False, weight_column=weight_column)
 
 
 def fitted(
@@ -218,11 +250,20 @@ def fitted(
         lambda: summed.chunks(settings, scale), Tokenizer.from_json(state.tokenizer), read,
         phrases=phrases.kept(lake), totals_unit=settings.weight_unit * scale,
     )  # fmt: skip
+    if state.half_life and settings.detail == "undamped":  # lift needs every count faded alike, and exactly
+        source.tally["basket_thousandths"] = _faded_basket_thousandths(state)  # type: ignore[assignment]
+        source.add_columns = partial(summed.with_faded_counts, resolution=settings.resolution)
     model = pipeline.train(
         lake.run(settings), source, Folder(files := lake.home / ledger.MODELS / name), start
     ).open()
     (files / ledger.MODEL_FILE).write_json(asdict(model.record))
     return model
+
+
+def _faded_basket_thousandths(state: State) -> float:
+    weights = fading.weights(state)
+    batches = (batch for batch in state.batches.values() if batch.writes)
+    return sum(batch.figures.get("basket_thousandths", 0) * weights[batch.writes[0]] for batch in batches)
 
 
 def _movement(model: StoredModel, earlier: StoredModel | None) -> dict[str, Any]:

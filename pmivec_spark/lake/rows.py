@@ -59,7 +59,7 @@ def read(
             try:
                 yield from work(group, row)
             except (OSError, IndexError, ValueError, pa.ArrowException) as error:
-                raise damaged[group] from error
+                raise unless_passing(error, "the lake's counts", damaged[group]) from error
 
     def in_file(file: Location, part: int, parts: int) -> Iterator[Any]:
         try:

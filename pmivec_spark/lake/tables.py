@@ -1,5 +1,6 @@
 """The lake's two Delta tables. Only a ledger entry makes what is written here count."""
 
+import re
 import uuid
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, TypeVar
@@ -18,14 +19,17 @@ from ..model.export import export_rows
 from ..model.stored import StoredModel
 from ..spark.flows import Engine, Flow
 from ..storage import schemas
-from ..storage.delta_log import LOG, DeltaLog
+from ..storage.delta_log import CHANGE_DATA, LOG, DeltaLog
 from ..storage.ledger import COUNTS, NAME, VECTORS, State
 from ..storage.locations import DRAFT, Entry, Location
 from . import rows
 
 T = TypeVar("T")
 _WRITE = "write="
-_VECTORS_AT_ONCE = 100_000
+VECTORS_AT_ONCE = 100_000
+# What pmivec, Spark and Delta call a table's files and folders. Delta may also pick two letters at random.
+_DATA_FILE = re.compile(r"(part|cdc)-.*\.parquet")
+_TABLE_FOLDER = re.compile(rf"\w+=.*|{CHANGE_DATA}|_temporary|__magic.*|[a-zA-Z0-9]{{2}}")
 
 
 def counts_log(home: Location) -> DeltaLog:
@@ -36,10 +40,20 @@ def vectors_log(home: Location) -> DeltaLog:
     return DeltaLog(home / VECTORS, schemas.LAKE_VECTORS)
 
 
+def folder_of(write: str) -> str:
+    """Its name in the counts table's folder."""
+    return _WRITE + write
+
+
+def writes_on_disk(home: Location) -> set[str]:
+    names = (entry.location.name.removeprefix(_WRITE) for entry in (home / COUNTS).children())
+    return {name for name in names if NAME.fullmatch(name)}
+
+
 def _paths_by_write(log: DeltaLog) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for path, added in log.live.items():
-        found.setdefault(dict(added["partitionValues"])["write"], []).append(path)
+        found.setdefault(dict(added["partitionValues"]).get("write") or "", []).append(path)
     return found
 
 
@@ -59,7 +73,8 @@ def whole_writes(home: Location, writes: Iterable[str]) -> dict[str, list[Entry]
 def damaged(home: Location, batch: str) -> InputError:
     return InputError(
         f"The counts of the batch {batch!r} are missing from {home / COUNTS}, or damaged. "
-        "Restore them from a copy, ingest the batch again with --replace, or expire it."
+        "Run `pmivec check`; if that fails too, restore them from a copy, ingest the batch again with "
+        "--replace, or expire it."
     )
 
 
@@ -77,8 +92,8 @@ def append_counts(chunks: Flow[Counted], home: Location, write: str, batch: str,
     packed = chunks.flat_map(
         lambda chunk: [packing.counts_row(own, batch, *units) for own in filter(None, (chunk, chunk.labels))]
     )
-    files = rows.write(packed, packing.COUNTS_FILE, home / COUNTS / f"{_WRITE}{write}")
-    added = {f"{_WRITE}{write}/{entry.location.name}": entry.size for entry in files}
+    files = rows.write(packed, packing.COUNTS_FILE, home / COUNTS / folder_of(write))
+    added = {f"{folder_of(write)}/{entry.location.name}": entry.size for entry in files}
     counts_log(home).commit(added, partition={"write": write})
 
 
@@ -107,7 +122,14 @@ def drop_writes(home: Location, dead: Callable[[str], bool]) -> int:
 
 
 def delete_write(home: Location, write: str) -> None:
-    (home / COUNTS / f"{_WRITE}{write}").delete()
+    (home / COUNTS / folder_of(write)).delete()
+
+
+def discard_writes(home: Location, writes: Collection[str]) -> None:
+    """Of a night's own batches that no ledger entry has named."""
+    drop_writes(home, writes.__contains__)
+    for write in writes:
+        delete_write(home, write)
 
 
 def write_vectors(
@@ -119,7 +141,7 @@ def write_vectors(
         with (log.table / (name := f"part-{uuid.uuid4().hex}.parquet")).writing() as path:
             options = {"use_dictionary": False, "compression": "none", "write_statistics": False}
             with pq.ParquetWriter(path, schemas.LAKE_VECTORS, **options) as writer:
-                for span in strides(len(model), _VECTORS_AT_ONCE):
+                for span in strides(len(model), VECTORS_AT_ONCE):
                     numbers = np.full(span.stop - span.start, version, np.int32)
                     writer.write_table(export_rows(model, span).add_column(0, "version", [numbers]))
             added[name] = path.stat().st_size
@@ -127,21 +149,32 @@ def write_vectors(
     log.commit(added, list(log.live), note=token)
 
 
-def vacuum(log: DeltaLog, hours: int, spared: Callable[[str], bool]) -> None:
-    """Delete what the table neither has nor dropped in the last `hours`, but for `spared` writes."""
-    kept = {log.file(path).uri for path in (*log.live, *log.dropped_since(hours))}
-    for entry in log.table.children():
-        if entry.location.name != LOG and not spared(entry.location.name.removeprefix(_WRITE)):
-            _delete_but(entry, kept)
+def vacuum(log: DeltaLog, hours: int, spared_writes: Iterable[str]) -> None:
+    """Delete the data files that the table neither has nor dropped in the last `hours`."""
+    in_use = log.files_in_use(hours)
+    kept = {log.file(file["path"]).uri for file in in_use}
+    # One file may hold many deletion vectors, so all of those files stay while any vector is in use.
+    has_deletion_vectors = any(file.get("deletionVector") for file in in_use)
 
-
-def _delete_but(entry: Entry, kept: Collection[str]) -> None:
-    place = entry.location
-    if not entry.is_folder:
-        if place.uri not in kept and (".parquet" in place.name or DRAFT.fullmatch(place.name)):
+    def delete_unused(entry: Entry) -> None:
+        place = entry.location
+        folder = place.uri.rpartition("/")[0]
+        name = re.sub(r"^\.(.+)\.crc$", r"\1", place.name)  # Hadoop's checksum goes with its file
+        if entry.is_folder and name.startswith(("_temporary", "__magic")):
             place.delete()
-    elif any(uri.startswith(f"{place.uri}/") for uri in kept):
-        for child in place.children():
-            _delete_but(child, kept)
-    elif place.name.startswith((_WRITE, "_temporary", "__magic")):
-        place.delete()
+        elif entry.is_folder:
+            for child in place.children():
+                delete_unused(child)
+        elif name.startswith("deletion_vector_") and name.endswith(".bin"):
+            if not has_deletion_vectors:
+                place.delete()
+        elif DRAFT.fullmatch(place.name) or (_DATA_FILE.fullmatch(name) and f"{folder}/{name}" not in kept):
+            place.delete()
+
+    spared = {LOG, *map(folder_of, spared_writes)}
+    for entry in log.table.children():
+        # A folder of the user's own, such as a log that was set aside, is none of these.
+        if entry.location.name not in spared and (
+            not entry.is_folder or _TABLE_FOLDER.fullmatch(entry.location.name)
+        ):
+            delete_unused(entry)

@@ -17,12 +17,13 @@ import pyarrow as pa
 
 from ..cluster import sizing
 from ..config import Settings
-from ..errors import InputError
+from ..errors import InputError, may_pass
+from ..kernels.arrays import strings
 from ..kernels.counting import packing, totals
 from ..kernels.counting.chunks import Chunk, Counted, added_tallies
 from ..kernels.counting.condensing import DIGEST_MODULUS, digest
 from ..kernels.counting.totals import Change, Sums
-from ..kernels.counting.vocabulary import WordCounts, merge_words
+from ..kernels.counting.vocabulary import WordCounts, merge_words, with_exact_counts
 from ..spark.failures import translated
 from ..spark.flows import Flow
 from ..storage import schemas
@@ -68,6 +69,17 @@ class Summed:
         of = partial(packing.Total.of, detail=settings.detail, resolution=settings.resolution, scale=scale)
         return self.rows.map(of)
 
+    def with_faded_counts(self, vocabulary: pa.Table, resolution: int) -> pa.Table:
+        """The vocabulary's own `count` is rounded up, which would bend a confidence or a lift."""
+        with self.flow.engine.holder() as held:
+            words = self.flow.engine.share(strings(vocabulary["word"]), held)
+            find = partial(packing.faded_counts, vocabulary=words)
+            parts = self.rows.pipe(find).collect()
+        counts = np.zeros(len(vocabulary))
+        for ids, faded in parts:
+            counts[ids] += faded / resolution
+        return with_exact_counts(vocabulary, counts)
+
 
 def _form(lake: LakeAccess, settings: Settings) -> list[Any]:
     return [settings.resolution, settings.weight_unit, bool(lake.state.half_life)]
@@ -75,10 +87,6 @@ def _form(lake: LakeAccess, settings: Settings) -> list[Any]:
 
 def _grid(lake: LakeAccess, pairs: int) -> int:
     return math.ceil(math.sqrt(sizing.tasks(max(pairs, 1), _SHARD_PAIRS, lake.engine.slots())))
-
-
-def _digest(lake: LakeAccess) -> int:
-    return sum(batch.digest for batch in lake.state.batches.values()) % DIGEST_MODULUS
 
 
 def _changes(have: dict[str, float], wanted: dict[str, float]) -> tuple[float, Changes]:
@@ -103,7 +111,7 @@ def brought_up(lake: LakeAccess, settings: Settings) -> Summed:
     if base and base.form == _form(lake, settings) and _grid(lake, base.pairs) < 2 * base.grid:
         decay, changes = _changes(base.writes, wanted)
         if len(changes) < len(wanted) and changes.keys() <= files.keys():
-            if summed := _on(base, lake, settings, files, changes, decay, _digest(lake)):
+            if summed := _on(base, lake, settings, files, changes, decay, lake.state.digest):
                 return summed
             lake.progress.warn("The running totals do not match the batches, so they are made again.")
     stored = sum(entry.size for write in wanted for entry in files[write]) // _PAIR_BYTES
@@ -138,7 +146,8 @@ def _on(
             raise
         return None
     read = sum(sign * summed.sums[write] for write, (sign, _) in changes.items())
-    if summed.sums["read"] == base.checksum and (base.digest + read) % DIGEST_MODULUS == wanted_digest:
+    is_whole = summed.sums["read"] == base.checksum and not summed.sums["unreadable"]
+    if is_whole and (base.digest + read) % DIGEST_MODULUS == wanted_digest:
         return summed
     summed.flow.release()
     return None
@@ -177,7 +186,10 @@ def _summed(
             sums["read"] += packing.checksum(row)
             try:
                 own = packing.sums_in(row)
-            except (OSError, ValueError, pa.ArrowException):  # the checksum tells the driver
+            except (OSError, ValueError, pa.ArrowException) as error:
+                if may_pass(error):
+                    raise
+                sums["unreadable"] += 1
                 continue
             if isinstance(own, Sums):
                 total = totals.added(own.aged(decay), [total], detail)
@@ -213,4 +225,6 @@ def _summed(
 def store(lake: LakeAccess, summed: Summed, settings: Settings, folder: str, version: int | None) -> Totals:
     rows.write(summed.rows, schemas.LAKE_TOTALS, lake.home / TOTALS / folder)
     sizes = summed.grid, summed.sums["pairs"], summed.sums["checksum"]
-    return Totals(folder, fading.weights(lake.state), _digest(lake), _form(lake, settings), *sizes, version)
+    return Totals(
+        folder, fading.weights(lake.state), lake.state.digest, _form(lake, settings), *sizes, version
+    )

@@ -1,43 +1,58 @@
-"""A lake's rollback, check, compaction and vacuum."""
+"""A lake's rollback, check and compaction."""
 
+import shlex
 from dataclasses import replace
 from typing import Any
 
-from ..config import Retention
 from ..kernels.counting.chunks import Counted
 from ..kernels.counting.condensing import condense, digest
 from ..storage import ledger
-from ..storage.locations import DRAFT
-from . import fading, tables, totals
+from . import fading, outside_changes, tables, totals, vacuuming
 from .access import LakeAccess
-from .batches import lake_settings
-from .publishing import publish_again, vectors_behind
+from .publishing import publish, publish_again
+from .reading import lake_settings
 from .refreshing import settings_of
+
+_MOST_NAMED = 20
 
 
 def rollback(lake: LakeAccess, number: int) -> dict[str, Any]:
-    status = "unchanged"
-    if lake.state.version(lake.home, number).number != lake.state.current or vectors_behind(lake):
+    status, version = "unchanged", lake.state.version(lake.home, number)
+    if version.number != lake.state.current or outside_changes.vectors_differ(lake):
         publish_again(lake, number)
         status = "published"
     lake.progress.say(f"Version {number} is the current one.")
-    return {"status": status, "version": number}
+
+    newer = lake.state.batches_since(version.folder or "")
+    if newer:
+        more = f" and {len(newer) - _MOST_NAMED:,} more" if newer[_MOST_NAMED:] else ""
+        lake.progress.warn(
+            f"The counts stay, so the next night with new data brings back {', '.join(newer[:_MOST_NAMED])}"
+            f"{more}. To drop a batch, run: pmivec expire {shlex.quote(str(lake.home))} --batch NAME"
+        )
+    return {"status": status, "version": number, "newer_batches": newer}
 
 
 def check(lake: LakeAccess, rebuild: bool) -> dict[str, Any]:
     """Damage to a batch is an error. All else can be made again, and is."""
-    state, settings, repaired = lake.state, settings_of(lake, None, False), []
+    state, settings = lake.state, settings_of(lake, None, False)
+    repaired = [ledger.COUNTS] if outside_changes.restore_counts(lake) else []
     with lake.progress.stage("totals"):
         equal = totals.equal_to_batches(lake, settings)
         if state.writes and (rebuild or not equal):
             lake.change(totals=None, date=fading.run_date(state, None))
             made = totals.store(lake, totals.brought_up(lake, settings), settings, state.new_name(), None)
             lake.commit("check", totals=made)
-            delete_unnamed(lake, ledger.TOTALS, {made.folder})
+            vacuuming.delete_old_totals(lake)
             repaired.append(ledger.TOTALS)
-    if state.current and vectors_behind(lake):
-        publish_again(lake, state.current)
+
+    if outside_changes.vectors_differ(lake, thorough=True):
+        if state.current:
+            publish_again(lake, state.current)
+        else:
+            publish(lake, None, None)
         repaired.append(ledger.VECTORS)
+
     found = (
         "equal its batches" if equal else "did not equal its batches" if state.totals else "were not there"
     )
@@ -66,52 +81,13 @@ def compact(lake: LakeAccess) -> dict[str, Any]:
                 others = {each: weight for each, weight in sums.writes.items() if each not in own}
                 sums = replace(sums, writes=others | {write: 1.0})
     lake.change(batches=state.batches | merged, totals=sums)
-    removed = _purge(lake, "compact")
+    removed = vacuuming.drop_dead_writes(lake, "compact")
     lake.progress.say(
-        f"Merged the changes of {len(merged):,} followed tables, and removed {removed:,} dead writes."
+        f"Merged the changes of {len(merged):,} followed tables, and took {removed:,} dead writes out of the "
+        "counts table. `vacuum` deletes their files."
     )
     return {"merged": list(merged), "removed_writes": removed}
 
 
 def _keyed(_: str, __: Counted, chunk: Counted) -> list[tuple[int, Counted]]:
     return [(digest(chunk) >> 32, chunk)]
-
-
-def vacuum(lake: LakeAccess, retention: Retention) -> dict[str, Any]:
-    state = lake.state
-    old = [v.number for v in state.versions[: -retention.versions] if v.folder and v.number != state.current]
-    lake.change(versions=[replace(v, folder=None) if v.number in old else v for v in state.versions])
-    removed = sweep(lake, "vacuum", retention.hours)
-    lake.progress.say(f"Deleted {len(old):,} old versions and {removed:,} dead writes.")
-    return {"removed_versions": old, "removed_writes": removed}
-
-
-def sweep(lake: LakeAccess, action: str, hours: int) -> int:
-    """Commit, and then delete whatever the ledger does not name. Returns the number of dead writes."""
-    removed, state = _purge(lake, action), lake.state
-    delete_unnamed(lake, ledger.MODELS, {state.candidate, *(version.folder for version in state.versions)})
-    delete_unnamed(lake, ledger.PHRASES, {state.phrases})
-    for log in (tables.counts_log(lake.home), tables.vectors_log(lake.home)):
-        tables.vacuum(log, hours, lambda name: bool(ledger.NAME.fullmatch(name)) and name >= _horizon(lake))
-    return removed
-
-
-def delete_unnamed(lake: LakeAccess, folder: str, named: set[str | None]) -> None:
-    for child in (lake.home / folder).children():
-        name = child.location.name
-        if DRAFT.fullmatch(name) or (ledger.NAME.match(name) and name not in named and name < _horizon(lake)):
-            child.location.delete()
-
-
-def _horizon(lake: LakeAccess) -> str:
-    """Names below this were made before our own entry, so their writers can no longer commit them."""
-    return f"{lake.state.number:010d}"
-
-
-def _purge(lake: LakeAccess, action: str) -> int:
-    """Totals that still hold a dead write go with it, since it could never be taken back."""
-    sums, live = lake.state.totals, lake.state.writes
-    sums = sums if sums and sums.writes.keys() <= live.keys() else None
-    lake.commit(action, totals=sums)  # first, so that no entry names what is deleted below
-    delete_unnamed(lake, ledger.TOTALS, {sums.folder if sums else None})
-    return tables.drop_writes(lake.home, lambda write: write not in live and write < _horizon(lake))

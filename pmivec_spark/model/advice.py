@@ -76,10 +76,11 @@ def notes(model: StoredModel, **lists: list[str]) -> Iterator[str]:
 def reasons(model: StoredModel, ranked: Ranked) -> list[Reason]:
     baskets, found = model.record.counts.figures.get("baskets"), []
     for row, score, because, count in zip(*(column.tolist() for column in ranked[1:]), strict=True):
-        count, confidence, lift = None if np.isnan(count) else round(count, 3), None, None
-        if count and baskets:
-            confidence = count / max(int(model.counts[because]), count)
-            lift = confidence * baskets / max(int(model.counts[row]), count)
+        confidence = lift = None
+        if count > 0 and baskets:
+            confidence = count / max(model.exact_count(because), count)
+            lift = confidence * baskets / max(model.exact_count(row), count)
+        count = None if np.isnan(count) else round(count, 3)
         found.append(
             Reason(
                 model.words[row],

@@ -13,10 +13,11 @@ from ..errors import InputError
 from ..inputs import files, logs, parsing
 from ..kernels.arrays import strings
 from ..kernels.counting.chunks import Baskets, Chunk, Sequences
+from ..kernels.counting.steps import Steps
 from ..kernels.counting.vocabulary import count_here
 from ..kernels.text import pieces
-from ..kernels.text.holding_out import first_trials, hiding_one
-from ..kernels.text.tokenizers import Split
+from ..kernels.text.holding_out import first_trials, hide_last_step
+from ..kernels.text.token_rows import TokenRows
 from ..storage.locations import locate_stored
 from .pair_counts import PairCounts
 from .stored import StoredModel
@@ -61,7 +62,9 @@ def held_out_of(model: StoredModel, paths: list[str], chosen: dict[str, Any]) ->
     def noting_trials(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         for chunk in chunks:
             if settings.items and isinstance(chunk, Sequences | Baskets):
-                hidden = hiding_one(Split(chunk.words, chunk.codes, chunk.offsets), settings.baskets)[1]
+                tied = chunk.tied if isinstance(chunk, Steps) else None
+                token_rows = TokenRows(chunk.words, chunk.codes, chunk.offsets, tied)
+                hidden = hide_last_step(token_rows, settings.baskets)[1]
                 trials[:] = [first_trials([*trials, hidden])]
             yield chunk
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -44,7 +44,8 @@ def open_model(home: Location, version: int | str | None = None) -> StoredModel:
             model = open_record(record, files, copies)
         except (OSError, ValueError, EOFError, pa.ArrowException) as error:
             if copies:  # which may be what is damaged
-                copies.delete()
+                with suppress(OSError):
+                    copies.delete()
                 cached &= copies.entry() is None
             if not cached and _published(home, version).record == record:  # else a run replaced it as we read
                 lasting = f"The model in {home} has missing or damaged files. Copy or train it again."

@@ -328,7 +328,9 @@ class Model:
             hint = did_you_mean(spelled[:100], self.words[:_SUGGESTED_FROM], 3)
             if self._stored.labels is not None and (named := self.search(str(word), 3)):
                 hint = f" Did you mean {' or '.join(f'{item} ({self.label(item)})' for item in named)}?"
-            cure = f" Try another word, {'' if self._stored.guess else '--guess, '}or a lower --min-count."
+            cure = (
+                f" Try another word, {'--guess, ' if self._stored.could_guess else ''}or a lower --min-count."
+            )
             raise UnknownWordError(f"{word!r} is not in the vocabulary.{hint or cure}")
         return found
 

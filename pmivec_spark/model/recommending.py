@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.arrays import dots, offsets_of, spans
+from ..kernels.text.token_rows import TokenRows
 from ..storage.schemas import PARTNER
 from .stored import StoredModel
 
@@ -34,18 +35,35 @@ def rule_of(model: StoredModel) -> Rule:
 
 
 class Histories(NamedTuple):
-    """User u has the known items `rows[offsets[u]:offsets[u + 1]]`, the oldest first."""
+    """User u has the known items `rows[offsets[u]:offsets[u + 1]]`, the oldest first.
+
+    `steps` rises through a history, and is the same for its items that came at the same time.
+    """
 
     rows: np.ndarray
     offsets: np.ndarray
+    steps: np.ndarray
 
     @classmethod
-    def known(cls, rows: np.ndarray, offsets: np.ndarray) -> "Histories":
-        return cls(rows[rows >= 0].astype(np.int64), offsets_of(rows >= 0)[offsets])
+    def known(cls, rows: np.ndarray, offsets: np.ndarray, tied: np.ndarray | None = None) -> "Histories":
+        """Without the unknown items, whose row is -1. `tied` is as in `TokenRows`."""
+        steps = np.arange(len(rows)) if tied is None else np.cumsum(~tied)
+        is_known = rows >= 0
+        return cls(rows[is_known].astype(np.int64), offsets_of(is_known)[offsets], steps[is_known])
+
+    @classmethod
+    def of(cls, model: StoredModel, items: TokenRows) -> "Histories":
+        rows = model.rows_for(items.words.to_pylist())[items.codes]
+        return cls.known(rows, items.offsets, items.tied)
 
     @property
     def users(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    def of_users(self, users: slice) -> "Histories":
+        offsets = self.offsets[users.start : users.stop + 1]
+        items = slice(offsets[0], offsets[-1])
+        return Histories(self.rows[items], offsets - offsets[0], self.steps[items])
 
 
 class Ranked(NamedTuple):
@@ -105,9 +123,7 @@ class Recommender:
         firsts = np.flatnonzero(np.diff(work[:-1] // _ITEMS_AT_ONCE, prepend=-1)).tolist() or [0]
         parts = []
         for first, end in zip(firsts, [*firsts[1:], len(work) - 1], strict=True):
-            offsets = histories.offsets[first : end + 1]
-            own = Histories(histories.rows[offsets[0] : offsets[-1]], offsets - offsets[0])
-            part = self._rank(own, top, keep_seen, reasons)
+            part = self._rank(histories.of_users(slice(first, end)), top, keep_seen, reasons)
             parts.append(part._replace(user=part.user + first))
         return Ranked(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -166,12 +182,17 @@ class Recommender:
         last = np.sort(len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1])
         user = keys[last] >> 32
         age = np.searchsorted(user, user, "right") - 1 - np.arange(len(user))
-        last, user, age = (each[age < self._rule.heeded] for each in (last, user, age))
-        weights = (1.0 + age) ** -self._rule.fading
+        weights = np.where(age < self._rule.heeded, (1.0 + age) ** -self._rule.fading, 0)
+
+        # The items of a step have no order, so they share the weights of their places evenly.
+        step = np.unique(histories.steps[last], return_inverse=True)[1]
+        weights = (np.bincount(step, weights) / np.bincount(step))[step]
+
+        counted = weights > 0
+        last, user, weights = last[counted], user[counted], weights[counted]
         offsets = offsets_of(np.bincount(user, minlength=len(histories.offsets) - 1))
-        return Histories(histories.rows[last], offsets), (weights / np.bincount(user, weights)[user]).astype(
-            "f"
-        )
+        shares = weights / np.bincount(user, weights)[user]
+        return Histories(histories.rows[last], offsets, histories.steps[last]), shares.astype(np.float32)
 
     def _partners(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The items' partners end to end, each with its item's place in `rows`."""

@@ -15,6 +15,7 @@ from ..errors import InputError, may_pass, passing, unless_passing
 from ..kernels.arrays import strings
 from ..kernels.counting.partners import Partners
 from ..kernels.counting.vocabulary import ids_in
+from ..kernels.text.holding_out import single_item_trials
 from ..kernels.text.phrases import Phrases
 from ..kernels.text.resemblance import Resemblance
 from ..kernels.text.tokenizers import Split, Tokenizer
@@ -54,6 +55,16 @@ class StoredModel:
         self.signs = np.array(self.record.signs, np.float32)
         self.dim, earlier = len(self.signs), config.at_first("input", "counts", "split")
         self.settings = earlier | self.record.counts.settings | self.record.settings
+        if self.guess and self.settings["items"]:
+            raise InputError(
+                "--guess goes by spelling, and items whose ids look alike are not alike. "
+                "Leave it out; `pmivec fold-in` gives new items vectors."
+            )
+
+    @property
+    def could_guess(self) -> bool:
+        """Whether --guess is worth suggesting."""
+        return not (self.guess or self.settings["items"])
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -66,6 +77,11 @@ class StoredModel:
     def counts(self) -> np.ndarray:
         counts = self.vocabulary["count"].combine_chunks()  # `to_numpy` would import pandas, which is slow
         return np.frombuffer(counts.buffers()[1], np.int64, len(counts), 8 * counts.offset)
+
+    def exact_count(self, row: int) -> float:
+        """Unlike `counts`, it is not rounded where baskets were weighted or faded."""
+        name = "exact_count" if "exact_count" in self.vocabulary.schema.names else "count"
+        return self.vocabulary[name][row].as_py()
 
     @property
     def marginals(self) -> np.ndarray:
@@ -146,6 +162,8 @@ class StoredModel:
     def split_texts(self, batch: Sequence[Any]) -> Split:
         try:
             return self.split(pa.array(batch))
+        except MemoryError:
+            raise
         except (pa.ArrowException, UnicodeError) as error:
             raise InputError(
                 "Texts must be all valid strings, or all lists of tokens of one type."
@@ -182,7 +200,7 @@ class StoredModel:
         """The text must have a word with a vector."""
         vectors, found = self.sums(split := self.split_texts([text]))
         if not found.usable[split.codes].any():
-            cure = "Give a text like the training text" + ("" if self.guess else ", or add --guess")
+            cure = "Give a text like the training text" + (", or add --guess" if self.could_guess else "")
             raise InputError(f"No word of {str(text)[:40]!r} is in the vocabulary. {cure}.")
         return vectors[0]
 
@@ -228,16 +246,15 @@ class StoredModel:
         if not self.record.counts.figures.get("trials") or (tables := self.tables()) is None:
             return None
         try:
-            return records.read_table(tables / records.TRIALS_FILE)
+            trials = records.read_table(tables / records.TRIALS_FILE)
         except (OSError, pa.ArrowException) as error:
             damaged = InputError(
                 f"The held-out items in {tables} are damaged. Delete that folder and train again."
             )
             raise unless_passing(error, tables, damaged) from error
-
-    def histories(self, split: Split) -> tuple[np.ndarray, np.ndarray]:
-        """The row of each token, or -1, and the offsets."""
-        return self.rows_for(split.words.to_pylist())[split.codes], split.offsets
+        if "item" in trials.schema.names:  # format 2 hid one item of each history
+            return single_item_trials(trials["history"].combine_chunks(), trials["item"].combine_chunks())
+        return trials
 
     def rows_for(self, words: Iterable[str]) -> np.ndarray:
         return np.array([self.find(word) for word in words], np.int64)

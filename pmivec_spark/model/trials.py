@@ -1,4 +1,4 @@
-"""How often `recommend` finds a hidden item, beside the parts that it is made of."""
+"""How often `recommend` finds the hidden items, beside the parts that it is made of."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..kernels.text.token_rows import TokenRows
 from ..kernels.text.tokenizers import encode
 from .recommending import Histories, Recommender, rule_of
 from .stored import StoredModel
@@ -22,29 +23,44 @@ _FAINT = 1e-9  # leaves the popularity term to fill a list that the counts canno
 
 
 def score_trials(model: StoredModel, trials: pa.Table) -> dict[str, Any]:
-    """A hidden item that the model lacks is a miss."""
-    histories = Histories.known(*model.histories(encode(trials["history"].combine_chunks())))
-    wanted, rule, bare = (
-        model.rows_for(trials["item"].to_pylist()),
-        rule_of(model),
-        replace(model, partners=None),
-    )
+    """Each trial counts once, however many items it hides. A hidden item that the model lacks is a miss."""
+    tied = trials["tied"].combine_chunks().flatten().to_numpy(zero_copy_only=False)
+    histories = Histories.of(model, TokenRows(*encode(trials["history"].combine_chunks()), tied))
+    hidden = TokenRows(*encode(trials["hidden"].combine_chunks()))
+    known = Histories.of(model, hidden)
+
+    rule = rule_of(model)
+    without_counts = replace(model, partners=None)
     rankers = {
         "recommend": Recommender(model),
         "counts": Recommender(model, rule=rule._replace(vectors=0, popularity=_FAINT)),
-        "vectors": Recommender(bare),
-        "popularity": Recommender(bare, rule=rule._replace(vectors=0)),
+        "vectors": Recommender(without_counts),
+        "popularity": Recommender(without_counts, rule=rule._replace(vectors=0)),
     }
-    found = {}
+    discounts = 1 / np.log2(np.arange(TOP) + 2)
+    best_gains = np.cumsum(discounts)[np.minimum(hidden.lengths, TOP) - 1]
+
+    found, hit_rates = {}, {}
     for name, ranker in rankers.items():
         ranked = ranker.rank(histories, TOP)
-        ranks = ranked.rank[ranked.row == wanted[ranked.user]]
+        is_hit = np.isin(ranked.user << 32 | ranked.row, known.users << 32 | known.rows)
+        hit_rates[name] = np.bincount(ranked.user, is_hit, len(trials)) / hidden.lengths
+        gains = np.bincount(ranked.user, is_hit * discounts[ranked.rank], len(trials))
         found[name] = {
-            "hr": len(ranks) / len(wanted),
-            "ndcg": float((1 / np.log2(ranks + 2)).sum() / len(wanted)),
+            "hr": float(hit_rates[name].mean()),
+            "ndcg": float((gains / best_gains).mean()),
             "coverage": len(np.unique(ranked.row)) / len(model),
         }
-    return {"trials": len(wanted), "unknown": int((wanted < 0).sum()), "top": TOP, **found}
+
+    lead = hit_rates["recommend"] - hit_rates["popularity"]
+    return {
+        "trials": len(trials),
+        "hidden": len(hidden.codes),
+        "unknown": len(hidden.codes) - len(known.rows),
+        "top": TOP,
+        "lead_standard_error": float(np.sqrt(lead @ lead) / len(trials)),
+        **found,
+    }
 
 
 def verdict(found: dict[str, Any]) -> dict[str, Any]:
@@ -52,10 +68,10 @@ def verdict(found: dict[str, Any]) -> dict[str, Any]:
     if found["trials"] < _FEWEST:
         return {
             "grade": "untested",
-            "advice": [f"{found['trials']} hidden items are too few to judge by. Hold out more."],
+            "advice": [f"{found['trials']} histories are too few to judge by. Hold out more."],
         }
-    ours, popular = (found[name]["hr"] * found["trials"] for name in ("recommend", "popularity"))
-    if ours < popular + 2 * (ours + popular) ** 0.5 or not ours:
+    ours, popular = found["recommend"]["hr"], found["popularity"]["hr"]
+    if ours <= popular + 2 * found["lead_standard_error"]:
         cure = "Check --group-by and --order-by, or give a longer log."
         return {
             "grade": "poor",
@@ -76,4 +92,5 @@ def lines(found: dict[str, Any]) -> list[str]:
         "{:<14}{hr:>8.4f}{ndcg:>9.4f}{coverage:>10.1%}".format(what, **found[name])
         for name, what in RANKERS.items()
     ]
-    return [*rows, f"Over {found['trials']:,} hidden items, of which the model lacks {found['unknown']:,}."]
+    over = "Over {trials:,} histories with {hidden:,} hidden items, of which the model lacks {unknown:,}."
+    return [*rows, over.format(**found)]

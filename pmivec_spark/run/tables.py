@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from pyspark.sql import DataFrame, Observation
@@ -13,21 +14,25 @@ from .. import config
 from ..errors import InputError
 from ..inputs import columns, files
 from ..inputs.tallies import check_tally
+from ..kernels.counting.chunks import added_tallies
 from ..model import advice
 from ..model.loading import open_model
 from ..model.queries import checked_top
 from ..model.stored import StoredModel
 from ..pipeline import Run
+from ..progress import Progress
 from ..spark.catalog import Table
 from ..spark.writing import write_parquet
 from ..stages import applying, events, frames, recommending
 from ..stages.corpus import logs_of, open_corpus
-from ..storage.folders import TABLE_MARKER
+from ..storage import table_folders
 from ..storage.locations import TABLE, Location, is_table, locate
+from .as_trained import reading_as_trained
 from .job import Job
 
 _OF_A_LOG = ("column", "group_by", "order_by", "gap", "date_order", "encoding", "skip_bad_rows")
 _FOUND = "_pmivec_found"
+_MOST_UNKNOWN = 0.9  # the share of the histories' items that the model may lack
 Target = Location | Table
 
 
@@ -40,7 +45,7 @@ def embed_table(
     output_column: str,
     guess: bool,
 ) -> None:
-    with _applying(job, model, version, inputs, out, guess) as (run, _, shared, target):
+    with _applying(job, model, version, inputs, out, guess) as (run, source, shared, target):
         found = _inputs(run, inputs, target)
         frame, column = _table(run, found)
         if output_column.lower() in map(str.lower, frame.columns):
@@ -65,7 +70,11 @@ def embed_table(
         rows, empty, unknown = (totals[name] or 0 for name in figures)
         job.progress.say(f"{rows:,} rows are in {out}; {empty:,} have no known word, and zeros.")
         if unknown:
-            cure = "" if guess else " --guess gives them vectors from their spelling."
+            cure = (
+                ""
+                if guess or source.settings["items"]
+                else " --guess gives them vectors from their spelling."
+            )
             job.progress.say(f"{unknown:,} tokens were left out as unknown.{cure}")
 
 
@@ -97,29 +106,53 @@ def recommend_table(
             frame = recommending.for_items(run.engine.spark, asking, len(source), tasks or run.engine.slots())
             _write(run, frame, target)
             return job.progress.say(f"The next items for {len(source):,} items are in {out}.")
-        run.settings = settings = config.resolve(job.chosen | _as_trained(source, reading))
+        run.settings = settings = config.resolve(_reading_histories(job, source, reading))
         found = _inputs(run, inputs, target)
         if not settings.group_by:
-            _write(run, recommending.for_rows(*_table(run, found), inputs[0], asking), target)
+            table, column = _table(run, found)
+            frame = recommending.for_rows(table, column, inputs[0], asking)
+            coverage = recommending.coverage_of_rows(run.engine, table, column, inputs[0], shared)
+            _check_coverage(coverage, source, job.progress)
+            _write(run, frame, target)
             return job.progress.say(f"The recommendations are in {out}.")
-        parsed = logs_of(
-            run.engine, open_corpus(run.engine, found, settings), settings, with_groups=True
-        ).keep()
-        tally = parsed.map(lambda log: log.read.tally + Counter(tokens=len(log.spelled))).total(
-            lambda own: sum(own, Counter())
-        )
+
+        corpus = open_corpus(run.engine, found, settings)
+        parsed = logs_of(run.engine, corpus, settings, with_groups=True).keep()
+        tally = parsed.map(lambda log: log.read.tally + Counter(tokens=len(log.spelled))).total(added_tallies)
         check_tally(tally, settings, run.progress)
-        _write(run, recommending.for_groups(events.shards_of(parsed, settings), settings, asking), target)
-        job.progress.summarize(f"The recommendations are in {out}.", {**tally, "items": len(source)})
+        coverage = recommending.coverage_of_log(parsed, shared)
+        _check_coverage(coverage, source, job.progress)
+
+        shards = events.shards_of(parsed, settings, keep_every_item=True)
+        _write(run, recommending.for_groups(shards, settings, asking), target)
+        figures = {**tally, "items": len(source), "unknown_items": coverage.unknown}
+        job.progress.summarize(f"The recommendations are in {out}.", figures)
 
 
-def _as_trained(model: StoredModel, reading: dict[str, Any]) -> dict[str, Any]:
+def _reading_histories(job: Job, model: StoredModel, named: dict[str, Any]) -> dict[str, Any]:
     """The columns that the user named, and for the rest the model's own. A --column alone names histories."""
-    if "column" in reading and "group_by" not in reading and reading["column"] != model.settings["column"]:
-        return reading
-    same = {name: model.settings[name] for name in _OF_A_LOG if name != "gap" and model.settings[name]}
-    same |= reading
-    return same | {"baskets": model.settings["baskets"] and not same.get("order_by"), "items": True}
+    chosen = job.chosen | named
+    if "column" in named and "group_by" not in named and named["column"] != model.settings["column"]:
+        return reading_as_trained(model, (), chosen, job.progress)
+    inherited = (name for name in (*_OF_A_LOG, "input_format") if name != "gap")
+    settings = reading_as_trained(model, inherited, chosen, job.progress)
+    return settings | {"baskets": model.settings["baskets"] and not settings.get("order_by"), "items": True}
+
+
+def _check_coverage(coverage: recommending.Coverage, model: StoredModel, progress: Progress) -> None:
+    """A history of unknown ids gets best-sellers, so with mismatched ids everyone would."""
+    if coverage.example is None:
+        return
+    found = (
+        f"The model lacks {coverage.unknown:,} of the {coverage.items:,} items in the histories, "
+        f"such as {coverage.example[:40]!r}"
+    )
+    if coverage.unknown > _MOST_UNKNOWN * coverage.items:
+        raise InputError(
+            f"{found}; its own ids are like {model.words[0][:40]!r}. "
+            "Check --column and how the ids are spelled, or train on this log."
+        )
+    progress.warn(f"{found}. Those were skipped.")
 
 
 def export_table(job: Job, model: StoredModel | str, version: int | str | None, out: str) -> None:
@@ -143,22 +176,19 @@ def _applying(
 ) -> Iterator[tuple[Run, StoredModel, Callable[[], StoredModel], Target]]:
     places = [model] if isinstance(model, str) else []
     if places and job.all_local(*places):
-        open_model(locate(places[0]), version)
+        replace(open_model(locate(places[0]), version), guess=guess)
     if not is_table(out) and job.all_local(out):
-        _check_folder(locate(out))
+        table_folders.check_replaceable(locate(out))
     with job.running(config.resolve(job.chosen), inputs, *places, out) as run:
         source = open_model(run.engine.locate(model), version) if isinstance(model, str) else model
         target: Target = (
             Table(run.engine.spark, out.removeprefix(TABLE)) if is_table(out) else run.engine.locate(out)
         )
-        target.check_writable() if isinstance(target, Table) else _check_folder(target)
+        if isinstance(target, Table):
+            target.check_writable()
+        else:
+            table_folders.check_replaceable(target)
         yield run, source, run.engine.share(source.portable(guess), run.engine), target
-
-
-def _check_folder(target: Location) -> None:
-    entry = target.entry()
-    if entry and (not entry.is_folder or (target.children() and not (target / TABLE_MARKER).entry())):
-        raise InputError(f"{target} exists and is not a table that pmivec wrote. Name a new or empty folder.")
 
 
 def _inputs(run: Run, inputs: list[str], target: Target) -> files.Inputs:
@@ -200,13 +230,5 @@ def _write(run: Run, frame: DataFrame, target: Target) -> None:
     with run.progress.stage("table"):
         if isinstance(target, Table):
             return target.replace(frame)
-        earlier = [
-            child.location
-            for child in target.children()
-            if child.location.name.lstrip(".").startswith("part-")
-        ]
-        (target / TABLE_MARKER).write_json({})
-        (target / "_temporary").delete()  # of a killed run, whose tasks' files would be committed with ours
-        write_parquet(frame, target)
-        for file in earlier:
-            file.delete()
+        with table_folders.replacing(target) as draft:
+            write_parquet(frame, draft)

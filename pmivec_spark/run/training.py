@@ -16,6 +16,7 @@ from ..stages.pmi import tables_sound
 from ..storage import folders
 from ..storage.locations import Location, PathLike, locate
 from ..storage.records import CountsRecord
+from .as_trained import reading_as_trained
 from .job import Data, Job, corpus_of
 
 
@@ -107,11 +108,10 @@ def _writing(
 
 
 def retrained(job: Job, model: StoredModel, log: Data, out: PathLike) -> StoredModel:
-    """A model like this one, of the log less each group's last item, or less what came after a date."""
-    same = {name: value for name, value in model.settings.items() if value is not None}
-    for name in ("where", "source_version", "input_format", *config.FILES, *config.names_of("split")):
-        same.pop(name, None)
-    chosen = same | {"hold_out_last": "hold_out_after" not in job.chosen} | job.chosen
+    """A model like this one, of the log less each group's last step, or less what came after a date."""
+    not_inherited = {"source_version", *config.FILES, *config.names_of("split")}
+    chosen = {"hold_out_last": "hold_out_after" not in job.chosen} | job.chosen
+    chosen = reading_as_trained(model, model.settings.keys() - not_inherited, chosen, job.progress)
     trained = train(replace(job, chosen=chosen, load=True), log, out)
     assert trained is not None
     return trained

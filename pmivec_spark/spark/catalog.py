@@ -2,6 +2,7 @@
 
 import re
 import uuid
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +10,16 @@ from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from ..errors import InputError
-from ..storage.locations import TABLE
+from ..storage.locations import TABLE, Location
+from . import compat
 from .failures import reason
+from .hadoop import locate_on
 from .transports import quietly
 from .writing import committing
 
 _PART = r"`(?:[^`]|``)+`|[^.`]+"
 _WRITTEN = "pmivec.written"  # a table's property, which tells a later run that it may replace the table
+_RELOCATED = re.compile(r"-pmivec-[0-9a-f]{32}$")
 _VERSIONED = ("delta", "iceberg")
 
 
@@ -83,40 +87,92 @@ class Table:
         return (pinned, [own, wanted]) if same or version is not None else (frame, None)
 
     def check_writable(self) -> None:
+        """Also restores the table, if a killed run left it under a draft's name."""
         if (details := self.details()) is None:
-            space = ".".join(parts_of(self.name)[:-1])
-            try:
-                self.spark.sql(f"SHOW TABLES {space and 'IN ' + space} LIKE ''").collect()
-            except AnalysisException as error:
-                raise InputError(
-                    f"Cannot make {self}: {reason(error)}. Create its database first."
-                ) from error
+            self._finish_renaming()
         elif _WRITTEN not in details.get("Table Properties", ""):
             raise InputError(f"{self} exists and is not a table that pmivec wrote. Name a new one.")
 
     def replace(self, frame: DataFrame) -> None:
         """The earlier table goes only after the new one is complete. It decides the format."""
         details = self.details()
-        provider = (
-            _provider(details) if details else self.spark.conf.get("spark.sql.sources.default") or "parquet"
-        )
+        if details is None:
+            provider = self.spark.conf.get("spark.sql.sources.default") or "parquet"
+            with committing(self.spark):
+                _writer(frame, self.sql, provider).create()
+        elif _provider(details) in _VERSIONED:
+            with committing(self.spark):
+                _writer(frame, self.sql, _provider(details)).createOrReplace()
+        elif self._can_relocate(frame, details):
+            self._relocate(frame, details)
+        else:
+            self._drop_and_rename(frame, _provider(details))
 
-        def writer(name: str) -> Any:
-            return frame.writeTo(name).using(provider).tableProperty(_WRITTEN, "true")
+    def _can_relocate(self, frame: DataFrame, details: dict[str, str]) -> bool:
+        """A Connect client cannot reach the table's files, and those of an external table are not ours."""
+        same_columns = self.spark.table(self.sql).dtypes == frame.dtypes
+        return same_columns and details.get("Type") == "MANAGED" and not compat.is_connect(self.spark)
 
-        with committing(self.spark):
-            if details is None:
-                return writer(self.sql).create()
-            if provider in _VERSIONED:
-                return writer(self.sql).createOrReplace()
-            draft = ".".join([*parts_of(self.name)[:-1], f"pmivec_draft_{uuid.uuid4().hex}"])
-            try:
-                writer(draft).create()
-            except BaseException:
-                quietly(self.spark.sql, f"DROP TABLE IF EXISTS {draft}")
-                raise
+    def _relocate(self, frame: DataFrame, details: dict[str, str]) -> None:
+        """Point the table at a new folder beside its own, which is one commit of the catalog.
+
+        The rows are then copied home and the table follows, since Spark loses the files of a managed table
+        that is renamed while it lives elsewhere.
+        """
+        now = locate_on(self.spark, details["Location"])
+        home = now.at(_RELOCATED.sub("", now.uri))  # a killed run may have left the table away from it
+        beside = home.at(f"{home.uri}-pmivec-{uuid.uuid4().hex}")
+        self._move_into(beside, frame, _provider(details))
+        now.delete()
+        home.delete()
+        self._move_into(home, self.spark.table(self.sql), _provider(details))
+        beside.delete()
+
+    def _move_into(self, folder: Location, frame: DataFrame, provider: str) -> None:
+        try:
+            with committing(self.spark, folder.hadoop_uri):
+                frame.write.format(provider).save(folder.hadoop_uri)
+        except BaseException:
+            quietly(folder.delete)
+            raise
+        literal = folder.hadoop_uri.replace("\\", "\\\\").replace("'", "\\'")
+        self.spark.sql(f"ALTER TABLE {self.sql} SET LOCATION '{literal}'").collect()
+        self.spark.sql(f"REFRESH TABLE {self.sql}").collect()
+
+    def _drop_and_rename(self, frame: DataFrame, provider: str) -> None:
+        """New columns cannot come in one commit with new files. `_finish_renaming` covers the gap."""
+        draft = self._sibling(f"{self._draft_prefix}{uuid.uuid4().hex}")
+        try:
+            with committing(self.spark):
+                _writer(frame, draft, provider).create()
+        except BaseException:
+            quietly(self.spark.sql, f"DROP TABLE IF EXISTS {draft}")
+            raise
         self.spark.sql(f"DROP TABLE {self.sql}").collect()
         self.spark.sql(f"ALTER TABLE {draft} RENAME TO {self.sql}").collect()
+
+    def _finish_renaming(self) -> None:
+        """A draft enters the catalog only when it is complete, so it can stand in for a missing table."""
+        space = ".".join(parts_of(self.name)[:-1])
+        try:
+            drafts = self.spark.sql(
+                f"SHOW TABLES {space and 'IN ' + space} LIKE '{self._draft_prefix}*'"
+            ).collect()
+        except AnalysisException as error:
+            raise InputError(f"Cannot make {self}: {reason(error)}. Create its database first.") from error
+        for draft in drafts[:1]:
+            self.spark.sql(f"ALTER TABLE {self._sibling(draft.tableName)} RENAME TO {self.sql}").collect()
+
+    @property
+    def _draft_prefix(self) -> str:
+        return f"pmivec_draft_{zlib.crc32(parts_of(self.name)[-1].lower().encode()):08x}_"
+
+    def _sibling(self, name: str) -> str:
+        return ".".join([*parts_of(self.name)[:-1], name])
+
+
+def _writer(frame: DataFrame, name: str, provider: str) -> Any:
+    return frame.writeTo(name).using(provider).tableProperty(_WRITTEN, "true")
 
 
 def _provider(details: dict[str, str]) -> str:

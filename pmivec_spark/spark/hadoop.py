@@ -78,6 +78,10 @@ class HadoopLocation(Location):
     def delete(self) -> None:
         self.system.delete(self._path, True)
 
+    def move_to(self, other: Location) -> None:
+        if not self.system.rename(self._path, self.new_path(other.uri)):
+            raise OSError(f"Could not rename {self} to {other}")
+
     def last_bytes(self, size: int, count: int) -> bytes:
         stream = self.system.open(self._path)
         try:

@@ -28,8 +28,8 @@ class Shard(NamedTuple):
     groups: list[pa.RecordBatch]
 
 
-def shards_of(parsed: Flow[Log], settings: Settings) -> Flow[Shard]:
-    """`parsed` is a kept flow."""
+def shards_of(parsed: Flow[Log], settings: Settings, keep_every_item: bool = False) -> Flow[Shard]:
+    """`parsed` is a kept flow. `keep_every_item` is for `grouping.trimmed`."""
     size, dates = parsed.map(lambda log: (len(log.spelled), log.dates())).total(_added)
     days, count = (
         logs.calendar([dates], settings),
@@ -40,7 +40,7 @@ def shards_of(parsed: Flow[Log], settings: Settings) -> Flow[Shard]:
         for together in in_groups(own, lambda log: len(log.spelled), sizing.SHARD_EVENTS[1]):
             for shard, events in grouping.joined([log.dated(days) for log in together]).sharded(count):
                 # What is cut depends on the rows' order, so it must go where its group does: see `shuffle`.
-                events, left_out = grouping.trimmed(events, settings)
+                events, left_out = grouping.trimmed(events, settings, keep_every_item)
                 yield (
                     shard,
                     Shard(events.compact() if left_out else events, [left_out] if left_out else [], []),
@@ -53,7 +53,8 @@ def shards_of(parsed: Flow[Log], settings: Settings) -> Flow[Shard]:
         received = list(parts)
         groups = [part for part in received if not isinstance(part, Shard)]
         if sent := [part for part in received if isinstance(part, Shard)]:
-            events, cut = grouping.trimmed(grouping.joined([part.events for part in sent]), settings)
+            events = grouping.joined([part.events for part in sent])
+            events, cut = grouping.trimmed(events, settings, keep_every_item)
             left_out = [chunk for part in sent for chunk in part.left_out] + ([cut] if cut else [])
             del received, sent
             yield Shard(events, left_out, groups)

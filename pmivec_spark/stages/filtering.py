@@ -4,7 +4,6 @@ Reads: the parsed rows, which are kept meanwhile. Gives the driver: what each co
 """
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -14,7 +13,8 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from ..errors import InputError
+from ..errors import InputError, NoInputError
+from ..inputs import text_dates
 from ..inputs.delimited import FILTERED
 from ..inputs.parsing import Rows
 from ..kernels.arrays import columns_of, trues
@@ -26,7 +26,6 @@ from . import frames
 _SHAPES = {
     "int64": r"^(0|-?[1-9]\d{0,17})$",
     "double": r"^[-+]?(0|[1-9]\d{0,14}|(0|[1-9]\d*)?\.\d+)([eE][-+]?\d+)?$",
-    "date": r"^\d\d?[-/. ]\w{1,9}[-/. ]\d\d|^[A-Za-z]{3,9}\.? \d\d?,? \d{4}|^\d{4}[/.]\d",
 }
 _ROLE = "_pmivec_"
 
@@ -42,7 +41,7 @@ def _values(column: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(column, ""), None, column)
 
 
-def _survey(rows: pa.RecordBatch, source: str) -> _Survey:
+def _survey(rows: pa.RecordBatch, source: str, where: str) -> _Survey:
     if is_notice(rows):
         return _Survey({}, {}, set(), tally_of(rows))
     if b"header" not in (rows.schema.metadata or {}):
@@ -51,6 +50,8 @@ def _survey(rows: pa.RecordBatch, source: str) -> _Survey:
     for name, column in columns_of(rows).items():
         if name.startswith(FILTERED):
             values = _values(column.unique())
+            if text_dates.compares_as_text(where, name.removeprefix(FILTERED)):
+                text_dates.check_dates(values, where, name.removeprefix(FILTERED), source)
             fitting = (
                 shape
                 for shape, form in _SHAPES.items()
@@ -75,22 +76,13 @@ def _joined(surveys: Iterable[_Survey]) -> _Survey:
 def filtered_csv(rows: Flow[Rows], where: str, source: str) -> tuple[DataFrame, list[Rows]]:
     """The roles, and `frames.SOURCE`, of the rows that meet the condition; and any notice."""
     rows = rows.keep()
-    shapes, roles, header, tally = rows.map(lambda each: _survey(*each)).total(_joined)
+    shapes, roles, header, tally = rows.map(lambda each: _survey(*each, where)).total(_joined)
     rows = rows.flat_map(lambda each: [] if is_notice(each[0]) else [each])
     if not roles:
-        raise InputError(f"The input is empty: {source} has no rows. Check the path.")
+        raise NoInputError(f"The input is empty: {source} has no rows. Check the path.")
     kinds = {}
     for name, fitting in shapes.items():
-        shape, column = (
-            next((shape for shape in _SHAPES if shape in fitting), "string"),
-            name.removeprefix(FILTERED),
-        )
-        if shape == "date" and re.search(rf"{re.escape(column)}`?\s*(<[^>]|>|(not )?between)", where.lower()):
-            raise InputError(
-                f"--where would compare the dates in {column!r} of {source} as text, and wrongly. "
-                "Parse them, as in to_timestamp(day, 'd/M/yyyy H:mm') >= '2026-01-31'."
-            )
-        kinds[name] = pa.type_for_alias(shape.replace("date", "string"))
+        kinds[name] = pa.type_for_alias(next((shape for shape in _SHAPES if shape in fitting), "string"))
     schema = pa.schema(
         [(name.removeprefix(FILTERED), kind) for name, kind in kinds.items()]
         + [(_ROLE + role, kind) for role, kind in roles.items()]
@@ -110,6 +102,6 @@ def filtered_csv(rows: Flow[Rows], where: str, source: str) -> tuple[DataFrame, 
 
     # The other columns are there only for a message to list.
     others = {name: sql.lit(None) for name in sorted(header) if name and FILTERED + name.lower() not in kinds}
-    kept = frames.filtered(rows.to_frame(typed, schema).withColumns(others), where, source)
+    kept = frames.meeting(rows.to_frame(typed, schema).withColumns(others), where, source)
     kept = kept.select(*(kept[_ROLE + role].alias(role) for role in roles), frames.SOURCE)
     return kept, [(notice(tally), source)] if +tally else []

@@ -10,14 +10,15 @@ import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
-from pyspark.sql.types import StructType
+from pyspark.sql.types import StringType, StructType
 
 from ..config import Settings
 from ..errors import InputError
-from ..inputs import columns
+from ..inputs import columns, text_dates
 from ..inputs.columns import Leaf
 from ..inputs.files import HADOOP_CODECS, compression_of
 from ..inputs.layouts import Footer, Partitioning, footers
+from ..kernels.arrays import strings
 from ..spark import compat
 from ..spark.failures import reason
 from ..spark.flows import Engine
@@ -25,6 +26,7 @@ from ..spark.settings import temporarily
 from ..storage.locations import Entry
 
 SOURCE = "_pmivec_source"  # the column that has each row's file
+_SAMPLED_ROWS = 1000
 _NANOSECONDS_AS_LONG = {"spark.sql.legacy.parquet.nanosAsLong": "true"}
 _AS_READ = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
 
@@ -77,15 +79,26 @@ def spark_paths(files: list[Entry]) -> list[str]:
 
 
 def filtered(frame: DataFrame, where: str | None, source: str) -> DataFrame:
+    """Columns of text that the condition compares are first sampled for dates."""
     if where is None:
         return frame
+    kept = meeting(frame, where, source)
+    for name, (path, kind) in _paths(frame.schema.fields).items():
+        if isinstance(kind, StringType) and text_dates.compares_as_text(where, path[-1]):
+            sample = frame.select(column_of(frame, name)).dropna().head(_SAMPLED_ROWS)
+            text_dates.check_dates(strings([row[0] for row in sample]), where, name, source)
+    return kept
+
+
+def meeting(frame: DataFrame, where: str, source: str) -> DataFrame:
     try:
         kept = frame.where(where)
         kept.schema  # noqa: B018 (Connect checks a query only when asked)
     except PySparkException as error:
         listed = ", ".join(name for name in frame.columns[:30] if not name.startswith("_pmivec"))
         raise InputError(
-            f"--where does not fit {source}: {reason(error)}. Write a condition in Spark SQL over {listed}."
+            f"--where does not fit {source}: {reason(error)}. "
+            f"Write a condition in Spark SQL over {listed}, or --where true for every row."
         ) from error
     return kept
 

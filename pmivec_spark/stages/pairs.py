@@ -29,7 +29,7 @@ from ..kernels.counting.pairs import (
     merge,
     merge_distinct,
 )
-from ..kernels.counting.vocabulary import WordCounts, pairs_in
+from ..kernels.counting.vocabulary import WordCounts, pairs_in, with_exact_counts
 from ..spark.flows import Flow
 from ..storage import schemas
 
@@ -121,6 +121,8 @@ def count_pairs(
         raise TooLittleError(if_none)
     columns = [np.arange(size), vocabulary.words, vocabulary.counts // settings.resolution, marginals]
     table = pa.table(columns, schemas.VOCABULARY.names).cast(schemas.VOCABULARY)
+    if detail == "undamped" and (vocabulary.counts % settings.resolution).any():
+        table = with_exact_counts(table, vocabulary.counts / settings.resolution)
     unit = totals_unit or settings.weight_unit
     return counts_of(table, merged.map(lambda shard: shard.pairs), pair_count, unit, detail)
 

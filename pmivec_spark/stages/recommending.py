@@ -3,7 +3,7 @@
 Shuffles only a log's events. Every task holds the whole model.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +17,12 @@ from ..inputs import columns, logs
 from ..kernels.arrays import strides
 from ..kernels.text import events as grouping
 from ..kernels.text.lookouts import refuse_lists
-from ..kernels.text.tokenizers import Split
+from ..kernels.text.token_rows import TokenRows
 from ..model import advice, texts
 from ..model.recommending import Histories, Recommender
 from ..model.stored import StoredModel
 from ..spark import compat
-from ..spark.flows import Flow
+from ..spark.flows import Engine, Flow
 from ..storage import schemas
 from . import frames
 from .events import Shard
@@ -43,12 +43,9 @@ class Asking(NamedTuple):
     ) -> Iterator[pa.RecordBatch]:
         """For rows of keys, each with a history: the keys beside each recommendation."""
         recommender = Recommender(model := self.model(), self.allowed())
-        for keys, (rows, offsets) in keyed(model):
+        for keys, histories in keyed(model):
             for span in strides(len(keys), max(1, _ROWS_AT_ONCE // self.top)):
-                own = offsets[span.start : span.stop + 1]
-                ranked = recommender.rank(
-                    Histories(rows[own[0] : own[-1]], own - own[0]), self.top, self.keep_seen, True
-                )
+                ranked = recommender.rank(histories.of_users(span), self.top, self.keep_seen, True)
                 left, right = keys[span].take(ranked.user), advice.as_rows(model, ranked)
                 yield pa.record_batch(
                     [*left.columns, *right.columns], [*left.schema.names, *right.schema.names]
@@ -66,12 +63,58 @@ def for_items(spark: SparkSession, asking: Asking, items: int, tasks: int) -> Da
         def keyed(model: StoredModel) -> Iterator[tuple[pa.RecordBatch, Histories]]:
             for rows in (batch["id"].to_numpy() for batch in batches):
                 keys = pa.record_batch([model.vocabulary["word"].take(rows).combine_chunks()], ["item"])
-                yield keys, Histories(rows, np.arange(len(rows) + 1))
+                yield keys, Histories.known(rows, np.arange(len(rows) + 1))
 
         return asking.answers(keyed)
 
     schema = compat.from_arrow_schema(_schema(pa.schema([("item", pa.string())])))
     return spark.range(0, items, 1, max(tasks, items // _ITEMS_A_TASK)).mapInArrow(answer, schema)
+
+
+class Coverage(NamedTuple):
+    """How many items the histories have, how many of those the model lacks, and the first such id."""
+
+    items: int = 0
+    unknown: int = 0
+    example: str | None = None
+
+    @classmethod
+    def of(cls, model: StoredModel, words: pa.Array, codes: np.ndarray) -> "Coverage":
+        unknown = codes[model.rows_for(words.to_pylist())[codes] < 0]
+        return cls(len(codes), len(unknown), words[int(unknown[0])].as_py() if len(unknown) else None)
+
+    @classmethod
+    def total(cls, parts: Iterable["Coverage"]) -> "Coverage":
+        items, unknown, examples = zip(cls(), *parts, strict=True)
+        return cls(sum(items), sum(unknown), min(filter(None, examples), default=None))
+
+
+def coverage_of_log(parsed: Flow[logs.Log], model: Callable[[], StoredModel]) -> Coverage:
+    def cover(parts: Iterator[logs.Log]) -> Iterator[Coverage]:
+        loaded = model()
+        return (Coverage.of(loaded, log.events.words, log.events.codes) for log in parts)
+
+    return parsed.pipe(cover).total(Coverage.total)
+
+
+def coverage_of_rows(
+    engine: Engine, frame: DataFrame, column: str, source: str, model: Callable[[], StoredModel]
+) -> Coverage:
+    def cover(batches: Iterator[pa.RecordBatch]) -> Iterator[Coverage]:
+        loaded = model()
+        for batch in batches:
+            items = _items_in(batch[_HISTORY], loaded, source)
+            yield Coverage.of(loaded, items.words, items.codes)
+
+    histories = frame.select(frames.column_of(frame, column).alias(_HISTORY))
+    return engine.read(histories, cover).total(Coverage.total)
+
+
+def _items_in(histories: pa.Array, model: StoredModel, source: str) -> TokenRows:
+    values = columns.conform({"value": histories}, source)["value"]
+    if pa.types.is_large_string(values.type):
+        refuse_lists(values, source)
+    return TokenRows(*texts.split_column(values, model.tokenizer))
 
 
 def for_rows(frame: DataFrame, column: str, source: str, asking: Asking) -> DataFrame:
@@ -84,13 +127,7 @@ def for_rows(frame: DataFrame, column: str, source: str, asking: Asking) -> Data
     def answer(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         def keyed(model: StoredModel) -> Iterator[tuple[pa.RecordBatch, Histories]]:
             for batch in batches:
-                values = columns.conform({"value": batch[_HISTORY]}, source)["value"]
-                if pa.types.is_large_string(values.type):
-                    refuse_lists(values, source)
-                yield (
-                    batch.select(kept),
-                    Histories.known(*model.histories(texts.split_column(values, model.tokenizer))),
-                )
+                yield batch.select(kept), Histories.of(model, _items_in(batch[_HISTORY], model, source))
 
         return asking.answers(keyed)
 
@@ -109,13 +146,11 @@ def for_groups(shards: Flow[Shard], settings: Settings, asking: Asking) -> DataF
                 if settings.pause:
                     visits, ends = grouping.starts(events, settings.pause), grouping.starts(events, None)[1:]
                     events = events.take(np.isin(visits[1:], ends).repeat(np.diff(visits)))
-                offsets, named = (
-                    grouping.starts(events, None),
-                    pa.Table.from_batches(shard.groups).combine_chunks(),
-                )
-                places = pc.index_in(pa.array(events.group[offsets[:-1]]), named[logs.HASH].chunk(0))
+                items = grouping.as_rows(events, None)
+                named = pa.Table.from_batches(shard.groups).combine_chunks()
+                places = pc.index_in(pa.array(events.group[items.offsets[:-1]]), named[logs.HASH].chunk(0))
                 [batch] = named.select(keys.names).take(places).cast(keys).combine_chunks().to_batches()
-                yield batch, Histories.known(*model.histories(Split(events.words, events.codes, offsets)))
+                yield batch, Histories.of(model, items)
 
         return asking.answers(keyed)
 

@@ -1,7 +1,7 @@
 """The log of one of a lake's Delta tables, read and written as the Delta protocol lays it down.
 
 A lake only adds and removes whole Parquet files. Doing that through Spark SQL would take longer than the
-rest of a night, and another Delta library would lack the credentials that a `Location` has.
+rest of a night. The `deltalake` package would lack the credentials that a `Location` has from Spark.
 """
 
 import json
@@ -19,13 +19,21 @@ from ..errors import BusyError, InputError, unless_passing
 from . import records
 from .locations import Entry, Location
 
-LOG = "_delta_log"
+LOG, CHANGE_DATA = "_delta_log", "_change_data"
 _CHECKPOINT_EVERY = 10
 _PLAIN = {"minReaderVersion": 1, "minWriterVersion": 2}
-# Those that ask nothing of a writer of whole files. Some platforms turn the last on for every table.
-_HARMLESS_FEATURES = {"appendOnly", "invariants", "deletionVectors"}
+# These ask nothing more of a writer that adds and removes whole files, unless `_RULE_IN_USE` matches.
+_HARMLESS_FEATURES = {
+    "appendOnly", "changeDataFeed", "checkConstraints", "columnMapping", "deletionVectors",
+    "generatedColumns", "identityColumns", "invariants", "timestampNtz", "vacuumProtocolCheck",
+}  # fmt: skip
+_RULE_IN_USE = re.compile(r"delta\.(constraints|invariants|generationExpression|identity|columnMapping\.id)")
 _TYPE_NAMES = {"int32": "integer", "int64": "long"}
 _TEXT, _TEXTS, _MAP = pa.string(), pa.list_(pa.string()), pa.map_(pa.string(), pa.string())
+_DELETION_VECTOR = pa.struct({
+    "storageType": _TEXT, "pathOrInlineDv": _TEXT, "offset": pa.int32(), "sizeInBytes": pa.int32(),
+    "cardinality": pa.int64(),
+})  # fmt: skip
 _ACTIONS: dict[str, dict[str, Any]] = {
     "protocol": dict.fromkeys(_PLAIN, pa.int32()) | {"readerFeatures": _TEXTS, "writerFeatures": _TEXTS},
     "metaData": {
@@ -35,9 +43,12 @@ _ACTIONS: dict[str, dict[str, Any]] = {
     },
     "add": {
         "path": _TEXT, "partitionValues": _MAP, "size": pa.int64(), "modificationTime": pa.int64(),
-        "dataChange": pa.bool_(),
+        "dataChange": pa.bool_(), "stats": _TEXT, "deletionVector": _DELETION_VECTOR,
     },
-    "remove": {"path": _TEXT, "deletionTimestamp": pa.int64(), "dataChange": pa.bool_()},
+    "remove": {
+        "path": _TEXT, "deletionTimestamp": pa.int64(), "dataChange": pa.bool_(),
+        "deletionVector": _DELETION_VECTOR,
+    },
 }  # fmt: skip
 
 
@@ -58,12 +69,15 @@ def _spark_type(kind: pa.DataType) -> Any:
 
 
 class DeltaLog:
-    """`live` and `dropped` are the `add` and `remove` actions by path. The first commit makes the table."""
+    """`live` has the `add` actions by path, and `dropped` the `remove` actions by `_key`.
+
+    The first commit makes the table.
+    """
 
     def __init__(self, table: Location, schema: pa.Schema, partitioned_by: Iterable[str] = ()) -> None:
         self.table, self.version = table, -1
         self.live: dict[str, Any] = {}
-        self.dropped: dict[str, Any] = {}
+        self.dropped: dict[tuple[str, str], Any] = {}
         fields = [
             {"name": f.name, "type": _spark_type(f.type), "nullable": True, "metadata": {}} for f in schema
         ]
@@ -75,19 +89,46 @@ class DeltaLog:
                 "partitionColumns": list(partitioned_by), "configuration": {}, "createdTime": _now(),
             },
         }  # fmt: skip
+        self._our_columns = {
+            name: self._header["metaData"][name] for name in ("schemaString", "partitionColumns")
+        }
         try:
             self._apply(self._stored_actions())
         except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
-            lasting = InputError(f"{table / LOG} lacks a commit, or is damaged. Restore it from a copy.")
+            lasting = InputError(f"{table / LOG} lacks a commit, or is damaged. {self._cure}")
             raise unless_passing(error, table, lasting) from error
-        protocol = self._header["protocol"]
-        if (
-            2 < protocol["minWriterVersion"] < 7
-            or set(protocol.get("writerFeatures") or ()) - _HARMLESS_FEATURES
-        ):
+        self._check_writable()
+
+    @property
+    def _cure(self) -> str:
+        return f"Move {self.table / LOG} out of the lake, and run `pmivec check`, which writes a new one."
+
+    def _check_writable(self) -> None:
+        metadata = self._header["metaData"]
+        features = set(self._header["protocol"].get("writerFeatures") or ()) - _HARMLESS_FEATURES
+        features.update(
+            _RULE_IN_USE.findall(f"{metadata['schemaString']} {list(dict(metadata['configuration'] or {}))}")
+        )
+        if features:
             raise InputError(
-                f"The table {table} was given Delta features that pmivec does not write. Drop them."
+                f"The table {self.table} was given Delta features that pmivec does not write "
+                f"({', '.join(sorted(features))}). {self._cure}"
             )
+
+    @property
+    def has_our_columns(self) -> bool:
+        """False once someone has replaced the table by one of another shape. The next commit undoes that."""
+        now, ours = self._header["metaData"], self._our_columns
+        has_columns = _columns(ours["schemaString"]) <= _columns(now["schemaString"])
+        return has_columns and now["partitionColumns"] == ours["partitionColumns"]
+
+    def _metadata_with_our_columns(self) -> dict[str, Any]:
+        now = self._header["metaData"]
+        plain = {
+            "format": {"provider": "parquet", "options": {}},
+            "configuration": dict(now["configuration"] or {}),
+        }
+        return now | plain | self._our_columns
 
     def _stored_actions(self) -> Iterator[dict[str, Any]]:
         listed = (self.table / LOG).children()
@@ -97,16 +138,18 @@ class DeltaLog:
             stored = records.read_table(checkpoints[start].location)
             yield from stored.select([name for name in _ACTIONS if name in stored.schema.names]).to_pylist()
         for number in range(start + 1, self.version + 1):
-            with commits[number].location.reading() as path:
-                yield from map(json.loads, filter(None, path.read_bytes().splitlines()))
+            yield from _actions_in(commits[number])
 
     def _apply(self, actions: Iterable[Mapping[str, Any]]) -> None:
         for action in actions:
             self._header |= {name: action[name] for name in self._header if action.get(name)}
-            for name, into, other in (("add", self.live, self.dropped), ("remove", self.dropped, self.live)):
-                if file := action.get(name):
-                    into[file["path"]] = file
-                    other.pop(file["path"], None)
+            if added := action.get("add"):
+                self.live[added["path"]] = added
+                self.dropped.pop(_key(added), None)
+            if removed := action.get("remove"):
+                self.dropped[_key(removed)] = removed
+                if removed["path"] in self.live and _key(self.live[removed["path"]]) == _key(removed):
+                    del self.live[removed["path"]]
 
     def file(self, path: str) -> Location:
         return self.table / unquote(path)
@@ -119,7 +162,9 @@ class DeltaLog:
         now, info = _now(), {"operation": "WRITE", "operationParameters": {}, "engineInfo": "pmivec"}
         actions: list[Any] = [{"commitInfo": {"timestamp": now, **info, "userMetadata": note}}]
         actions += [{name: value} for name, value in self._header.items() if self.version < 0]
-        actions += [{"remove": {"path": p, "deletionTimestamp": now, "dataChange": True}} for p in removed]
+        if not self.has_our_columns:
+            actions.append({"metaData": self._metadata_with_our_columns()})
+        actions += [{"remove": _removal(self.live[path], now)} for path in removed]
         facts = {"partitionValues": partition or {}, "modificationTime": now, "dataChange": True}
         actions += [{"add": {"path": path, "size": size, **facts}} for path, size in added.items()]
         try:
@@ -137,7 +182,9 @@ class DeltaLog:
         """It leaves out the files' statistics, which other writers fill with words."""
         rows = [{name: value} for name, value in self._header.items()]
         for name, files in (("add", self.live), ("remove", self.dropped)):
-            rows += [{name: file | {"dataChange": False}} for file in files.values()]
+            rows += [
+                {name: file | {"dataChange": False, "stats": _row_count(file)}} for file in files.values()
+            ]
         schema, log = pa.schema({name: pa.struct(own) for name, own in _ACTIONS.items()}), self.table / LOG
         records.write_table(
             log / f"{self.version:020d}.checkpoint.parquet", pa.Table.from_pylist(rows, schema)
@@ -146,10 +193,20 @@ class DeltaLog:
         with (log / "_last_checkpoint").writing() as path:
             path.write_text(json.dumps({"version": self.version, "size": len(rows)}))
 
-    def dropped_since(self, hours: float) -> set[str]:
-        """The files that a reader who began within these hours may still want."""
+    def files_in_use(self, hours: float) -> list[Mapping[str, Any]]:
+        """The actions that name the files which a reader who began within these hours may still want."""
         since = _now() - hours * 3_600_000
-        return {path for path, file in self.dropped.items() if (file.get("deletionTimestamp") or 0) > since}
+        files = [*self.live.values()]
+        files += [file for file in self.dropped.values() if (file.get("deletionTimestamp") or 0) > since]
+
+        # No checkpoint lists the files of the change feed, so they are found in the recent commits.
+        commits = delta_commits(self.table) if (self.table / CHANGE_DATA).entry() else {}
+        for number in sorted(commits, reverse=True):
+            actions = _actions_in(commits[number])
+            if any(action.get("commitInfo", {}).get("timestamp", since + 1) <= since for action in actions):
+                break
+            files += [action["cdc"] for action in actions if "cdc" in action]
+        return files
 
     def forget_past(self) -> None:
         """Leave only what describes the table as it is."""
@@ -160,6 +217,41 @@ class DeltaLog:
         for entry in (self.table / LOG).children():
             if entry.location.name not in kept:
                 entry.location.delete()
+
+
+def _actions_in(commit: Entry) -> list[dict[str, Any]]:
+    with commit.location.reading() as path:
+        return [json.loads(line) for line in path.read_bytes().splitlines() if line]
+
+
+def _key(file: Mapping[str, Any]) -> tuple[str, str]:
+    """Delta knows a file by its path and its deletion vector, so a DELETE removes and adds the same path."""
+    if not (vector := file.get("deletionVector")):
+        return file["path"], ""
+    return file["path"], f"{vector['storageType']}{vector['pathOrInlineDv']}@{vector.get('offset')}"
+
+
+def _removal(added: Mapping[str, Any], now: int) -> dict[str, Any]:
+    """A reader of the change feed needs the size and the partition of a file that was removed."""
+    removal = {"path": added["path"], "deletionTimestamp": now, "dataChange": True}
+    removal |= {"extendedFileMetadata": True, "size": added["size"]}
+    removal["partitionValues"] = dict(added["partitionValues"] or {})
+    if vector := added.get("deletionVector"):
+        removal["deletionVector"] = {name: value for name, value in vector.items() if value is not None}
+    return removal
+
+
+def _row_count(file: Mapping[str, Any]) -> str | None:
+    """The one statistic that a file with a deletion vector must have."""
+    if not (file.get("deletionVector") and file.get("stats")):
+        return None
+    return json.dumps({"numRecords": json.loads(file["stats"]).get("numRecords")})
+
+
+def _columns(schema: str) -> set[str]:
+    return {
+        json.dumps([field["name"], field["type"]], sort_keys=True) for field in json.loads(schema)["fields"]
+    }
 
 
 def _now() -> int:

@@ -14,7 +14,7 @@ from .ledger import COUNTS, LEDGER, MODELS
 from .locations import DRAFT, LocalLocation, Location
 from .records import CountsRecord, ModelRecord, check_format, tables_intact
 
-FORMAT, FORMAT_VERSION = "pmivec-model", 2
+FORMAT, FORMAT_VERSION = "pmivec-model", 3
 MANIFEST = "manifest.json"
 # Some stores, Azure's among them, replace a file by deleting it first. This copy stands in meanwhile.
 SPARE = ".manifest.json.next"

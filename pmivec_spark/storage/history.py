@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ..errors import InputError
-from . import ledger
+from . import batch_dates, ledger
 from .locations import Location
 
 
@@ -32,5 +32,7 @@ def history(home: Location) -> dict[str, Any]:
     return {
         "settings": state.settings, "batches": batches, "versions": versions, "current": state.current,
         "half_life_days": state.half_life, "gated": state.gated, "candidate": bool(state.candidate),
-        "measures": state.measures,
+        "measures": [{k: v for k, v in each.items() if k != "sample"} for each in state.measures],
+        "gaps": [{"date": date, "status": status} for date, status in batch_dates.gaps(state).items()],
+        "erased": state.erased,
     }  # fmt: skip

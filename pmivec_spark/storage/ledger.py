@@ -11,7 +11,7 @@ vectors table is what publishes both.
 import re
 import uuid
 from dataclasses import asdict, dataclass, field, replace
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from ..errors import BusyError, InputError
@@ -19,10 +19,11 @@ from .delta_log import delta_commits
 from .locations import Location
 from .records import ModelRecord, check_format
 
-FORMAT, FORMAT_VERSION = "pmivec-lake", 3
+FORMAT, FORMAT_VERSION = "pmivec-lake", 4
 LEDGER, MODELS, COUNTS, VECTORS, PHRASES = "ledger", "models", "counts", "vectors", "phrases"
 TOTALS, MODEL_FILE = "totals", "model.json"
 CANDIDATE = "candidate"  # in place of a version's number
+_MOST_HOURS = 1_000_000  # longer than any lake is old, and short enough for Python's dates
 NAME = re.compile(r"\d{10}-[0-9a-f]{12}")
 
 
@@ -38,6 +39,17 @@ class Batch:
     source: dict[str, Any] | None = None  # the Delta table that it follows, and the version reached
     date: str | None = None  # of the night that added it
     files: list[str] | None = None  # keys of the paths that it was given, and of the files found there
+    filter: str | None = None  # a key of its --where
+    file_hashes: str | None = None  # of some of its files, between spaces; None if stored in format 3
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A date that the lake lacks. It has no message, since that could quote data that is later erased."""
+
+    status: str  # missing, empty, bad input, gated, failed, or expired by name
+    input_key: str | None = None  # of the input that was turned down, which need not be read again
+    digest: int | None = None  # of the counts that were gated or expired
 
 
 @dataclass(frozen=True)
@@ -67,6 +79,7 @@ class Version:
     loss: float
     drift: float | None
     date: str | None = None  # at which its batches' ages were taken
+    digest: int | None = None  # of its batches' counts; format 3 has none
 
 
 @dataclass(frozen=True)
@@ -92,18 +105,38 @@ class State:
     candidate: str | None = None  # the folder of the last model that the gate stopped
     erased: list[str] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)  # batches that reading has shown to be so
+    gaps: dict[str, Gap] = field(default_factory=dict)
+    reading: dict[str, Any] | None = None  # the last batch's columns and filter
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "State":
         state, totals = cls(**stored), stored.get("totals")
         batches = {name: Batch(**batch) for name, batch in stored["batches"].items()}
         versions = [Version(**each) for each in stored["versions"]]
-        return replace(state, batches=batches, versions=versions, totals=totals and Totals(**totals))
+        gaps = {date: Gap(**gap) for date, gap in stored.get("gaps", {}).items()}
+        state = replace(state, batches=batches, versions=versions, gaps=gaps)
+        return replace(state, totals=totals and Totals(**totals))
+
+    @property
+    def digest(self) -> int:
+        """Of all the live counts. The digests of batches add as their counts do."""
+        return sum(batch.digest for batch in self.batches.values()) % 2**64
 
     @property
     def writes(self) -> dict[str, str]:
         """Each live write's batch."""
         return {write: name for name, batch in self.batches.items() for write in batch.writes}
+
+    def batches_since(self, folder: str) -> list[str]:
+        """The live batches with counts that came after the model in this folder was made.
+
+        Each name starts with the number of the ledger's entry at the time, so no clock is needed.
+        """
+        return [
+            name
+            for name, batch in self.batches.items()
+            if any(write[:10] > folder[:10] for write in batch.writes)
+        ]
 
     def version(self, home: Location, number: int | None = None) -> Version:
         if self.current is None:
@@ -152,24 +185,54 @@ def _settled(home: Location, state: State) -> State:
     return state
 
 
+def _with_newest_digest(state: State) -> State:
+    """Format 3 kept the digest of the newest version's counts only with the totals."""
+    if state.totals and state.totals.version == len(state.versions) and state.versions[-1].digest is None:
+        newest = replace(state.versions[-1], digest=state.totals.digest)
+        return replace(state, versions=[*state.versions[:-1], newest])
+    return state
+
+
 def now() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="seconds")
 
 
+def _entry_names(home: Location) -> list[str]:
+    names = (child.location.name for child in (home / LEDGER).children())
+    return sorted(name for name in names if re.fullmatch(r"\d{10}\.json", name))
+
+
 def latest(home: Location) -> State | None:
     """None if the folder is not a lake."""
-    names = [child.location.name for child in (home / LEDGER).children()]
-    newest = max((name for name in names if re.fullmatch(r"\d{10}\.json", name)), default=None)
-    if newest is None:
-        return None
+    newest = max(_entry_names(home), default=None)
+    return None if newest is None else _settled(home, _with_newest_digest(_read_entry(home, newest)))
+
+
+def _read_entry(home: Location, name: str) -> State:
     try:
-        stored = (home / LEDGER / newest).read_json()
+        stored = (home / LEDGER / name).read_json()
         check_format(stored, FORMAT, FORMAT_VERSION, home)
-        return _settled(home, State.from_json(stored["state"]))
+        return State.from_json(stored["state"])
     except InputError:
         raise
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{home / LEDGER / newest} is damaged. Restore it from a copy.") from error
+        raise InputError(f"{home / LEDGER / name} is damaged. Restore it from a copy.") from error
+
+
+def departures(home: Location, hours: float) -> dict[str, datetime]:
+    """For each write that an entry stopped naming within these hours, the time of that entry."""
+    since = datetime.now(timezone.utc) - timedelta(hours=min(hours, _MOST_HOURS))
+    found: dict[str, datetime] = {}
+    later: State | None = None
+    for name in reversed(_entry_names(home)):
+        state = _read_entry(home, name)
+        if later:
+            left = state.writes.keys() - later.writes.keys()
+            found = dict.fromkeys(left, datetime.fromisoformat(later.time)) | found
+        if datetime.fromisoformat(state.time) <= since:
+            break
+        later = state
+    return found
 
 
 def still_latest(home: Location, state: State) -> bool:

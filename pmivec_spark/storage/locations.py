@@ -79,6 +79,11 @@ class Location(ABC):
     def delete(self) -> None:
         """Remove a file or a whole folder, if it is there."""
 
+    def move_to(self, other: "Location") -> None:
+        """Give a file another name on the same file system. An object store copies it."""
+        system, path = self.arrow()
+        system.move(path, other.arrow()[1])
+
     @abstractmethod
     def download(self, path: Path) -> None: ...
 
@@ -147,8 +152,9 @@ class LocalLocation(Location):
         return [(self / name).entry() or Entry(self / name, False, 0, "") for name in names]
 
     def delete(self) -> None:
-        if os.path.isdir(self.uri):
-            shutil.rmtree(self.uri, ignore_errors=True)
+        if os.path.isdir(self.uri) and not os.path.islink(self.uri):
+            with suppress(FileNotFoundError):  # another process is at the same work
+                shutil.rmtree(self.uri)
         else:
             Path(self.uri).unlink(missing_ok=True)
 

@@ -10,7 +10,14 @@ PMI = pa.schema([("a", pa.int32()), ("b", pa.int32()), ("weight", pa.int64()), (
 # For items, the vocabulary may also have `label`, and the PMI table has `forward` or `undamped`.
 PARTNER = np.dtype([("partner", "<i4"), ("strength", "<f4"), ("count", "<f4")])
 PHRASES = pa.schema([("word", pa.string()), ("parts", pa.string()), ("score", pa.float32())])
-TRIALS = pa.schema([("history", pa.list_(pa.string())), ("item", pa.string()), ("draw", pa.float64())])
+TRIALS = pa.schema(
+    [
+        ("history", pa.list_(pa.string())),
+        ("tied", pa.list_(pa.bool_())),  # whether each item of the history had the time of the one before
+        ("hidden", pa.list_(pa.string())),
+        ("draw", pa.float64()),
+    ]
+)
 
 # Rows are sorted by (b, a), so differences pack well, and small groups let a look-up skip the rest.
 PMI_WRITING = {

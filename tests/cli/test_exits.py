@@ -2,9 +2,12 @@
 
 import gzip
 import json
+import os
+import subprocess
+import sys
 
 import pytest
-from helpers import run_pmivec, topic_rows, write_parquet, write_rows
+from helpers import run_pmivec, topic_rows, wait_for, write_parquet, write_rows
 
 import pmivec_spark as pmivec
 from pmivec_spark.lake import Lake
@@ -51,6 +54,32 @@ def test_a_lake_s_missing_data_file(spark, topics, tmp_path):
 def test_a_failure_of_spark_s_own_names_its_cause_and_asks_for_a_retry(topics, tmp_path):
     said = error_of(1, "train", topics, "--out", tmp_path / "model", "--conf", "spark.driver.maxResultSize=1")
     assert "Spark failed: " in said.stderr and "spark.driver.maxResultSize" in said.stderr
+
+
+def test_sigterm_leaves_no_histories_in_the_temporary_folder(spark, topics, tmp_path):
+    pmivec.train(topics, tmp_path / "model", preset="items", dim=4, passes=1)
+    manifest = tmp_path / "model/manifest.json"  # the model that `evaluate` trains will now take long
+    manifest.write_text(manifest.read_text().replace('"passes": 1', '"passes": 9000'))
+    (temporary := tmp_path / "temporary").mkdir()
+    command = [
+        sys.executable,
+        "-m",
+        "pmivec_spark",
+        "evaluate",
+        tmp_path / "model",
+        "--log",
+        topics,
+        "--quiet",
+    ]
+    environment = os.environ | {"TMPDIR": str(temporary), "SPARK_LOCAL_DIRS": str(temporary)}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_for(lambda: any(temporary.glob("pmivec-*/model/checkpoint")))
+        finally:
+            process.terminate()
+        said = process.communicate(timeout=90)[1]
+    assert (process.returncode, said.count("\n")) == (143, 1), said
+    assert [path for path in temporary.rglob("*") if path.is_file()] == []
 
 
 def test_a_tiny_job_runs_on_many_slots_and_encrypted_disks(tmp_path):

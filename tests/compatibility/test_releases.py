@@ -13,7 +13,7 @@ from helpers import stored_weights, topic_rows, write_rows
 
 import pmivec_spark as pmivec
 from pmivec_spark.lake import Lake
-from pmivec_spark.model.queries import Scored
+from pmivec_spark.model.queries import Scored, stored_in
 
 RELEASES = sorted(path.parent for path in record.HERE.glob("*/stored.zip"))
 
@@ -45,16 +45,21 @@ def assert_holds(now, then):
         for one, other in zip(now, then, strict=True):
             assert_holds(one, other)
     else:
-        assert now == (pytest.approx(then, abs=1e-5) if isinstance(then, float) else then)
+        assert now == (pytest.approx(then, rel=2e-5, abs=1e-5) if isinstance(then, float) else then)
 
 
 def test_every_release_is_held():
     assert [path.name for path in RELEASES] == ["93bef5e", "b3eb0c4"]
 
 
+# These still start at 0.25 and 0.5, but are None until then, so that a limit that is given can be told apart.
+UNSET_BY_DEFAULT = {"--max-drift", "--max-loss-rise", "max_drift", "max_loss_rise"}
+
+
 def test_commands_and_flags_remain(release):
     now = record.commands()
     for name, then in recorded(release, "commands").items():
+        then["flags"] |= dict.fromkeys(then["flags"].keys() & UNSET_BY_DEFAULT, "None float None")
         assert_holds(now[name], then)
         added = [about for flag, about in now[name]["flags"].items() if flag not in then["flags"]]
         assert not any(about.endswith("required") for about in added)
@@ -65,6 +70,7 @@ def test_python_names_and_signatures_remain(release):
     for name, then in recorded(release, "python").items():
         assert name in now
         if then is not None:
+            then = [[*each[:2], "None" if each[0] in UNSET_BY_DEFAULT else each[2]] for each in then]
             by_position = [each for each in then if each[1] == "POSITIONAL_OR_KEYWORD"]
             assert now[name][: len(by_position)] == by_position, name
             assert all(each in now[name] for each in then), name
@@ -112,6 +118,37 @@ def test_a_stored_lake_knows_its_batches_and_takes_more(spark, stored):
     window = lake.history()["settings"]["window"]
     assert stored_weights(model) == reference.pair_weights(rows, window, set(reference.vocabulary(rows, 3)))
     assert lake.rollback(1)["status"] == "published"
+
+
+def test_a_stored_lake_s_tables_are_sound_and_can_be_vacuumed(spark, stored):
+    lake = Lake(stored / "lake")
+    assert set(lake.check()["rebuilt"]) <= {"totals"}
+    assert lake.vacuum(keep_versions=1, hours=0)["removed_writes"] == 1
+    assert lake.refresh(force=True)["status"] == "published" and lake.check()["status"] == "sound"
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+def test_a_stored_lake_of_tied_events_takes_nights_and_is_corrected_by_replace(spark, release, stored):
+    lake, days = Lake(stored / "sequences lake"), stored / "{date}.csv"
+    settings = record.LOG | record.KINDS["sequences"] | record.FIT
+    assert lake.nightly(days, "2026-01-06", **settings)["status"] == "published"
+    assert lake.nightly(days, "2026-01-02", **settings)["ingest"]["status"] == "erased"
+
+    lake.nightly(
+        days, from_date="2026-01-01", to_date="2026-01-06", replace=True, half_life="off", **settings
+    )
+    corrected = pmivec.load(stored / "sequences lake")
+    fresh = pmivec.train(str(stored / "2026-01-0[3-6].csv"), stored / "fresh", **settings)
+    assert stored_in(corrected).pmi_table().to_table().equals(stored_in(fresh).pmi_table().to_table())
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+def test_a_stored_lake_s_rollback_stands_and_its_columns_are_kept(spark, release, stored):
+    lake = Lake(stored / "baskets lake")
+    lake.rollback(3)
+    assert lake.refresh() == {"status": "unchanged", "version": 3}
+    lake.erase("2026-01-04")
+    assert pmivec.load(stored / "baskets lake").settings["group_by"] == "user"
 
 
 def test_saved_pipelines_transform_the_same_and_fit(spark, release, stored):

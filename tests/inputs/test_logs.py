@@ -91,8 +91,8 @@ def test_dates_need_one_order_that_fits_them_all():
             seconds(values)
 
 
-def test_groups_follow_time_and_pauses_and_ties_go_by_id():
-    rows = batch(item=list("dcbaef"), group0=[1, 1, 1, 1, 1, 2], order=["10", "9", "9", "1810", "3611", "5"])
+def test_groups_follow_time_and_pauses():
+    rows = batch(item=list("dcbaef"), group0=[1, 1, 1, 1, 1, 2], order=["10", "9", "8", "1810", "3611", "5"])
     assert grouped(rows) == [list("bcdae"), ["f"]]
     assert grouped(rows, gap="30m") == grouped(rows, gap=1800) == [list("bcda"), ["e"], ["f"]]
     two = batch(
@@ -152,14 +152,62 @@ def test_counts_are_the_reference_s_however_the_log_is_cut_and_trimmed(log, bask
     kept, left_out = events.trimmed(events.joined(parts), settings)
     chunks = list(filter(None, [events.to_chunk(kept, settings, None), left_out, *chunks]))
 
-    rows = [[item for _, item in sorted((t, i) for i, u, t in log if u == user)] for user in range(3)]
-    rows = [sorted(set(row)) for row in rows] if baskets else rows
+    seen, rows = Counter(), []
+    for user in range(3):
+        times_and_items = [(t, i) for i, u, t in log if u == user]
+        if baskets:
+            rows.append(sorted({item for _, item in times_and_items}))
+            seen.update(rows[-1])
+            continue
+        # A step makes pairs if fewer than --max-group events follow it. Each event of another just counts.
+        recent = sorted({t for t, _ in times_and_items if sum(later > t for later, _ in times_and_items) < 6})
+        rows.append([{item for t, item in times_and_items if t == time} for time in recent])
+        seen.update(item for step in rows[-1] for item in step)
+        seen.update(item for t, item in times_and_items if t not in recent)
+
     counts = merge_words(WordCounts(chunk.words, chunk.occurrences // 1000) for chunk in chunks)
-    assert dict(zip(counts.words.to_pylist(), counts.counts, strict=True)) == Counter(
-        x for row in rows for x in row
-    )
-    expected = reference.item_weights(rows if baskets else [row[-6:] for row in rows], 3, 4, baskets)
+    assert dict(zip(counts.words.to_pylist(), counts.counts, strict=True)) == seen
+    expected = reference.item_weights(rows, 3, 4, True) if baskets else reference.step_weights(rows, 3, 4)
     assert detailed(chunks) == detailed(list(condense(chunks))) == expected
+
+
+@given(
+    LOGS, st.permutations("abcdefg"), st.sampled_from([{}, {"max_group": 5}, {"gap": 2}, {"max_basket": 2}])
+)
+def test_renaming_the_ids_changes_no_count_and_no_hidden_item(log, names, chosen):
+    def counted(renamed):
+        item, user, time = zip(*log, strict=True)
+        rows = batch(item=[renamed[each] for each in item], group0=user, order=time)
+        [chunks] = logs.chunks_here([(rows, "")], settings_of(hold_out_last=True, window=3, **chosen))
+        original = {new: old for old, new in renamed.items()}
+        pairs = {(original[a], original[b]): weights for (a, b), weights in detailed(chunks).items()}
+        trials = [
+            [sorted(map(original.get, trial[part])) for part in ("history", "hidden")]
+            for trial in chunks[-1].trials.to_pylist()
+        ]
+        return pairs, sorted(trials)
+
+    assert counted(dict(zip("abcdefg", names, strict=True))) == counted({name: name for name in "abcdefg"})
+
+
+def test_a_step_has_no_direction_and_is_hidden_whole():
+    rows = batch(item=list("bbacde"), group0=[0] * 6, order=[1, 1, 1, 2, 3, 3])
+    [chunks] = logs.chunks_here([(rows, "")], settings_of(window=2, hold_out_last=True))
+    found = detailed(chunks)
+    assert (found["a", "b"], found["a", "c"], found["b", "c"]) == ((2000, 1000), (1500, 1500), (1500, 1500))
+    [trial] = chunks[-1].trials.drop_columns("draw").to_pylist()
+    assert trial == {"history": ["a", "b", "c"], "tied": [False, True, False], "hidden": ["d", "e"]}
+    assert chunks[-1].tally["repeated_items"] + chunks[-1].tally["held_out_items"] == 3
+
+
+def test_a_basket_that_spans_the_hold_out_date_hides_no_item_that_was_trained_on():
+    items = [f"{letter}{user}" for user in range(10) for letter in "abcd"]
+    rows = batch(item=items, group0=np.repeat(range(10), 4), order=[1, 1, 9, 9] * 10)
+    [[*_, chunk]] = logs.chunks_here([(rows, "")], settings_of(baskets=True, hold_out_after=5))
+    assert len(chunk.trials) == 10 and {item[0] for [item] in chunk.trials["hidden"].to_pylist()} <= {
+        "c",
+        "d",
+    }
 
 
 def test_a_lake_s_digest_tells_the_directions_apart():
@@ -183,13 +231,15 @@ def test_a_huge_basket_keeps_its_items_and_makes_no_pairs():
 
 def test_the_last_item_is_hidden_from_the_counts():
     chunk = chunk_of(["a b c", "d", "a b a"], preset="items", hold_out_last=True)
-    assert chunk.trials.drop_columns("draw").to_pylist() == [{"history": ["a", "b"], "item": "c"}]
+    assert chunk.trials.drop_columns("draw").to_pylist() == [
+        {"history": ["a", "b"], "tied": [False, False], "hidden": ["c"]}
+    ]
     assert np.array_equal(chunk.occurrences, [2000, 2000, 0, 1000]) and chunk.tally["held_out_items"] == 2
     one, other = (
         chunk_of([row], preset="items", baskets=True, hold_out_last=True).trials
         for row in ("a b c d", "d c a b")
     )
-    assert one["item"] == other["item"]
+    assert one["hidden"] == other["hidden"]
 
 
 @pytest.mark.parametrize(("row", "chosen", "advice"), [

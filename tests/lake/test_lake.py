@@ -86,7 +86,8 @@ def test_batches_are_named_and_settings_are_fixed(cli, tmp_path):
     assert "--tokenizer unicode, not whitespace" in cli.refuses(
         "ingest", lake, first, "--batch", "two", "--tokenizer", "whitespace"
     )
-    assert "Did you mean 'one'?" in cli.refuses("expire", lake, "--batch", "once")
+    for destructive in ("expire", "erase"):
+        assert "no batch 'once'. `pmivec history`" in cli.refuses(destructive, lake, "--batch", "once")
     assert "no model yet" in cli.refuses("neighbors", lake, "t0w0")
     assert "is not a pmivec lake" in cli.refuses("ingest", tmp_path, first, "--batch", "one")
     assert "is not a pmivec model" in cli.refuses("train", first, "--out", lake)

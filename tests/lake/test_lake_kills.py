@@ -101,7 +101,7 @@ def gated_night(lake, folder):
     ("replace", 3, lambda lake, folder: lake.ingest(folder / "0.txt", "day 1", replace=True)),
     ("expire", 1, lambda lake, folder: lake.expire("day 1")),
     ("night", 6, lambda lake, folder: lake.nightly(folder / "0.txt", "2026-01-01", keep=2, half_life="1d", **FIT)),
-    ("gated night", 5, gated_night),
+    ("gated night", 6, gated_night),
     ("released lake's refresh", 4, lambda lake, folder: lake.refresh(cold=True, passes=1)),
     ("rollback", 3, lambda lake, folder: lake.rollback(1)),
     ("check", 2, lambda lake, folder: lake.check(rebuild=True)),

@@ -45,7 +45,7 @@ def weighted(days, weights):
 def test_a_night_reads_only_what_came_and_went_and_batches_fade(route, tmp_path, monkeypatch):
     lake, days, pattern = (
         Lake(path := tmp_path / "lake"),
-        write_days(tmp_path, range(1, 8), 60),
+        write_days(tmp_path, (1, 2, 3, 4, 7), 60),
         tmp_path / "{date}.txt",
     )
     write_rows(tmp_path / f"{date(1)}.txt", days[1] + [["first", "only"]])
@@ -59,6 +59,7 @@ def test_a_night_reads_only_what_came_and_went_and_batches_fade(route, tmp_path,
     assert counts_of(path) == weighted(days, {n: 0.5 ** ((7 - n) / 2) for n in (2, 3, 4, 7)})
     assert lake.nightly(pattern, date(7), keep=4)["status"] == "unchanged"
     if route == "local":
+        days |= write_days(tmp_path, (5, 6), 60)
         lake.nightly(pattern, date(5), passes=2)  # late, so ages are still taken on the 7th
         lake.ingest(tmp_path / f"{date(6)}.txt", "undated")
         lake.refresh(date=date(9), passes=2)

@@ -1,7 +1,11 @@
 """Damage, erasure, comparing versions, and serving."""
 
+import errno
+import json
 import shutil
+from datetime import datetime, timedelta, timezone
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import reference
@@ -9,7 +13,9 @@ from deltalake import DeltaTable, QueryBuilder
 from helpers import ROOT, stored_weights, topic_rows, write_rows
 
 import pmivec_spark as pmivec
-from pmivec_spark.lake import Lake
+from pmivec_spark.lake import GateError, Lake, tables
+from pmivec_spark.storage import ledger
+from pmivec_spark.storage.locations import LocalLocation, locate
 
 pytestmark = pytest.mark.usefixtures("spark")
 FIT = {"dim": 6, "passes": 2, "min_count": 1, "force": True}
@@ -188,3 +194,70 @@ def test_a_server_sees_a_new_version_and_answers_name_theirs(cli, path, monkeypa
     )
     assert {row["version"] for row in cli("neighbors", path, "t0w0", "--version", 2, "--json").json} == {2}
     assert "version 1" in cli("embed", path, "t0w0", "--json").err
+
+
+@pytest.mark.parametrize("stopped_by", ["the gate", "a kill"])
+def test_erasure_reaches_a_date_that_never_came_in(path, tmp_path, monkeypatch, stopped_by):
+    for day, rows in (
+        ("2026-01-01", [*topic_rows(200, 4), ["unpublished", "t0w0"]]),
+        ("2026-01-02", topic_rows(200, 5)),
+    ):
+        write_rows(tmp_path / f"{day}.txt", rows)
+    with monkeypatch.context() as patch, pytest.raises((GateError, TypeError)):
+        if stopped_by == "a kill":  # it fails just before it would publish, and cleans nothing up
+            patch.setattr("pmivec_spark.lake.refreshing.publish_new", None)
+            patch.setattr("pmivec_spark.lake.tables.discard_writes", None)
+        Lake(path).nightly(
+            tmp_path / "{date}.txt",
+            from_date="2026-01-01",
+            to_date="2026-01-02",
+            max_drift=0,
+            force=stopped_by == "a kill",
+        )
+    assert holding(path, "unpublished")
+    assert Lake(path).erase("2026-01-01") == {"erased": "2026-01-01", "removed_versions": [], "version": 2}
+    assert holding(path, "unpublished") == [] and Lake(path).check()["status"] == "sound"
+
+
+def test_vacuum_counts_its_hours_from_expiry_and_says_what_stays(cli, path):
+    (notes := path / "counts/my copy.parquet").write_text("the user's own")
+    cli("expire", path, "--batch", "b")
+    said = cli("vacuum", path, "--json")
+    assert (said.json["removed_writes"], said.json["waiting_writes"]) == (0, 1)
+    assert "counts of 0 batches" in said.err and "1 more are still on disk" in said.err
+
+    a_week_ago = (datetime.now(timezone.utc) - timedelta(hours=169)).isoformat()
+    for file in sorted(path.glob("ledger/*.json"))[:-1]:  # all but the entry of that vacuum
+        entry = json.loads(file.read_text())
+        entry["state"]["time"] = a_week_ago
+        file.write_text(json.dumps(entry))
+    assert Lake(path).vacuum()["removed_writes"] == 1
+    notes.unlink()  # which fails if vacuum took it
+    assert holding(path / "counts", "t0w0") and not holding(path / "counts", SECRETS[0])
+
+
+def test_vacuum_frees_a_disk_that_has_no_room_for_a_commit(cli, path, monkeypatch):
+    writing = LocalLocation.writing
+
+    def write_if_room(self, *arguments, **options):
+        if len(list(path.glob("models/*"))) > 1:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return writing(self, *arguments, **options)
+
+    monkeypatch.setattr(LocalLocation, "writing", write_if_room)
+    assert "still full. Lower --keep-versions" in cli.refuses("vacuum", path, code=1)
+    assert Lake(path).vacuum(keep_versions=1)["removed_versions"] == [1]
+    assert [each["vacuumed"] for each in Lake(path).history()["versions"]] == [True, False]
+    assert_counts(path, "abc")
+
+
+def test_running_out_of_memory_marks_no_batch_as_damaged(cli, path, monkeypatch):
+    read_counts = tables.read_counts
+
+    def without_memory(*_):
+        raise pa.ArrowMemoryError("malloc of size 64 failed")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(tables, "read_counts", lambda *given: read_counts(*given[:-1], without_memory))
+        assert "out of memory" in cli.refuses("check", path, code=1)
+    assert ledger.latest(locate(path)).damaged == []

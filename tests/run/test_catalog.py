@@ -1,5 +1,7 @@
 """Tables in Spark's catalog, as input and as output."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import reference
@@ -79,6 +81,36 @@ def test_tables_are_written_and_only_our_own_are_replaced(spark, cli, tmp_path, 
     )
     pmivec.load(model).export(f"table:{out}")
     assert spark.table(out).count() == 3 and spark.table(source).count() == 2
+
+
+@pytest.mark.parametrize("same_columns", [True, False])
+def test_a_plain_table_outlives_a_kill_between_any_two_statements(
+    spark, cli, tmp_path, monkeypatch, same_columns
+):
+    name, sql = f"kept_{same_columns}".lower(), spark.sql
+    models = [store(made_model([word, "dog"], [[1, 0], [1, 1]]), tmp_path / word) for word in ("old", "new")]
+    command = ["export", models[1]] if same_columns else ["neighbors-table", models[1], "--out"]
+    cli("export", models[0], f"table:{name}")
+
+    def killed_after_first_change(query, **options):
+        result = sql(query, **options)
+        if query.startswith(("DROP", "ALTER")):
+            raise KeyboardInterrupt
+        return result
+
+    with monkeypatch.context() as patch:
+        patch.setattr(spark, "sql", killed_after_first_change)
+        assert cli.run(*command, f"table:{name}").code == 130
+    if not same_columns:  # the next run restores the name, even if it then fails
+        cli.refuses("embed-table", models[0], tmp_path / "absent.txt", "--out", f"table:{name}")
+    assert sorted(row.word for row in spark.table(name).collect()) == ["dog", "new"]
+
+    for _ in range(2):
+        cli("export", models[0], f"table:{name}")
+    spark.sql(f"ALTER TABLE {name} RENAME TO {name}_renamed")
+    assert sorted(row.word for row in spark.table(f"{name}_renamed").collect()) == ["dog", "old"]
+    location = spark.table(f"{name}_renamed").inputFiles()[0].removeprefix("file:")
+    assert not list(Path(location).parents[1].glob("*pmivec*"))
 
 
 def test_a_table_serves_wherever_an_input_does(spark, cli, tmp_path):

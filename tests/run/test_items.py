@@ -97,7 +97,7 @@ def test_where_gives_a_csv_file_s_columns_their_types(cli, home, tmp_path):
     flags = (home / "log.csv", *FLAGS, "--out", tmp_path / "counts", "--where")
     said = cli("count", *flags, "price > 0 AND user <> '0001' AND sku NOT LIKE 'SKU-D%'")
     assert "99 groups, 495 events, 12 items" in said.err
-    assert "as text" in cli.refuses("count", *flags, "time >= '2026-01-05'")
+    assert "as text" in cli.refuses("count", *flags, "'2026-01-05' <= time")
     assert "Price" in cli.refuses("count", *flags, "cost > 0")
     assert "--date-order" in cli.refuses("count", *flags, "user < '0200'")
     assert cli("plan", home / "log.csv", *FLAGS, "--json").json["words"] == 48
@@ -220,6 +220,87 @@ def test_a_log_judges_its_own_model(cli, home, tmp_path):
     cli("report", tmp_path / "early", "--out", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "160 items were hidden" in page and "48 items in" in page and "<b>Rung" not in page
+
+
+def test_noise_with_tied_times_is_graded_poor(tmp_path):
+    random = np.random.default_rng(0)
+    events = [
+        f"{user},{item},2026-03-0{day}\n"
+        for user in range(600)
+        for day in (1, 2)
+        for item in random.choice(400, 5, replace=False)
+    ]
+    (log := tmp_path / "log.csv").write_text("user,item,time\n" + "".join(events))
+    found = pmivec.train(
+        log, tmp_path / "model", group_by="user", order_by="time", preset="items", hold_out_last=True, **FIT
+    ).evaluate()
+    assert found["verdict"]["grade"] == "poor" and found["recommendations"]["hidden"] > 2900
+    assert found["recommendations"]["recommend"]["hr"] == pytest.approx(10 / 400, abs=0.01)
+
+
+def test_the_items_of_a_history_s_step_weigh_the_same(home):
+    stored = stored_in(pmivec.load(home / "clicks"))
+    histories = (
+        stored.rows_for(["SKU-C00", "SKU-A04", "SKU-B07", "SKU-C00", "SKU-B07", "SKU-A04"]),
+        np.array([0, 3, 6]),
+    )
+    for tied in (True, False):
+        known = recommending.Histories.known(*histories, np.array([False, False, tied] * 2))
+        one, other = recommending.Recommender(stored).rank(known, 5).score.reshape(2, 5)
+        assert np.allclose(one, other) == tied
+
+
+def test_a_log_is_read_with_the_model_s_filter_unless_a_flag_overrides_it(cli, home, tmp_path):
+    log, model = home / "log.csv", tmp_path / "model"
+    pmivec.train(log, model, **LOG, **FIT, where="price > 0 AND user <> 'opted-out'")
+    said = cli("evaluate", model, "--log", log, "--json")
+    assert said.json["recommendations"]["trials"] == 200 and "filter: price > 0 AND" in said.err
+    cli("report", model, "--out", tmp_path / "report.html")
+    assert "opted-out" not in (tmp_path / "report.html").read_text("utf-8")
+
+    for flags, users in (((), 200), (("--where", "true"), 400)):
+        said = cli("recommend-table", model, log, "--top", 1, "--out", tmp_path / "out", *flags)
+        assert pq.read_table(tmp_path / "out").num_rows == users
+    assert (
+        "lacks 1,000 of the 2,000 items" in said.err and "1,000 events whose item the model lacks" in said.err
+    )
+
+
+def test_a_model_of_baskets_is_judged_after_a_date(cli, home, tmp_path):
+    pmivec.train(home / "log.csv", tmp_path / "model", column="sku", group_by="user", baskets=True, **FIT)
+    evaluate = ("evaluate", tmp_path / "model", "--log", home / "log.csv", "--hold-out-after", "2026-01-10")
+    assert "Add --order-by" in cli.refuses(*evaluate)
+    assert cli(*evaluate, "--order-by", "time", "--json").json["recommendations"]["trials"] == 160
+
+
+def test_mismatched_ids_and_guesses_are_refused(cli, home, tmp_path):
+    log = write_log(tmp_path / "log.csv", [event | {"sku": event["sku"].lower()} for event in EVENTS])
+    pq.write_table(pa.table({"seen": [["sku-a00", "sku-a01"]]}), users := tmp_path / "users.parquet")
+    for inputs in ([log], [users, "--column", "seen"]):
+        line = cli.refuses("recommend-table", home / "clicks", *inputs, "--out", tmp_path / "out")
+        assert "such as 'sku-" in line and "are like 'SKU-" in line and not (tmp_path / "out").exists()
+
+    assert "--guess" not in cli.refuses("neighbors", home / "clicks", "zzz")
+    assert "look alike" in cli.refuses("neighbors", home / "clicks", "SKU-A99", "--guess")
+    assert "look alike" in cli.refuses(
+        "embed-table", home / "clicks", users, "--out", tmp_path / "out", "--guess"
+    )
+    with pytest.raises(pmivec.InputError, match="look alike"):
+        pmivec.load(home / "clicks", guess=True)
+
+
+def test_a_user_past_max_group_is_recommended_nothing_seen(cli, home, tmp_path):
+    (config := tmp_path / "short.toml").write_text("max_group = 2")
+    cli("recommend-table", home / "clicks", home / "log.csv", "--config", config, "--out", tmp_path / "out")
+    rows = pq.read_table(tmp_path / "out").to_pylist()
+    assert len(rows) == 4000 and not any(row["recommended"] in ROWS[int(row["user"])] for row in rows)
+
+
+def test_weighted_baskets_keep_their_lift(tmp_path):
+    table = pa.table({"items": [["a", "b"], ["a", "c"], ["c", "d"]], "w": [1.5, 1.25, 2.5]})
+    pq.write_table(table, file := tmp_path / "baskets.parquet")
+    model = pmivec.train(file, tmp_path / "model", preset="items", baskets=True, weight_column="w", **FIT)
+    assert model.explain(["a"], 1)[0][3:] == pytest.approx((1.5, 1.5 / 2.75, 5.25 / 2.75))
 
 
 @pytest.mark.parametrize("baskets", [False, True])

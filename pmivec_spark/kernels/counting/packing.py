@@ -1,7 +1,7 @@
 """Counts as a lake stores them: a row has a dictionary, and its pairs as one small Parquet file."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..arrays import string_bytes, strings
 from .chunks import Chunk, Counted
 from .pairs import Pairs
 from .totals import Sums
-from .vocabulary import WordCounts
+from .vocabulary import WordCounts, ids_in
 
 COUNTS_FILE = schemas.LAKE_COUNTS.remove(0)
 
@@ -72,6 +72,20 @@ def sums_in(row: pa.RecordBatch) -> Sums | WordCounts:
         return own
     (a, b, *weights), faded = _unpacked(row), [np.array(row["faded"].flatten())]
     return Sums(words, [occurrences, *faded][: len(weights)], b.astype(np.int64) << 32 | a, weights)
+
+
+def faded_counts(
+    rows: Iterator[pa.RecordBatch], vocabulary: Callable[[], pa.Array]
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """From rows of the totals: the ids of the vocabulary's words that they count, and the faded counts."""
+    words, counts = [strings([])], [np.empty(0)]
+    for row in (row for row in rows if not row["faded"].null_count):
+        faded = np.array(row["faded"].flatten())
+        counted = np.flatnonzero(faded)  # a word is in many shards, and counted in one
+        words.append(_dictionary(row).words.take(counted))
+        counts.append(faded[counted])
+    ids = ids_in(pa.concat_arrays(words), vocabulary())
+    return [(ids[ids >= 0], np.concatenate(counts)[ids >= 0])]
 
 
 def checksum(row: pa.RecordBatch) -> int:

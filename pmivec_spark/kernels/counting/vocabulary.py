@@ -71,6 +71,12 @@ def ids_in(words: pa.Array, vocabulary: pa.Array) -> np.ndarray:
     return pc.index_in(words, value_set=vocabulary).fill_null(-1).to_numpy()
 
 
+def with_exact_counts(vocabulary: pa.Table, counts: np.ndarray) -> pa.Table:
+    """For baskets that are weighted or faded, whose `count` is rounded."""
+    others = [name for name in vocabulary.schema.names if name != "exact_count"]
+    return vocabulary.select(others).append_column("exact_count", pa.array(counts, pa.float64()))
+
+
 def with_ids(chunks: Iterable[Chunk], vocabulary: pa.Array) -> Iterator[tuple[Chunk, np.ndarray]]:
     """Each look-up hashes the whole vocabulary, so chunks share one until they are as large."""
     for group in in_groups(

@@ -12,7 +12,7 @@ from ...config import Settings
 from ..arrays import mixed, route
 from ..counting.chunks import Chunk, Counted
 from .rows import chunk_of
-from .tokenizers import Split
+from .token_rows import TokenRows
 
 
 class Events(NamedTuple):
@@ -50,7 +50,7 @@ def joined(parts: list[Events]) -> Events:
 
 
 def in_order(events: Events) -> Events:
-    """By group and time. Events of one instant go by their items' ids."""
+    """By group and time. Events of one time go by their ids, but only so that equal ones are neighbours."""
     keys = [key for key in (events.part, events.whole) if len(key) and key.min() != key.max()]
     groups = pa.array(events.group).dictionary_encode().indices.to_numpy().astype(np.int64)
     ranks = np.empty(len(events.words), np.int64)
@@ -76,34 +76,52 @@ def starts(events: Events, pause: float | None) -> np.ndarray:
     return np.flatnonzero(np.concatenate([[len(events.group) > 0], new, [True]]))
 
 
-def trimmed(events: Events, settings: Settings) -> tuple[Events, Chunk | None]:
-    """Cut groups down to size, and count what that leaves out. Doing so to parts first changes nothing."""
+def as_rows(events: Events, pause: float | None) -> TokenRows:
+    """A row for each group of ordered events, in which those of one time are tied."""
+    offsets = starts(events, pause)
+    tied = np.zeros(len(events.codes), bool)
+    tied[1:] = (np.diff(events.whole) == 0) & (np.diff(events.part) == 0)
+    tied[offsets[:-1]] = False
+    return TokenRows(events.words, events.codes, offsets, tied)
+
+
+def trimmed(events: Events, settings: Settings, keep_every_item: bool = False) -> tuple[Events, Chunk | None]:
+    """Cut groups down to size, and count what that leaves out. Doing so to parts first changes nothing.
+
+    With `keep_every_item`, a group also keeps its latest event of each item, however old that is.
+    """
     sizes = pc.value_counts(pa.array(events.group))
     long = sizes.field("values").filter(pc.greater(sizes.field("counts"), settings.max_group))
     if not len(long):
         return events, None
     in_long = pc.is_in(pa.array(events.group), long).to_numpy(zero_copy_only=False)
-    own = in_order(events.take(in_long))
-    offsets, counts = starts(own, None), np.zeros(len(own.words), np.int64)
+    long_groups = in_order(events.take(in_long))
+    rows = as_rows(long_groups, None)
+    group_and_item = rows.row_of_token << 32 | rows.codes
+    counts = np.zeros(len(rows.words), np.int64)
+
     if settings.baskets and not settings.gap:
-        keys = np.repeat(offsets[:-1], np.diff(offsets)) << 32 | own.codes
-        kept = np.unique(keys, return_index=True)[1]
+        kept = np.zeros(len(rows.codes), bool)
+        kept[np.unique(group_and_item, return_index=True)[1]] = True
         what = "repeated_items"
     else:
-        kept = np.repeat(offsets[1:], np.diff(offsets)) - np.arange(len(own.codes)) <= settings.max_group
-        counts = np.bincount(own.codes[~kept], minlength=len(own.words)) * settings.resolution
+        kept = rows.later_tokens() < settings.max_group
+        if keep_every_item:
+            places_from_end = np.unique(group_and_item[::-1], return_index=True)[1]
+            kept[len(kept) - 1 - places_from_end] = True
+        counts = np.bincount(rows.codes[~kept], minlength=len(rows.words)) * settings.resolution
         what = "surplus_events"
-    rest, used = own.take(kept), np.flatnonzero(counts)
-    tally = Counter(dict.fromkeys(("tokens", what), len(own.codes) - len(rest.codes)))
-    left_out = Counted.empty(own.words.take(used), counts[used], tally=tally, detail=settings.detail)
-    return Events(
-        own.words, *map(np.concatenate, zip(events.take(~in_long)[1:], rest[1:], strict=True))
-    ), left_out
+
+    rest, used = long_groups.take(kept), np.flatnonzero(counts)
+    tally = Counter(dict.fromkeys(("tokens", what), len(rows.codes) - len(rest.codes)))
+    left_out = Counted.empty(rows.words.take(used), counts[used], tally=tally, detail=settings.detail)
+    columns = zip(events.take(~in_long)[1:], rest[1:], strict=True)
+    return Events(rows.words, *map(np.concatenate, columns)), left_out
 
 
 def to_chunk(events: Events, settings: Settings, until: tuple[int, int] | None) -> Chunk:
     """Of whole groups. Events later than `until` are held out."""
     events = in_order(events)
-    split = Split(events.words, events.codes, starts(events, settings.pause))
+    rows = as_rows(events, settings.pause)
     late = until and (events.whole > until[0]) | (events.whole == until[0]) & (events.part > until[1])
-    return chunk_of(split, None, settings, Counter(groups=len(split.offsets) - 1), "The log", late=late)
+    return chunk_of(rows, None, settings, Counter(groups=len(rows.offsets) - 1), "The log", late=late)

@@ -1,6 +1,7 @@
 """Choosing rows to hold out by their tokens, so that equal rows fall on one side, on any cluster.
 
-A *trial* is a row of items with one hidden, for `recommend` to find.
+A *trial* is a history of items, and the hidden items that `recommend` should find from it: the last step of
+a sequence, or one item of a basket.
 """
 
 from collections.abc import Iterable
@@ -9,65 +10,71 @@ import numpy as np
 import pyarrow as pa
 
 from ...storage.schemas import TRIALS
-from ..arrays import mixed, offsets_of, spans
-from ..counting.chunks import distinct_in_rows
+from ..arrays import mixed
 from ..counting.vocabulary import word_hashes
-from .tokenizers import Split
+from .token_rows import TokenRows
 
 MOST_TRIALS = 30_000
 _LONGEST_HISTORY = 1000
 
 
-def row_draws(split: Split, in_order: bool) -> np.ndarray:
+def row_draws(rows: TokenRows, in_order: bool) -> np.ndarray:
     """A number from 0 to 1 for each row, and 1 for an empty one."""
-    lengths = np.diff(split.offsets)
-    places = spans(0 * lengths, lengths).astype(np.uint64) * np.uint64(2 * in_order) + np.uint64(1)
-    sums = np.append(np.uint64(0), np.cumsum(word_hashes(split.words)[split.codes] * places))
-    return np.where(lengths > 0, mixed(np.diff(sums[split.offsets])) / 2**32, 1)
+    hashes = word_hashes(rows.words)[rows.codes]
+    if in_order:
+        hashes *= (2 * rows.step_numbers() + 1).astype(np.uint64)
+    sums = np.append(np.uint64(0), np.cumsum(hashes))
+    return np.where(rows.lengths > 0, mixed(np.diff(sums[rows.offsets])) / 2**32, 1)
 
 
-def some_rows(split: Split, chosen: np.ndarray) -> Split:
-    lengths = np.diff(split.offsets)
-    return Split(split.words, split.codes[chosen.repeat(lengths)], offsets_of(lengths[chosen]))
+def hide_last_step(rows: TokenRows, baskets: bool) -> tuple[TokenRows, pa.Table]:
+    """The rows without their last steps, or baskets without one item that their content draws; and trials.
 
-
-def some_tokens(split: Split, chosen: np.ndarray) -> Split:
-    return Split(split.words, split.codes[chosen], offsets_of(chosen)[split.offsets])
-
-
-def last_tokens(split: Split, most: int | np.ndarray) -> Split:
-    lengths = np.minimum(np.diff(split.offsets), most)
-    return Split(split.words, split.codes[spans(split.offsets[1:] - lengths, lengths)], offsets_of(lengths))
-
-
-def hiding_one(split: Split, baskets: bool) -> tuple[Split, pa.Table]:
-    """The rows without their last items, or baskets without one that their content draws; and the trials.
-
-    A row of one item keeps it. An item that its row has twice makes no trial, since `recommend` omits those.
+    A row of one step keeps it. A hidden item that its history has too is not sought, since `recommend`
+    leaves those out.
     """
+    rows = rows.as_baskets() if baskets else rows.with_steps_as_sets()
+    draws = row_draws(rows, in_order=not baskets)
     if baskets:
-        split = Split(split.words, *distinct_in_rows(split.codes, split.offsets))
-    lengths, draws = np.diff(split.offsets), row_draws(split, not baskets)
-    rows, long = np.repeat(np.arange(len(lengths)), lengths), lengths > 1
-    if baskets:
-        lots = mixed(word_hashes(split.words)[split.codes] ^ (draws * 2**32).astype(np.uint64)[rows])
-        split = split._replace(codes=split.codes[np.argsort(rows << 32 | lots)])
-    kept, hidden = np.ones(len(rows), bool), np.full(len(lengths), -1)
-    kept[split.offsets[1:][long] - 1] = False
-    hidden[long] = split.codes[~kept]
-    long[rows[kept & (split.codes == hidden[rows])]] = False
-    if long.sum() > MOST_TRIALS:
-        long &= draws <= np.partition(draws[long], MOST_TRIALS)[MOST_TRIALS]
-    rest = some_tokens(split, kept)
-    _, codes, offsets = last_tokens(some_rows(rest, long), _LONGEST_HISTORY)
-    histories = pa.LargeListArray.from_arrays(offsets, split.words.take(codes))
-    return rest, pa.table([histories, split.words.take(hidden[long]), draws[long]], TRIALS.names).cast(TRIALS)
+        rows = _shuffled(rows, draws)
+
+    hidden = (rows.later_tokens() == 0) & (rows.step_numbers() > 0)
+    rest = rows.some_tokens(~hidden)
+
+    row_and_item = rows.row_of_token << 32 | rows.codes
+    sought = hidden.copy()
+    sought[hidden] = ~np.isin(row_and_item[hidden], row_and_item[~hidden])
+    answers = rows._replace(tied=None).some_tokens(sought)
+
+    tried = answers.lengths > 0
+    if tried.sum() > MOST_TRIALS:
+        tried &= draws <= np.partition(draws[tried], MOST_TRIALS)[MOST_TRIALS]
+    histories = rest.some_rows(tried).last_tokens(_LONGEST_HISTORY)
+    ties = pa.LargeListArray.from_arrays(histories.offsets, pa.array(histories.ties))
+    columns = [histories.as_lists(), ties, answers.some_rows(tried).as_lists(), draws[tried]]
+    return rest, pa.table(columns, TRIALS.names).cast(TRIALS)
+
+
+def _shuffled(baskets: TokenRows, draws: np.ndarray) -> TokenRows:
+    """Each basket in an order that its own content decides."""
+    row_of_token = baskets.row_of_token
+    seeds = (draws * 2**32).astype(np.uint64)[row_of_token]
+    lots = mixed(word_hashes(baskets.words)[baskets.codes] ^ seeds)
+    return baskets._replace(codes=baskets.codes[np.argsort(row_of_token << 32 | lots)])
+
+
+def single_item_trials(histories: pa.Array, items: pa.Array) -> pa.Table:
+    """Trials that each hide one item after a history without ties."""
+    histories = histories.cast(TRIALS.field("history").type)
+    offsets = histories.offsets.to_numpy()
+    ties = pa.ListArray.from_arrays(offsets, pa.array(np.zeros(offsets[-1], bool)))
+    hidden = pa.ListArray.from_arrays(np.arange(len(items) + 1, dtype=np.int32), items)
+    return pa.table([histories, ties, hidden, np.zeros(len(items))], TRIALS.names).cast(TRIALS)
 
 
 def first_trials(parts: Iterable[pa.Table]) -> pa.Table:
     """Those with the lowest draws, which are the same however the rows were divided."""
     trials = TRIALS.empty_table()
     for part in parts:
-        trials = pa.concat_tables([trials, part]).sort_by([("draw", "ascending"), ("item", "ascending")])
-        trials = trials[:MOST_TRIALS]
+        trials = pa.concat_tables([trials, part]).sort_by("draw")[:MOST_TRIALS]
     return trials

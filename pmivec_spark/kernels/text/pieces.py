@@ -16,6 +16,7 @@ from ..counting.pairs import directed, ordered
 from .lookouts import count_clauses, look_at
 from .notices import is_notice, tally_of
 from .rows import chunk_of
+from .token_rows import TokenRows
 from .tokenizers import Split, Tokenizer, drop_blanks, encode
 
 PIECE_BYTES = 4 << 20
@@ -123,7 +124,7 @@ def to_chunk(piece: Piece, settings: Settings, tokenizer: Tokenizer) -> Chunk:
     split = _split(rows["value"], tokenizer, tally)
     if not (piece.continues_row or piece.following):
         tally["empty_rows"] = int((np.diff(split.offsets) == 0).sum())
-    return chunk_of(split, weights, settings, tally, piece.source, piece.following)
+    return chunk_of(TokenRows(*split), weights, settings, tally, piece.source, piece.following)
 
 
 def _split(values: pa.Array, tokenizer: Tokenizer, tally: Counter[str]) -> Split:

@@ -9,90 +9,118 @@ import pyarrow as pa
 from ...config import WEIGHT_RESOLUTION, Settings
 from ...errors import InputError
 from ..arrays import strings
-from ..counting.chunks import Baskets, Chunk, Sequences, distinct_in_rows, occurrences
-from .holding_out import hiding_one, last_tokens, row_draws, some_rows, some_tokens
-from .tokenizers import Split
+from ..counting.chunks import Baskets, Chunk, Sequences, occurrences
+from ..counting.steps import Steps
+from .holding_out import hide_last_step, row_draws
+from .token_rows import TokenRows
 
 
 def chunk_of(
-    split: Split, weights: np.ndarray | None, settings: Settings, tally: Counter[str], source: str,
+    rows: TokenRows, weights: np.ndarray | None, settings: Settings, tally: Counter[str], source: str,
     following: Sequence[str] = (), late: np.ndarray | None = None,
 ) -> Chunk:  # fmt: skip
     """`late` marks the tokens that came after --hold-out-after."""
     if weights is None and settings.resolution > 1:
-        weights = np.full(len(split.offsets) - 1, settings.resolution)
+        weights = np.full(len(rows.offsets) - 1, settings.resolution)
 
-    def made(own: Split, rows: np.ndarray | slice, counter: Counter[str]) -> Chunk:
-        return _chunk(own, None if weights is None else weights[rows], settings, counter, source, following)
+    def made(own: TokenRows, chosen: np.ndarray | slice, counter: Counter[str]) -> Chunk:
+        return _chunk(own, None if weights is None else weights[chosen], settings, counter, source, following)
 
     if settings.hold_out_last:
-        rest, trials = hiding_one(split, settings.baskets)
-        tally["held_out_items"] = len(split.codes) - len(rest.codes)
-        (chunk := made(rest, slice(None), tally)).trials = trials
+        rest, trials = hide_last_step(rows, settings.baskets)
+        tally["held_out_items"] = len(rows.codes) - len(rest.codes)
+        chunk = made(rest, slice(None), tally)
+        chunk.trials = trials
         return chunk
+
     if late is not None:
-        aside, tally["held_out_items"] = np.diff(some_tokens(split, late).offsets) > 0, int(late.sum())
-        chunk, held = made(some_tokens(split, ~late), slice(None), tally), some_tokens(split, late)
+        held = rows.some_tokens(late)
+        aside = held.lengths > 0
+        tally["held_out_items"] = int(late.sum())
+        chunk = made(rows.some_tokens(~late), slice(None), tally)
     elif settings.hold_out:
-        aside, held = row_draws(split, not settings.baskets) < settings.hold_out, split
+        held = rows
+        aside = row_draws(rows.with_steps_as_sets(), not settings.baskets) < settings.hold_out
         tally["held_out_rows"] = int(aside.sum())
-        chunk = made(some_rows(split, ~aside), ~aside, tally)
+        chunk = made(rows.some_rows(~aside), ~aside, tally)
     else:
-        return made(split, slice(None), tally)
-    chunk.held_out = made(some_rows(held, aside), aside, Counter())
-    chunk.trials = hiding_one(some_rows(split, aside), settings.baskets)[1] if settings.items else None
+        return made(rows, slice(None), tally)
+
+    chunk.held_out = made(held.some_rows(aside), aside, Counter())
+    if settings.items:
+        # A sequence's last step is held out if any is. A basket might hide an item that was trained on.
+        tried = held if settings.baskets else rows
+        chunk.trials = hide_last_step(tried.some_rows(aside), settings.baskets)[1]
     return chunk
 
 
 def _chunk(
-    split: Split, weights: np.ndarray | None, settings: Settings, tally: Counter[str], source: str,
+    rows: TokenRows, weights: np.ndarray | None, settings: Settings, tally: Counter[str], source: str,
     following: Sequence[str],
 ) -> Chunk:  # fmt: skip
-    tally["tokens"] += (tokens := len(split.codes))
-    if settings.baskets:
-        split = Split(split.words, *distinct_in_rows(split.codes, split.offsets))
-        tally["repeated_items"] += tokens - len(split.codes)
-        if settings.items:
-            filled = np.diff(split.offsets) > 0
-            total = filled.sum() if weights is None else weights[filled].sum()
-            tally["basket_thousandths"] = int(total) * (WEIGHT_RESOLUTION // settings.resolution)
-    counts = occurrences(split.codes, split.offsets, weights, len(split.words))
-    words, codes, offsets = _bounded(split, settings, tally, source)
+    tokens = len(rows.codes)
+    tally["tokens"] += tokens
+    if settings.baskets or rows.tied is not None:
+        rows = rows.as_baskets() if settings.baskets else rows.with_steps_as_sets()
+        tally["repeated_items"] += tokens - len(rows.codes)
+    if settings.baskets and settings.items:
+        filled = rows.lengths > 0
+        total = filled.sum() if weights is None else weights[filled].sum()
+        tally["basket_thousandths"] = int(total) * (WEIGHT_RESOLUTION // settings.resolution)
+
+    counts = occurrences(rows.codes, rows.offsets, weights, len(rows.words))
+    words, codes, offsets, tied = _bounded(rows, settings, tally, source)
     lengths, damped = np.diff(offsets), weights
     if settings.damp and weights is not None:
         shares = np.maximum(weights * (settings.damp / np.maximum(lengths, 1)), 1)
         damped = np.where(lengths > settings.damp, np.rint(shares).astype(np.int64), weights)
     partners = lengths - 1.0 if settings.baskets else float(settings.window * (settings.window + 1))
     tally["weight_bound"] = int(np.sum(lengths * partners * (1 if weights is None else weights)))
+
     if settings.baskets:
         tally["pair_events"] = int(lengths @ (lengths - 1)) // 2
         undamped = None if not settings.items else np.ones_like(lengths) if weights is None else weights
         return Baskets(words, counts, codes, offsets, damped, undamped, tally=tally, detail=settings.detail)
+
+    slope = np.ones(settings.window, np.int64) if settings.flat_window else np.arange(settings.window, 0, -1)
+    if tied is not None and tied.any():
+        steps = Steps(
+            words, counts, codes, offsets, damped, slope, tied=tied, tally=tally, detail=settings.detail
+        )
+        tally["pair_events"] = steps.pair_events()
+        return steps
+
     tally["pair_events"] = int(lengths @ np.minimum(lengths - 1, settings.window))
     borrowed = len(following) if len(codes) else 0
     if borrowed:
         codes = np.append(codes, np.arange(len(words), len(words) + borrowed, dtype=np.int32))
         words = pa.concat_arrays([words, strings(list(following))])
         counts, offsets = np.pad(counts, (0, borrowed)), np.array([0, len(codes)])
-    slope = np.ones(settings.window, np.int64) if settings.flat_window else np.arange(settings.window, 0, -1)
     return Sequences(
         words, counts, codes, offsets, damped, slope, borrowed, tally=tally, detail=settings.detail
     )
 
 
-def _bounded(split: Split, settings: Settings, tally: Counter[str], source: str) -> Split:
+def _bounded(rows: TokenRows, settings: Settings, tally: Counter[str], source: str) -> TokenRows:
     """The tokens that make pairs. The others have been counted, and so stay in the vocabulary."""
-    lengths = np.diff(split.offsets)
-    longest = int(lengths.max(initial=0))
+    longest = int(rows.lengths.max(initial=0))
     if settings.baskets and longest > settings.max_basket:
         if not settings.items:
             raise InputError(
                 f"{source} has a basket of {longest:,} distinct items, and the limit is "
                 f"{settings.max_basket:,}, since pairs grow with the square. Split it or raise --max-basket."
             )
-        tally["huge_baskets"] = int((lengths > settings.max_basket).sum())
-        return last_tokens(split, np.where(lengths > settings.max_basket, 0, lengths))
+        huge = rows.lengths > settings.max_basket
+        tally["huge_baskets"] = int(huge.sum())
+        return rows.some_tokens(~huge.repeat(rows.lengths))
+
     if settings.items and not settings.baskets and longest > settings.max_group:
-        tally["surplus_events"] += int(np.maximum(lengths - settings.max_group, 0).sum())
-        return last_tokens(split, settings.max_group)
-    return split
+        recent = rows.last_tokens(settings.max_group)
+        tally["surplus_events"] += len(rows.codes) - len(recent.codes)
+        rows = recent
+
+    if rows.tied is not None and longest > settings.max_basket:
+        in_huge_step = rows.step_sizes() > settings.max_basket
+        tally["huge_steps"] = int((in_huge_step & ~rows.tied).sum())
+        rows = rows.some_tokens(~in_huge_step)
+    return rows

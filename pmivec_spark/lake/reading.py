@@ -1,0 +1,61 @@
+"""How a lake reads its input: the settings that its first batch fixed, and the columns that it remembers."""
+
+from typing import Any
+
+from .. import config
+from ..config import Settings
+from ..errors import InputError
+from ..inputs.dictionary import tokenizer_of
+from ..kernels.text.tokenizers import Tokenizer
+from ..model.stored import StoredModel
+from ..storage.batch_dates import date_of
+from ..storage.ledger import State
+from .access import LakeAccess
+
+DATE = "{date}"
+# The others are of one batch alone, and tell nothing of how to read the next input.
+_REMEMBERED = [
+    name for name in config.names_of("input") if name not in ("pairs", "weight_column", "source_version")
+]
+
+
+def lake_settings(lake: LakeAccess) -> tuple[Settings, Tokenizer]:
+    """The user's settings with the lake's fixed ones, which are open to choice until it has a batch."""
+    chosen, state = lake.job.chosen, lake.state
+    if any(map(chosen.get, config.names_of("split"))):
+        raise InputError("A lake holds no rows out. Leave out hold_out, and give `evaluate` its next batch.")
+    if not (state.batches or state.expired):
+        return (settings := config.resolve(chosen)), tokenizer_of(settings)
+
+    cure = "That is fixed for a lake: leave it out, or make a new lake."
+    at_first = {name: value for name, value in config.at_first("counts").items() if value is not None}
+    fixed = at_first | state.settings
+    config.check_same(chosen, fixed, f"The lake {lake.home} was made", cure)
+    settings, tokenizer = config.resolve(chosen | fixed), Tokenizer.from_json(state.tokenizer)
+    if settings.user_dictionary and tokenizer_of(settings) != tokenizer:
+        raise InputError(f"The lake {lake.home} was made with another --user-dictionary. {cure}")
+    return settings, tokenizer
+
+
+def to_remember(settings: dict[str, Any], date: str | None) -> dict[str, Any]:
+    """A scheduler may have filled the batch's `date` into the filter itself, so `{date}` is put back."""
+    reading = {name: settings[name] for name in _REMEMBERED}
+    if date and reading["where"] and DATE not in reading["where"]:
+        reading["where"] = reading["where"].replace(date, DATE)
+    return reading
+
+
+def remembered(lake: LakeAccess, model: StoredModel | None) -> dict[str, Any]:
+    """The last batch's columns and filter. A lake of format 3 kept them only in its model, if at all."""
+    if lake.state.reading is not None:
+        return lake.state.reading
+    stored = to_remember(model.settings, lake.stored.date) if model else {}
+    return stored | {name: value for name, value in lake.job.chosen.items() if name in _REMEMBERED}
+
+
+def for_every_date(where: str | None, state: State) -> str | None:
+    """A filter with `{date}` becomes one that takes the rows of every live batch."""
+    if where is None or DATE not in where:
+        return where
+    dates = {batch.date or date_of(name, batch) for name, batch in state.batches.items()}
+    return " OR ".join(f"({where.replace(DATE, date)})" for date in sorted(filter(None, dates))) or None

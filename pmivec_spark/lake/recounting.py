@@ -1,0 +1,33 @@
+"""The refusal of a night whose input has rows that another batch has counted already."""
+
+from ..config import names_today
+from ..errors import InputError
+from ..inputs.files import Inputs
+from ..run.job import paths_of
+from ..storage.ledger import Batch
+from .feed import Feed, file_hashes, filter_hash
+from .reading import DATE
+
+
+def check_new_rows(feed: Feed, day: str, found: Inputs, others: dict[str, Batch], is_named: bool) -> None:
+    """`others` are the batches that will be live beside this one. `is_named` says that --batch was given.
+
+    Nothing tells a file that grew from one that was replaced, so the same paths pass only with --batch.
+    """
+    where = feed.where_on(day)
+    if names_today(where):
+        return
+    files = file_hashes(found)
+    for name, batch in reversed(others.items()):
+        if not is_named and not feed.is_dated and feed.gave(day, batch):
+            raise InputError(
+                f"The batch {name!r} was read from {', '.join(paths_of(feed.data))} too, so its rows would "
+                f"count twice. Put {DATE} in the input or in --where, or --follow a Delta table. "
+                f"If each night replaces all that is there, add --batch '{DATE}'."
+            )
+        counted = files.keys() & (batch.file_hashes or "").split()
+        if counted and batch.filter == filter_hash(where):
+            raise InputError(
+                f"The batch {name!r} has counted {files[min(counted)]} already, and its rows would count "
+                f"twice. Give each night only its own files, as with {DATE} in every input."
+            )

@@ -1,0 +1,47 @@
+"""Fading and expiry read one date from a batch, and `history` finds the gaps between them."""
+
+import pytest
+
+from pmivec_spark.lake.expiry import all_but_last
+from pmivec_spark.storage import batch_dates
+from pmivec_spark.storage.ledger import Batch, Gap, State
+
+
+def batch(night=None):
+    return Batch([], 0, None, {}, None, date=night)
+
+
+@pytest.mark.parametrize("oldest_first", [
+    {"2026-01-clicks": None, "20260201": None, "2026-02-03T05": None},
+    {"monday": "2026-01-05", "2026-01-06": None, "friday": "2026-01-09"},
+    {"20261399": "2026-01-05", "2026-01-06": None, "2026-02": None},
+])  # fmt: skip
+def test_batches_expire_in_the_order_in_which_they_fade(oldest_first):
+    batches = {name: batch(night) for name, night in reversed(oldest_first.items())}
+    assert sorted(batches, key=lambda name: batch_dates.date_of(name, batches[name])) == list(oldest_first)
+    assert all_but_last(batches, 1) == list(oldest_first)[:2]
+
+
+def test_an_undated_batch_keeps_its_place_and_a_late_one_displaces_nothing_newer():
+    batches = dict.fromkeys(["archive", "2026-01-03", "2026-01-02", "2026-01-01"], batch())
+    assert all_but_last(batches, 2) == ["archive", "2026-01-01"]
+
+
+def test_a_date_that_any_batch_stands_for_is_no_gap():
+    batches = {day: batch(day) for day in ("2026-01-28", "2026-03-03")} | {
+        "2026-02": batch(),
+        "20260301": batch(),
+    }
+    state = State(
+        {},
+        {},
+        batches=batches,
+        expired=["2026-01-29"],
+        erased=["2026-01-30"],
+        gaps={"2026-03-04": Gap("gated")},
+    )
+    assert batch_dates.gaps(state) == {
+        "2026-01-31": "missing",
+        "2026-03-02": "missing",
+        "2026-03-04": "gated",
+    }
