@@ -23,6 +23,7 @@ from .kernels.text.tokenizers import Tokenizer
 from .model import saving
 from .model.loading import open_record
 from .model.stored import StoredModel
+from .model.trials import nothing_to_hide
 from .progress import Progress
 from .spark.flows import Engine, Flow
 from .stages import fit as fitting
@@ -157,8 +158,10 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
         size = write_tables(counts, tables)
         if run.settings.items and run.settings.holds_out:
             records.write_table(tables / records.TRIALS_FILE, trials := items.trials_of(chunks))
-            if not len(trials):
+            if not len(trials) and not run.settings.hold_out_last:
                 raise InputError(_NO_TRIALS)
+            if not len(trials):
+                run.progress.warn(nothing_to_hide(run.settings.baskets))
             figures["trials"] = len(trials)
         if run.settings.hold_out or run.settings.hold_out_after:
             aside = chunks.flat_map(lambda chunk: [chunk.held_out] if chunk.held_out else [])

@@ -35,6 +35,9 @@ def checks(model: StoredModel, held: HeldOut) -> dict[str, Any]:
         scored = trials.score_trials(model, held.trials)
         of_pmi = {"pmi_verdict": grades["verdict"]} if found else {}
         grades = {"verdict": trials.verdict(scored), "recommendations": scored, **of_pmi}
+    elif found is None and model.record.counts.figures.get("trials") == 0:
+        advice = trials.nothing_to_hide(model.settings["baskets"])
+        grades = {"verdict": {"grade": "untested", "advice": [advice]}}
     return {
         **grades,
         **({"held_out": found} if found else {}),

@@ -85,6 +85,16 @@ def verdict(found: dict[str, Any]) -> dict[str, Any]:
     return {"grade": "good", "advice": []}
 
 
+def nothing_to_hide(baskets: bool) -> str:
+    """Why holding out the end of each group gave no trial."""
+    if baskets:
+        return "No basket has two items, so none could be hidden. Check --group-by."
+    return (
+        "No group has a new item after its first time, so there is no next step to predict. "
+        "If a group's items have no order, train with --baskets in place of --order-by."
+    )
+
+
 def lines(found: dict[str, Any]) -> list[str]:
     top = found["top"]
     rows = [f"{'':<14}{f'HR@{top}':>8}{f'NDCG@{top}':>9}{'coverage':>10}"]

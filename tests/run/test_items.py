@@ -238,6 +238,17 @@ def test_noise_with_tied_times_is_graded_poor(tmp_path):
     assert found["recommendations"]["recommend"]["hr"] == pytest.approx(10 / 400, abs=0.01)
 
 
+def test_a_log_whose_groups_have_one_time_each_is_untested_and_says_why(cli, tmp_path):
+    events = [
+        f"{user},{user % 7 + item},2026-03-0{user % 9 + 1}\n" for user in range(200) for item in range(4)
+    ]
+    (log := tmp_path / "log.csv").write_text("user,item,time\n" + "".join(events))
+    pmivec.train(log, tmp_path / "model", group_by="user", order_by="time", preset="items", **FIT)
+    found = cli("evaluate", tmp_path / "model", "--log", log, "--json").json
+    assert found["verdict"]["grade"] == "untested" and "recommendations" not in found
+    assert "train with --baskets" in found["verdict"]["advice"][0]
+
+
 def test_the_items_of_a_history_s_step_weigh_the_same(home):
     stored = stored_in(pmivec.load(home / "clicks"))
     histories = (
