@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
 from .. import config, pipeline
 from ..config import Settings
@@ -26,7 +26,7 @@ from ..storage.locations import Location
 from ..storage.records import key_of
 from . import change_feed, phrases, tables
 from .access import LakeAccess
-from .feed import files_key, filter_hash, remembered_hashes
+from .feed import ends_mid_line, files_key, filter_hash, remembered_hashes
 from .reading import DATE, lake_settings, to_remember
 
 
@@ -36,6 +36,15 @@ class _Counts:
     tally: Counter[str] = field(default_factory=Counter)
     digest: int = 0
     phrases: Phrases | None = None
+
+
+class _Origin(TypedDict):
+    """The fields of a `Batch` that tell what it was read from."""
+
+    files: list[str] | None
+    filter: str | None
+    file_hashes: str
+    ends_mid_line: bool | None
 
 
 def settings_on(lake: LakeAccess, date: str | None) -> Settings:
@@ -82,10 +91,13 @@ def ingest(
         return _summary(lake, name, "unchanged")
     if not (whole or replace):
         raise tables.damaged(lake.home, name)
-    listing = files_key(paths, found) if found else None
-    ingestion = _Ingestion(
-        lake, name, settings, tokenizer, key, whole, date, listing, remembered_hashes(found)
+    origin = _Origin(
+        files=files_key(paths, found) if found else None,
+        filter=filter_hash(settings.where),
+        file_hashes=remembered_hashes(found),
+        ends_mid_line=ends_mid_line(found) if found else None,
     )
+    ingestion = _Ingestion(lake, name, settings, tokenizer, key, whole, date, origin)
     if followed:
         return _summary(lake, name, ingestion.follow(followed, replace))
     corpus = open_corpus(lake.engine, found, settings) if found else corpus_of(lake.run(settings), data, None)
@@ -103,8 +115,7 @@ class _Ingestion:
     input_key: str | None
     whole: bool  # whether the counts table has all of any earlier batch of this name
     date: str | None
-    files: list[str] | None
-    file_hashes: str
+    origin: _Origin
 
     def __post_init__(self) -> None:
         self._known = phrases.for_batch(self.lake, self.settings, self.tokenizer)
@@ -116,7 +127,7 @@ class _Ingestion:
         check_tally(counts.tally, self.settings, lake.progress)
         if earlier and self.whole and not earlier.source and counts.digest == earlier.digest:
             if self.input_key:  # so that the next run need not read these files to know it
-                self._commit(changed(earlier, input_key=self.input_key, **self._origin()))
+                self._commit(changed(earlier, input_key=self.input_key, **self.origin))
             return "unchanged"
         gap = lake.state.gaps.get(self.name)
         if self.date and not replace and gap and (gap.status, gap.digest) == ("expired", counts.digest):
@@ -184,21 +195,13 @@ class _Ingestion:
             weight_column,
             position,
             self.date,
-            **self._origin(),
+            **self.origin,
         )
-
-    def _origin(self) -> dict[str, Any]:
-        """The fields of a `Batch` that tell what it was read from."""
-        return {
-            "files": self.files,
-            "filter": filter_hash(self.settings.where),
-            "file_hashes": self.file_hashes,
-        }
 
     def _had_ties_ordered(self, earlier: Batch) -> bool:
         """Whether these same files went into a lake of format 3 as sequences, and so count otherwise now."""
         is_sequence_log = bool(self.settings.group_by) and not self.settings.baskets
-        return is_sequence_log and earlier.file_hashes is None and earlier.files == self.files
+        return is_sequence_log and earlier.file_hashes is None and earlier.files == self.origin["files"]
 
     def _commit(self, batch: Batch) -> None:
         state = self.lake.state

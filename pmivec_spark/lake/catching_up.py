@@ -97,9 +97,10 @@ def _passes_gate(lake: LakeAccess, day: str) -> bool:
 
 
 def warn_of_earlier_input(intake: Intake, tonight: str) -> None:
-    """A first night that failed left no lake to remember it."""
+    """A new lake does not look back past its first night."""
     day_before = batch_dates.days_between("0001-01-01", tonight)[-2]
-    if intake.feed.has_dated_paths and intake.input_key(day_before):
+    was_tried = day_before in intake.lake.state.batches or day_before in intake.gaps
+    if intake.feed.has_dated_paths and not was_tried and intake.input_key(day_before):
         intake.lake.progress.warn(
             f"The lake starts on {tonight}, but {day_before} has input too. --from takes in earlier dates."
         )

@@ -14,6 +14,7 @@ from .access import LakeAccess
 from .reading import DATE, lake_settings
 
 _REMEMBERED_FILES = 256  # of a batch; enough to tell when a folder is read again
+_LINE_ENDS = (b"\n", b"\r", b"\n\0", b"\r\0")  # the last two are those of UTF-16
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,16 @@ def files_key(paths: list[str], found: files.Inputs) -> list[str]:
 def file_hashes(found: files.Inputs) -> dict[str, str]:
     """Each file's address, under a hash that changes when the file does."""
     return {short_hash(file): file[0] for file in found.fingerprint() if file[1]}
+
+
+def ends_mid_line(found: files.Inputs) -> bool | None:
+    """Whether a plain text or CSV file lacks its last line end, as one does that was cut off."""
+    entries = [*found.by_format.get("text", []), *found.by_format.get("csv", [])]
+    plain = [entry for entry in entries if entry.size and not files.compression_of(entry.location.name)]
+    if not plain:
+        return None
+    ends = (entry.location.last_bytes(entry.size, 2) for entry in plain[:_REMEMBERED_FILES])
+    return not all(end.endswith(_LINE_ENDS) for end in ends)
 
 
 def remembered_hashes(found: files.Inputs | None) -> str:

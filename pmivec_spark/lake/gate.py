@@ -22,6 +22,7 @@ Measures = dict[str, Any]
 REMEMBERED = 60  # batches
 _LEAST_WORDS, _LEAST_PAIRS = 30, 200  # by which to judge
 _FORCED_STANDS_FOR = 14  # batches, in which others like it pass
+_LEAST_FOR_A_HABIT = 3  # batches
 _WIDEST_CHANGE, _UNDATED_CHANGE = 4, 100
 _SAMPLED_WORDS, _LEAST_DISTINCT_COUNTS = 128, 6
 _COPIED_SHARE = 0.8  # of a sample's buckets, which have the same counts as another batch's
@@ -55,6 +56,8 @@ def judge(
     accepted = {name: batch for name, batch in batches.items() if name not in new}
     for name in sorted(new, key=lambda name: date_of(name, new[name]) or ""):
         own = _sizes(name, new[name]) | {"repeats": _repeats(drawn[name], new[name], settings)}
+        if new[name].ends_mid_line is not None:
+            own["ends_mid_line"] = new[name].ends_mid_line
         own |= {"sample": _sample(drawn[name])} | (_against(model, drawn[name]) if model else {})
         faults = [_copied(own, new[name], accepted, found.measures)]
         faults += [rule(own, found.measures) for rule in _RULES] if model else []
@@ -157,6 +160,14 @@ def _volume(own: Measures, past: list[Measures]) -> str | None:
     )
 
 
+def _cut_off(own: Measures, past: list[Measures]) -> str | None:
+    """Some programs never end their last line, so only a break in the feed's own habit is a sign."""
+    earlier = _usual(past, "ends_mid_line") + _forced(past, "ends_mid_line")
+    if own.get("ends_mid_line") and len(earlier) >= _LEAST_FOR_A_HABIT and not any(earlier):
+        return "seems cut off, since a file of it has no line break at its end, as all earlier ones had"
+    return None
+
+
 def _doubled(own: Measures, past: list[Measures]) -> str | None:
     earlier = max(_usual(past, "repeats") + _forced(past, "repeats"), default=0)
     return "seems to have every row more than once" if own["repeats"] >= 0.95 and earlier < 0.8 else None
@@ -181,7 +192,7 @@ def _predicted(own: Measures, past: list[Measures]) -> str | None:
     return None
 
 
-_RULES = (_volume, _doubled, _known, _predicted)
+_RULES = (_volume, _cut_off, _doubled, _known, _predicted)
 
 
 def model_faults(

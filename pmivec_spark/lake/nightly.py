@@ -42,6 +42,7 @@ def nightly(job: Job, path: PathLike, data: Data, summary: Summary, night: Night
             last_read = _backfill(intake, days, summary) if night.from_date else _one_night(intake, summary)
             is_empty = last_read is None and date in intake.gaps
             if last_read is None and not lake.state.batches:
+                _commit_gaps(intake)
                 summary |= {"status": "empty" if is_empty else "unchanged", "exit_code": 0}
                 return
 
@@ -135,13 +136,21 @@ def _all_or_nothing(intake: Intake, date: str, summary: Summary) -> Iterator[Non
 def _record_failure(intake: Intake, date: str, error: BaseException, has_ingested: bool) -> None:
     """So that `history` shows the gap, and later nights know what to try again."""
     lake, night = intake.lake, intake.night
-    if isinstance(error, BusyError) or not (lake.stored.number and night.is_named_by_date):
+    if isinstance(error, BusyError) or not night.is_named_by_date:
+        return
+    # A first night that fails makes a lake only to remember its date, and a wrong path makes none.
+    if not (lake.stored.number or (intake.feed.is_dated and intake.feed.could_be_quiet(lake, date))):
         return
     if not night.from_date and date not in intake.gaps:
         intake.note_failure(date, PmivecError() if has_ingested else error)
     for name in error.batches if isinstance(error, GateError) else ():
         intake.note_gated(name)
+    _commit_gaps(intake)
 
+
+def _commit_gaps(intake: Intake) -> None:
+    """For a night that publishes nothing."""
+    lake = intake.lake
     if (gaps := intake.all_gaps(lake.stored)) != lake.stored.gaps:
         lake.commit_apart("note gaps", gaps=gaps)
 

@@ -41,6 +41,7 @@ class Batch:
     files: list[str] | None = None  # keys of the paths that it was given, and of the files found there
     filter: str | None = None  # a key of its --where
     file_hashes: str | None = None  # of some of its files, between spaces; None if stored in format 3
+    ends_mid_line: bool | None = None  # whether a text or CSV file of it does; None if it has no such file
 
 
 @dataclass(frozen=True)

@@ -116,8 +116,9 @@ def test_a_quiet_day_has_a_status_of_its_own(cli, tmp_path):
         return said.code, said.json["status"]
 
     assert night(1, "--allow-empty") == (2, "bad input")  # a folder that is not there is a wrong path
+    assert not lake.exists()
     days.mkdir()
-    assert night(1, "--allow-empty") == (0, "empty") and not lake.exists()
+    assert night(1, "--allow-empty") == (0, "empty")
     write_rows(days / f"{date(2)}.csv", [["text"], *topic_rows(150)])
     assert night(2, "--allow-empty") == (0, "published")
     (days / f"{date(4)}.csv").write_text("text\n")
@@ -125,7 +126,7 @@ def test_a_quiet_day_has_a_status_of_its_own(cli, tmp_path):
     assert night(4) == (2, "bad input")
     assert [night(number, "--allow-empty") for number in (3, 4, 5)] == [(0, "empty")] * 3
     history = Lake(lake).history()
-    assert [gap["status"] for gap in history["gaps"]] == ["empty"] * 3 and history["current"] == 1
+    assert [gap["status"] for gap in history["gaps"]] == ["empty"] * 4 and history["current"] == 1
 
     write_rows(days / f"{date(3)}.csv", [["text"], *topic_rows(150, 3)])
     assert night(6, "--allow-empty") == (0, "published")
@@ -162,6 +163,28 @@ def test_a_rollback_stands_until_something_is_new(job):
     assert job.night(2, "--half-life", "off").json["ingest"]["status"] == "expired"
     assert job.night(4).json["late"] == []
     job.assert_counts(1, 4)
+
+
+@pytest.mark.parametrize("flags", [(), ("--allow-empty",)])
+def test_a_file_that_is_late_for_the_very_first_night_is_taken_in(cli, tmp_path, flags):
+    (job := Job(cli, tmp_path)).arrive(2)
+    assert job.night(1, *flags).json["status"] == ("empty" if flags else "bad input")
+    job.arrive(1)
+    assert "has input too" not in job.night(2, *flags).err
+    job.assert_counts(1, 2)
+
+
+def test_a_file_that_is_cut_off_within_a_line_is_gated(job):
+    job.arrive(2, 3, 4)
+    job.night(3)
+    whole = job.file(4).read_bytes()
+    job.file(4).write_bytes(whole[: len(whole) * 9 // 10].strip())
+    said = job.night(4)
+    assert said.code == 3 and "seems cut off" in said.json["error"]
+
+    job.file(4).write_bytes(whole)
+    assert job.night(4).code == 0
+    job.assert_counts(1, 2, 3, 4)
 
 
 def test_a_first_night_says_that_an_earlier_date_has_input(cli, tmp_path):

@@ -110,7 +110,7 @@ def test_a_gated_night_keeps_nothing_but_its_candidate(cli, tmp_path, monkeypatc
             *flags,
         ]
 
-    assert cli.run(*night(9)).json["status"] == "bad input" and not lake.exists()
+    assert cli.run(*night(9)).json["status"] == "bad input" and not Lake(lake).history()["batches"]
     assert [cli(*night(number)).json["refresh"]["version"] for number in (2, 3)] == [1, 2]
     again = run_pmivec(*night(3), env={"PATH": ""})  # nothing new, so no Java
     assert (again.returncode, json.loads(again.stdout)["status"]) == (0, "unchanged")
