@@ -313,9 +313,9 @@ def _gap_lines(gaps: list[dict[str, str]]) -> list[str]:
 
     lines = ["", f"{'gap':<27}why"] if gaps else []
     for (_, status), run in groupby(enumerate(gaps), run_of):
-        dates = [gap["date"] for _, gap in run]
-        span = dates[0] if len(dates) == 1 else f"{dates[0]} to {dates[-1]}"
-        lines.append(f"{span:<27}{status}")
+        names = [gap["batch"] for _, gap in run]
+        span = names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
+        lines.append(f"{span:<26} {status}")
     return lines
 
 

@@ -19,15 +19,16 @@ from ..run.job import Data, corpus_of, paths_of
 from ..spark.delta import DeltaSource
 from ..spark.flows import Flow
 from ..stages.corpus import Corpus, open_corpus
-from ..storage.batch_dates import date_of
+from ..storage.batch_dates import DATE, date_of
 from ..storage.delta_log import delta_commits
 from ..storage.ledger import Batch
 from ..storage.locations import Location
 from ..storage.records import key_of
 from . import change_feed, phrases, tables
 from .access import LakeAccess
-from .feed import ends_mid_line, files_key, filter_hash, remembered_hashes
-from .reading import DATE, lake_settings, to_remember
+from .feed import files_key, filter_hash, remembered_hashes
+from .file_edges import ends_mid_line, file_starts
+from .reading import lake_settings, to_remember
 
 
 @dataclass
@@ -45,6 +46,7 @@ class _Origin(TypedDict):
     filter: str | None
     file_hashes: str
     ends_mid_line: bool | None
+    file_starts: list[str]
 
 
 def settings_on(lake: LakeAccess, date: str | None) -> Settings:
@@ -96,6 +98,7 @@ def ingest(
         filter=filter_hash(settings.where),
         file_hashes=remembered_hashes(found),
         ends_mid_line=ends_mid_line(found) if found else None,
+        file_starts=file_starts(found) if found and date and not config.names_today(settings.where) else [],
     )
     ingestion = _Ingestion(lake, name, settings, tokenizer, key, whole, date, origin)
     if followed:
@@ -133,6 +136,12 @@ class _Ingestion:
         if self.date and not replace and gap and (gap.status, gap.digest) == ("expired", counts.digest):
             lake.progress.warn(f"The batch {self.name!r} was expired by name. --replace takes it in again.")
             return "expired"  # a retry of its night does not undo what a person did
+        for erased in lake.state.erased if not replace else ():
+            if lake.state.erased_digests.get(erased) == counts.digest:
+                raise InputError(
+                    f"The input of {self.name!r} has the same content as the erased batch {erased!r}. "
+                    "Correct it, or add --replace to take that content in again."
+                )
         if earlier and not replace and self._had_ties_ordered(earlier):
             lake.progress.warn(
                 f"An earlier release counted the batch {self.name!r}, and gave events of one time an order. "
@@ -207,7 +216,7 @@ class _Ingestion:
         state = self.lake.state
         lists = {
             kind: [name for name in getattr(state, kind) if name != self.name]
-            for kind in ("expired", "erased", "damaged")
+            for kind in ("expired", "erased", "damaged", "rolled_back")
         }
         batches = state.batches | {self.name: batch}
         if not self.settings.pairs:  # ready pairs tell nothing of the columns of the lake's usual input

@@ -21,6 +21,9 @@ def erase(lake: LakeAccess, name: str) -> dict[str, Any]:
     if not (was_counted or _was_tried(lake, name)):
         raise expiry.no_such_batch(lake, name)
 
+    known = before.batches.get(name) or before.gaps.get(name)
+    if known and known.digest is not None:
+        lake.change(erased_digests=before.erased_digests | {name: known.digest})
     lake.change(
         erased=list(dict.fromkeys([*before.erased, name])),
         candidate=None,
@@ -51,6 +54,8 @@ def _was_tried(lake: LakeAccess, name: str) -> bool:
     state = lake.state
     if name in state.erased or name in state.gaps:
         return True
+    if any(name == batch.date for batch in state.batches.values()):
+        return False  # that night came in under another name, and so a sweep alone would erase nothing
     if any(name == night["date"] or name in night.get("batches", ()) for night in state.gated):
         return True
     # Format 3 noted only the last date of a gated backfill, so its candidate may hold any earlier one.
@@ -80,6 +85,9 @@ def _replace_model(lake: LakeAccess) -> None:
     stored, model, folder = lake.stored, None, lake.state.new_name()
     earlier = open_record(*stored.model(lake.home)) if stored.current else None
     settings = refreshing.settings_of(lake, earlier, True)
+    live = lake.state.batches
+    # A rollback stands through an erasure: its batches stay in the lake, and out of this model.
+    lake.change(batches={name: batch for name, batch in live.items() if name not in stored.rolled_back})
     if lake.state.writes and (earlier or stored.phrases):
         lake.change(date=fading.run_date(lake.state, None))
         with lake.progress.stage("totals"):
@@ -89,6 +97,7 @@ def _replace_model(lake: LakeAccess) -> None:
             model = refreshing.fitted(lake, settings, summed, earlier, True, folder)
         except TooLittleError as error:
             lake.progress.warn(f"What is left gives no model. {error}")
+    lake.change(batches=live)
     phrases.keep_only(lake, model)
     if model:
         refreshing.publish_new(lake, settings, model, folder, None)

@@ -14,8 +14,8 @@ def expire(lake: LakeAccess, name: str | None, keep: int | None) -> dict[str, An
         raise InputError("Say what to expire: either --batch NAME or --keep N.")
     if name is not None and name not in (*state.batches, *state.expired):
         raise no_such_batch(lake, name)
-    if name in state.batches and name == state.batches[name].date:  # so that a retry of its night knows
-        lake.change(gaps=state.gaps | {name: Gap("expired", digest=state.batches[name].digest)})
+    if name and (batch := state.batches.get(name)) and batch.date:  # so that a retry of its night knows
+        lake.change(gaps=state.gaps | {name: Gap(batch.date, "expired", digest=batch.digest)})
     gone = (
         [each for each in state.batches if each == name]
         if keep is None

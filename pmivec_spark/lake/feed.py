@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from ..errors import NoInputError
 from ..inputs import files
 from ..run.job import Data, paths_of
+from ..storage.batch_dates import DATE
 from ..storage.ledger import Batch
 from ..storage.locations import LocalLocation, is_table
 from .access import LakeAccess
-from .reading import DATE, lake_settings
+from .reading import lake_settings
 
 _REMEMBERED_FILES = 256  # of a batch; enough to tell when a folder is read again
-_LINE_ENDS = (b"\n", b"\r", b"\n\0", b"\r\0")  # the last two are those of UTF-16
+_DATE_AS_A_BOUND = re.compile(r"""[<>]=?\s*(date\s*)?['"]\{date\}|\{date\}['"]\s*[<>]""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,19 @@ class Feed:
 
     @property
     def has_disjoint_days(self) -> bool:
-        """Whether two dates surely share no rows, as they would with a filter such as day <= '{date}'."""
+        """Whether two dates surely share no rows, since they differ in their paths or in an equality."""
         equalities = re.findall(r"(?<![<>!=])==?\s*(?:date\s*)?['\"]\{date\}", (self.where or "").lower())
         return self.has_dated_paths or len(equalities) == (self.where or "").count(DATE)
+
+    @property
+    def has_overlapping_days(self) -> bool:
+        """Whether two dates surely share rows, since the filter bounds the date on one side only."""
+        where = self.where or ""
+        return not self.has_dated_paths and where.count(DATE) == 1 and bool(_DATE_AS_A_BOUND.search(where))
+
+    def has_paths_of(self, batch: Batch) -> bool:
+        """Whether the batch was read from the very paths that this feed reads every night."""
+        return bool(batch.files and batch.files[0] == short_hash(paths_of(self.data)))
 
     def data_on(self, day: str) -> Data:
         return [path.replace(DATE, day) for path in paths_of(self.data)] or self.data
@@ -91,16 +102,6 @@ def files_key(paths: list[str], found: files.Inputs) -> list[str]:
 def file_hashes(found: files.Inputs) -> dict[str, str]:
     """Each file's address, under a hash that changes when the file does."""
     return {short_hash(file): file[0] for file in found.fingerprint() if file[1]}
-
-
-def ends_mid_line(found: files.Inputs) -> bool | None:
-    """Whether a plain text or CSV file lacks its last line end, as one does that was cut off."""
-    entries = [*found.by_format.get("text", []), *found.by_format.get("csv", [])]
-    plain = [entry for entry in entries if entry.size and not files.compression_of(entry.location.name)]
-    if not plain:
-        return None
-    ends = (entry.location.last_bytes(entry.size, 2) for entry in plain[:_REMEMBERED_FILES])
-    return not all(end.endswith(_LINE_ENDS) for end in ends)
 
 
 def remembered_hashes(found: files.Inputs | None) -> str:

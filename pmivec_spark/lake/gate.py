@@ -17,6 +17,7 @@ from ..storage.batch_dates import date_of
 from ..storage.ledger import Batch
 from . import tables
 from .access import LakeAccess
+from .file_edges import begin_alike
 
 Measures = dict[str, Any]
 REMEMBERED = 60  # batches
@@ -85,6 +86,9 @@ def _copied(own: Measures, batch: Batch, accepted: dict[str, Batch], past: list[
     for name, other in accepted.items():
         if other.digest == batch.digest:
             return f"has the same content as the batch {name!r}"
+    for name, other in reversed(accepted.items()):
+        if other.filter == batch.filter and begin_alike(other.file_starts, batch.file_starts):
+            return f"has a file that begins with the same rows as the batch {name!r}"
     for earlier in past:
         if own["sample"] and earlier.get("sample") and earlier["batch"] in accepted:
             ours, theirs = np.array([own["sample"].split(), earlier["sample"].split()])

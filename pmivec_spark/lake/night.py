@@ -1,16 +1,16 @@
 """What a user asks of a night, and the taking in of one date."""
 
 import datetime
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import InputError, NoInputError
-from ..storage.batch_dates import MOST_DAYS, days_between
+from ..storage.batch_dates import DATE, MOST_DAYS, Series, days_between
 from ..storage.ledger import Batch, Gap, State
 from . import batches, expiry, fading
 from .access import LakeAccess
 from .feed import Feed
-from .reading import DATE
 from .recounting import check_new_rows
 
 Summary = dict[str, Any]
@@ -29,18 +29,16 @@ class Night:
     keep: int | None = None
     allow_empty: bool = False
 
-    @property
-    def is_named_by_date(self) -> bool:
-        return not self.follow and self.batch in (None, DATE)
-
     def days(self) -> list[str]:
         yesterday = datetime.datetime.now(datetime.timezone.utc).date() - datetime.timedelta(days=1)
         if self.from_date is None:
             if self.to_date is not None:
                 raise InputError("--to ends a range of dates. Add --from, or give --date instead.")
             return [fading.checked_date(yesterday if self.date is None else self.date, "--date")]
-        if self.date or self.batch or self.follow:
-            raise InputError("With --from, each date is a batch. Leave out --date, --batch and --follow.")
+        if self.date or self.follow or DATE not in (self.batch or DATE):
+            raise InputError(
+                f"With --from, each date is a batch. Leave out --date, --follow and a --batch without {DATE}."
+            )
 
         first = fading.checked_date(self.from_date, "--from")
         days = days_between(first, fading.checked_date(self.to_date or yesterday, "--to"))
@@ -51,31 +49,62 @@ class Night:
 
 @dataclass
 class Intake:
-    """Takes dates into a lake during one night. `gaps` has those that it found it could not take."""
+    """Takes dates into a lake during one night. `gaps` has the dates that it found it could not take."""
 
     lake: LakeAccess
     feed: Feed
     night: Night
+    tonight: str
     gaps: dict[str, Gap] = field(default_factory=dict)
+
+    @property
+    def series(self) -> Series:
+        return Series.of(self.night.batch or DATE, self.tonight)
+
+    @property
+    def is_named_by_date(self) -> bool:
+        return not self.night.follow and DATE in self.series.pattern
 
     def ingest(self, day: str, replace: bool) -> Summary:
         lake, night = self.lake, self.night
         if night.follow:
             name = night.batch
         else:
-            name = (night.batch or DATE).replace(DATE, day)
-            leaving = self.too_old([name])
+            name = self.series.name_on(day)
+            leaving = self._too_old([day])
             others = {n: batch for n, batch in lake.state.batches.items() if n != name and n not in leaving}
             check_new_rows(self.feed, day, self.feed.find(lake, day), others, bool(night.batch))
         return batches.ingest(lake, self.feed.data_on(day), name, replace, night.follow, day)
 
-    def too_old(self, names: list[str]) -> list[str]:
-        """The batches that --keep would expire if these were added."""
+    def days_to_keep(self, days: list[str], coming: list[str]) -> Iterator[str]:
+        """Those of the days that --keep has room for, beside the dates that are `coming` after them.
+
+        The caller takes each in before it asks for the next. They come oldest first, so that an original
+        is read before its copy. A day that brings no batch leaves room, which goes to an older one.
+        """
+        with_files = [day for day in days if self.night.keep and self._seems_to_have_files(day)]
+        too_old = self._too_old(with_files + coming)
+        older = [day for day in days if self.series.name_on(day) in too_old]
+        for day in [*(day for day in days if day not in older), *reversed(older)]:
+            if self.series.name_on(day) not in self._too_old([day, *coming]):
+                yield day
+
+    def _seems_to_have_files(self, day: str) -> bool:
+        try:
+            return self.feed.has_files(self.lake, day)
+        except (InputError, OSError):
+            return False  # reading the day will name the fault
+
+    def _too_old(self, days: list[str]) -> set[str]:
+        """The names of the batches that --keep would expire if these days were added."""
         if self.night.keep is None:
-            return []
-        unread = Batch([], 0, None, {}, None, date=self.lake.night)
-        new = {name: unread for name in names if name not in self.lake.state.batches}
-        return expiry.all_but_last(self.lake.state.batches | new, self.night.keep)
+            return set()
+        unread = {self.series.name_on(day): Batch([], 0, None, {}, None, date=day) for day in days}
+        new = {name: batch for name, batch in unread.items() if name not in self.lake.state.batches}
+        return set(expiry.all_but_last(self.lake.state.batches | new, self.night.keep))
+
+    def batch_on(self, day: str) -> Batch | None:
+        return self.lake.state.batches.get(self.series.name_on(day))
 
     def input_key(self, day: str) -> str | None:
         """It changes when the day's files or the way to read them do. None if only reading can tell."""
@@ -84,30 +113,28 @@ class Intake:
         except (InputError, OSError):
             return None
 
-    def is_accepted_as_empty(self, day: str) -> bool:
-        return self.night.allow_empty and self.feed.could_be_quiet(self.lake, day)
-
     def note_failure(self, day: str, error: BaseException) -> Gap:
-        """Only a fault of the input itself is remembered with its key, since all else may pass next time."""
         if isinstance(error, NoInputError):
-            gap = Gap("empty" if self.is_accepted_as_empty(day) else "missing", self.input_key(day))
+            is_accepted = self.night.allow_empty and self.feed.could_be_quiet(self.lake, day)
+            gap = Gap(day, "empty" if is_accepted else "missing", self.input_key(day))
         elif isinstance(error, InputError) and error.exit_code == 2:
-            gap = Gap("bad input", self.input_key(day))
+            gap = Gap(day, "bad input", self.input_key(day))
         else:
-            gap = Gap("failed")
+            gap = Gap(day, "failed")
         self.gaps[day] = gap
         return gap
 
-    def all_gaps(self, state: State) -> dict[str, Gap]:
-        """The lake's own and this night's, of the dates that it has neither taken in nor expired."""
-        if not self.night.is_named_by_date:
-            return state.gaps
-        found = {day: gap for day, gap in self.gaps.items() if day not in state.expired}
-        return {day: gap for day, gap in (state.gaps | found).items() if day not in state.batches}
+    def note_gated(self, day: str) -> None:
+        if batch := self.batch_on(day):
+            self.gaps[day] = Gap(day, "gated", batch.input_key, batch.digest)
 
-    def note_gated(self, name: str) -> None:
-        batch = self.lake.state.batches[name]
-        self.gaps[name] = Gap("gated", batch.input_key, batch.digest)
+    def all_gaps(self, state: State) -> dict[str, Gap]:
+        """The lake's own and this night's, by the names of batches that it has not taken in or expired."""
+        if not self.is_named_by_date:
+            return state.gaps
+        found = {self.series.name_on(day): gap for day, gap in self.gaps.items()}
+        found = {name: gap for name, gap in found.items() if name not in state.expired}
+        return {name: gap for name, gap in (state.gaps | found).items() if name not in state.batches}
 
 
 def listed(days: list[str]) -> str:

@@ -7,13 +7,12 @@ from dataclasses import replace
 
 from ..errors import BusyError, GateError, InputError, NoInputError, PmivecError, Terminated
 from ..run.job import Data, Job, paths_of
-from ..storage import batch_dates
+from ..storage.batch_dates import DATE
 from ..storage.locations import PathLike
 from . import catching_up, expiry, refreshing, tables
 from .access import accessed
 from .feed import Feed, files_key
 from .night import Intake, Night, Summary, listed
-from .reading import DATE
 from .refreshing import Refresh
 
 # Beside 0 (success), 1 (failed: retry) and 2 (bad input: do not retry).
@@ -36,39 +35,39 @@ def nightly(job: Job, path: PathLike, data: Data, summary: Summary, night: Night
         expiry.check_keep(night.keep)
 
     with accessed(job, path, feed.data_on(date)) as lake:
-        intake = Intake(lake, feed, night)
-        with _all_or_nothing(intake, date, summary):
+        intake = Intake(lake, feed, night, date)
+        with _all_or_nothing(intake, summary):
             # A date without input moves no clock, so such a night leaves the faded counts as they are.
             last_read = _backfill(intake, days, summary) if night.from_date else _one_night(intake, summary)
-            is_empty = last_read is None and date in intake.gaps
-            if last_read is None and not lake.state.batches:
-                _commit_gaps(intake)
-                summary |= {"status": "empty" if is_empty else "unchanged", "exit_code": 0}
-                return
+            _publish_apart_from_bad_late_dates(intake, replace(asked, date=last_read), summary)
 
-            summary["expire"] = None if night.keep is None else expiry.expire(lake, None, night.keep)
-            summary["changed"] = _changed_days(intake)
-            _remember_gaps(intake, has_expired=bool(summary["expire"] and summary["expire"]["expired"]))
-            summary["refresh"] = refreshing.refresh(lake, replace(asked, date=last_read))
-
-    status = summary["refresh"]["status"]
+    if "late" in summary:
+        summary |= catching_up.report_gaps(intake)
+    status = summary["refresh"]["status"] if "refresh" in summary else "unchanged"
+    is_empty = last_read is None and date in intake.gaps and intake.gaps[date].status == "empty"
     summary |= {"status": "empty" if is_empty and status == "unchanged" else status, "exit_code": 0}
 
 
 def _one_night(intake: Intake, summary: Summary) -> str | None:
     """Returns the night's date, unless it brought nothing."""
-    lake, night, date = intake.lake, intake.night, summary["date"]
+    lake, night, date = intake.lake, intake.night, intake.tonight
     is_first = not (lake.state.batches or lake.state.expired)
     has_input = intake.feed.has_files(lake, date)
-    if intake.feed.is_dated and night.is_named_by_date and (has_input or night.allow_empty):
-        summary |= catching_up.catch_up(intake, date, has_input)
+    if intake.feed.is_dated and intake.is_named_by_date and (has_input or night.allow_empty):
+        summary["late"] = catching_up.catch_up(intake, has_input)
 
     # A scheduler's retry must not undo an erasure, and has done nothing wrong by trying.
-    name = (night.batch or DATE).replace(DATE, date)
-    if name in lake.state.erased and not (night.replace or night.follow):
+    name = intake.series.name_on(date)
+    is_a_retry = intake.batch_on(date) is not None and intake.is_named_by_date
+    is_erased = name in lake.state.erased or (date in lake.state.erased and not is_a_retry)
+    if is_erased and not (night.replace or night.follow):
         lake.progress.warn(f"The batch {name!r} was erased, and stays so. --replace takes it in again.")
         summary["ingest"] = {"batch": name, "status": "erased"}
         return None
+    if is_a_retry and not (has_input or night.replace):
+        lake.progress.say(f"The batch {name!r} is in the lake, and its input has been moved away.")
+        summary["ingest"] = {"batch": name, "status": "unchanged"}
+        return date
 
     try:
         summary["ingest"] = intake.ingest(date, night.replace)
@@ -81,47 +80,84 @@ def _one_night(intake: Intake, summary: Summary) -> str | None:
         return None
 
     if is_first:
-        catching_up.warn_of_earlier_input(intake, date)
+        catching_up.warn_of_earlier_input(intake)
     return date if summary["ingest"]["batch"] in lake.state.batches else None
 
 
 def _backfill(intake: Intake, days: list[str], summary: Summary) -> str | None:
     """Returns the last date that had input. One that is gone, or would expire at once, is not read."""
     lake = intake.lake
-    gone = {*lake.state.expired, *lake.state.erased}
-    wanted = [day for day in days if day not in gone]
-    too_old = intake.too_old([day for day in wanted if intake.feed.has_files(lake, day)])
-    summary["days"], summary["skipped"] = [], [day for day in days if day in gone or day in too_old]
-
-    for day in (day for day in wanted if day not in too_old):
+    lacking = set(intake.series.lacking(lake.state, days))
+    wanted = [day for day in days if day in lacking or intake.batch_on(day)]
+    read, tried = {}, set()
+    for day in intake.days_to_keep(wanted, []):
+        tried.add(day)
         try:
-            summary["days"].append(intake.ingest(day, intake.night.replace))
+            read[day] = intake.ingest(day, intake.night.replace)
         except NoInputError as error:
             intake.note_failure(day, error)
 
-    summary["missing"] = [day for day in wanted if day not in lake.state.batches and day not in too_old]
-    unaccepted = [day for day in summary["missing"] if intake.gaps[day].status != "empty"]
-    if len(unaccepted) == len(days):
+    summary["days"] = [read[day] for day in sorted(read)]
+    summary["skipped"] = [day for day in days if day not in tried]
+    absent = [day for day, gap in intake.gaps.items() if gap.status == "missing"]
+    summary["missing"] = sorted(day for day in absent if not intake.batch_on(day))
+    if len(summary["missing"]) == len(days):
         intake.gaps.clear()
         raise InputError(f"There is no input for any date from {days[0]} to {days[-1]}. Check the path.")
-    if unaccepted:
-        lake.progress.warn(f"There is no input for {listed(unaccepted)}.")
+    if summary["missing"]:
+        lake.progress.warn(f"There is no input for {listed(summary['missing'])}.")
     if summary["skipped"]:
-        lake.progress.say(f"Skipped {listed(summary['skipped'])}, as expired or older than --keep allows.")
-    return summary["days"][-1]["batch"] if summary["days"] else None
+        reasons = "expired, erased, in another batch, or older than --keep allows"
+        lake.progress.say(f"Skipped {listed(summary['skipped'])}, as {reasons}.")
+    return max(read, default=None)
+
+
+def _publish_apart_from_bad_late_dates(intake: Intake, asked: Refresh, summary: Summary) -> None:
+    """A late batch may pass its own checks and yet spoil the model. The night then tries without it."""
+    lake, before = intake.lake, intake.lake.state
+    late = [each["batch"] for each in summary.get("late", ())]
+    try:
+        _publish(intake, asked, summary)
+    except GateError as error:
+        if set(late).isdisjoint(error.batches):
+            raise
+        lake.progress.warn(f"The gate stopped the model, so the night is tried without {listed(late)}.")
+        lake.change(batches=before.batches, expired=before.expired, gaps=before.gaps, date=before.date)
+        gated = catching_up.postpone(intake, late)
+        summary["late"] = []
+        # A lone late date is to blame if the rest passes. Its gap is stored only if that is published.
+        postponed = dict(intake.gaps)
+        intake.gaps.update(gated if len(late) == 1 else {})
+        try:
+            _publish(intake, asked, summary)
+        except BaseException:
+            intake.gaps = postponed
+            raise
+
+
+def _publish(intake: Intake, asked: Refresh, summary: Summary) -> None:
+    """Expire and refresh, and commit all that the night changed."""
+    lake, keep = intake.lake, intake.night.keep
+    if asked.date is None and not lake.state.batches:
+        _commit_gaps(intake)
+        return
+    summary["expire"] = None if keep is None else expiry.expire(lake, None, keep)
+    summary["changed"] = _changed_days(intake)
+    _remember_gaps(intake, has_expired=bool(summary["expire"] and summary["expire"]["expired"]))
+    summary["refresh"] = refreshing.refresh(lake, asked)
 
 
 def _remember_gaps(intake: Intake, has_expired: bool) -> None:
     """Once --keep is full, a date older than every batch is no longer wanted."""
     state = intake.lake.state
-    oldest = min(batch_dates.nightly_dates(state), default="") if has_expired else ""
-    intake.lake.change(gaps={day: gap for day, gap in intake.all_gaps(state).items() if day > oldest})
+    oldest = min(intake.series.batches(state), default="") if has_expired else ""
+    intake.lake.change(gaps={name: gap for name, gap in intake.all_gaps(state).items() if gap.date > oldest})
 
 
 @contextmanager
-def _all_or_nothing(intake: Intake, date: str, summary: Summary) -> Iterator[None]:
+def _all_or_nothing(intake: Intake, summary: Summary) -> Iterator[None]:
     lake = intake.lake
-    lake.night = date
+    lake.night = intake.tonight
     try:
         yield
     except BaseException as error:
@@ -129,22 +165,24 @@ def _all_or_nothing(intake: Intake, date: str, summary: Summary) -> Iterator[Non
         if not lake.stored.pending:  # else its commit may yet have gone through
             with suppress(Exception):  # vacuum would get there too, and the first failure is the one to show
                 tables.discard_writes(lake.home, lake.state.writes.keys() - lake.stored.writes.keys())
-                _record_failure(intake, date, error, has_ingested="ingest" in summary)
+                _record_failure(intake, error, has_ingested="ingest" in summary)
         raise
 
 
-def _record_failure(intake: Intake, date: str, error: BaseException, has_ingested: bool) -> None:
+def _record_failure(intake: Intake, error: BaseException, has_ingested: bool) -> None:
     """So that `history` shows the gap, and later nights know what to try again."""
-    lake, night = intake.lake, intake.night
-    if isinstance(error, BusyError) or not night.is_named_by_date:
+    lake, date = intake.lake, intake.tonight
+    if isinstance(error, BusyError) or not intake.is_named_by_date:
         return
     # A first night that fails makes a lake only to remember its date, and a wrong path makes none.
     if not (lake.stored.number or (intake.feed.is_dated and intake.feed.could_be_quiet(lake, date))):
         return
-    if not night.from_date and date not in intake.gaps:
+    if not intake.night.from_date and date not in intake.gaps:
         intake.note_failure(date, PmivecError() if has_ingested else error)
-    for name in error.batches if isinstance(error, GateError) else ():
-        intake.note_gated(name)
+    blamed = error.batches if isinstance(error, GateError) else []
+    for day in intake.series.batches(lake.state):
+        if intake.series.name_on(day) in blamed:
+            intake.note_gated(day)
     _commit_gaps(intake)
 
 
@@ -158,11 +196,11 @@ def _commit_gaps(intake: Intake) -> None:
 def _changed_days(intake: Intake) -> list[str]:
     """The live dates that were read from this feed, and whose files are no longer the same."""
     lake, feed, changed = intake.lake, intake.feed, []
-    for day in batch_dates.nightly_dates(lake.state) if feed.has_dated_paths else ():
-        if (known := lake.state.batches[day].files) and day != lake.night:
+    for day, batch in intake.series.batches(lake.state).items():
+        if feed.has_dated_paths and batch.files and day != intake.tonight:
             with suppress(InputError):
                 paths, files = files_key(paths_of(feed.data_on(day)), feed.find(lake, day))
-                changed += [day] if paths == known[0] and files != known[1] else []
+                changed += [day] if paths == batch.files[0] and files != batch.files[1] else []
     if changed:
         cure = f"Take them in with --from {min(changed)} --replace in place of --date."
         lake.progress.warn(f"The files of {listed(changed)} changed after they were read. {cure}")

@@ -8,11 +8,10 @@ from ..errors import InputError
 from ..inputs.dictionary import tokenizer_of
 from ..kernels.text.tokenizers import Tokenizer
 from ..model.stored import StoredModel
-from ..storage.batch_dates import date_of
+from ..storage.batch_dates import DATE, date_of
 from ..storage.ledger import State
 from .access import LakeAccess
 
-DATE = "{date}"
 # The others are of one batch alone, and tell nothing of how to read the next input.
 _REMEMBERED = [
     name for name in config.names_of("input") if name not in ("pairs", "weight_column", "source_version")

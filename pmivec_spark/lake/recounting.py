@@ -4,15 +4,15 @@ from ..config import names_today
 from ..errors import InputError
 from ..inputs.files import Inputs
 from ..run.job import paths_of
+from ..storage.batch_dates import DATE
 from ..storage.ledger import Batch
 from .feed import Feed, file_hashes, filter_hash
-from .reading import DATE
 
 
 def check_new_rows(feed: Feed, day: str, found: Inputs, others: dict[str, Batch], is_named: bool) -> None:
     """`others` are the batches that will be live beside this one. `is_named` says that --batch was given.
 
-    Nothing tells a file that grew from one that was replaced, so the same paths pass only with --batch.
+    The same paths pass only with --batch, and the gate then looks for a file that merely grew.
     """
     where = feed.where_on(day)
     if names_today(where):
@@ -23,7 +23,12 @@ def check_new_rows(feed: Feed, day: str, found: Inputs, others: dict[str, Batch]
             raise InputError(
                 f"The batch {name!r} was read from {', '.join(paths_of(feed.data))} too, so its rows would "
                 f"count twice. Put {DATE} in the input or in --where, or --follow a Delta table. "
-                f"If each night replaces all that is there, add --batch '{DATE}'."
+                f"If each night overwrites it with new rows, add --batch '{DATE}'."
+            )
+        if feed.has_overlapping_days and batch.date and feed.gave(batch.date, batch):
+            raise InputError(
+                f"--where bounds {DATE} on one side only, so rows of the batch {name!r} would count twice. "
+                f"Choose one day's rows, as with = '{DATE}'."
             )
         counted = files.keys() & (batch.file_hashes or "").split()
         if counted and batch.filter == filter_hash(where):

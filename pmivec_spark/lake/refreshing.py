@@ -94,6 +94,7 @@ def refresh(lake: LakeAccess, asked: Refresh) -> dict[str, Any]:
         (lake.home / ledger.TOTALS / name).delete()
         _stop(lake, faults, blamed, name)
     lake.change(totals=stored, measures=judgement.measures, reading=reading.remembered(lake, earlier))
+    lake.change(rolled_back=[])
     number = publish_new(lake, settings, model, name, movement["drift"])
 
     figures = model.info()["figures"]
@@ -121,11 +122,13 @@ def _set_clock(lake: LakeAccess, asked: Refresh) -> None:
 def _rollback_stands(lake: LakeAccess, current: StoredModel) -> bool:
     """Whether a refresh would only publish again what the user rolled back. Time passing is nothing new."""
     state, newest = lake.state, lake.state.versions[-1]
-    if state.current == newest.number or state.half_life != lake.stored.half_life:
+    is_rolled_back = state.current != newest.number or bool(state.rolled_back)
+    if not is_rolled_back or state.half_life != lake.stored.half_life:
         return False
     if state.digest != newest.digest:
         return False
-    chosen = {n: value for n, value in lake.job.chosen.items() if n in config.names_of("vocabulary", "fit")}
+    names = set(config.names_of("vocabulary", "fit")) - {"passes"}
+    chosen = {name: value for name, value in lake.job.chosen.items() if name in names}
     if chosen.items() <= current.settings.items():
         return True
     record = state.model(lake.home, newest.number)[0]

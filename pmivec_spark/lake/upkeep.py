@@ -19,6 +19,7 @@ _MOST_NAMED = 20
 def rollback(lake: LakeAccess, number: int) -> dict[str, Any]:
     status, version = "unchanged", lake.state.version(lake.home, number)
     if version.number != lake.state.current or outside_changes.vectors_differ(lake):
+        lake.change(rolled_back=_published_since(lake, version))
         publish_again(lake, number)
         status = "published"
     lake.progress.say(f"Version {number} is the current one.")
@@ -31,6 +32,12 @@ def rollback(lake: LakeAccess, number: int) -> dict[str, Any]:
             f"{more}. To drop a batch, run: pmivec expire {shlex.quote(str(lake.home))} --batch NAME"
         )
     return {"status": status, "version": number, "newer_batches": newer}
+
+
+def _published_since(lake: LakeAccess, version: ledger.Version) -> list[str]:
+    """The live batches that the newest version has seen, and this one has not."""
+    unpublished = lake.state.batches_since(lake.state.versions[-1].folder or "")
+    return [name for name in lake.state.batches_since(version.folder or "") if name not in unpublished]
 
 
 def check(lake: LakeAccess, rebuild: bool) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def vacuum(lake: LakeAccess, retention: Retention) -> dict[str, Any]:
 
     lake.progress.say(f"Deleted {len(old):,} old versions, and the counts of {deleted:,} batches that left.")
     if waiting:
-        due = max(waiting.values()) + datetime.timedelta(hours=retention.hours)
+        due = max(waiting.values()) + datetime.timedelta(hours=min(retention.hours, ledger.MOST_HOURS))
         lake.progress.say(
             f"The counts of {len(waiting):,} more are still on disk, since they left under "
             f"{retention.hours:,} hours ago. A vacuum after {due.isoformat()} deletes them all."

@@ -82,6 +82,13 @@ class HadoopLocation(Location):
         if not self.system.rename(self._path, self.new_path(other.uri)):
             raise OSError(f"Could not rename {self} to {other}")
 
+    def first_bytes(self, count: int) -> bytes:
+        stream = self.system.open(self._path)
+        try:
+            return bytes(self.jvm.org.apache.commons.io.IOUtils.toByteArray(stream, count))
+        finally:
+            stream.close()
+
     def last_bytes(self, size: int, count: int) -> bytes:
         stream = self.system.open(self._path)
         try:

@@ -29,10 +29,14 @@ def history(home: Location) -> dict[str, Any]:
         {"version": v.number, **{name: asdict(v)[name] for name in facts}, "vacuumed": v.folder is None}
         for v in state.versions
     ]
+    gaps = [
+        {"batch": name, "date": gap.date, "status": gap.status}
+        for name, gap in batch_dates.gaps(state).items()
+    ]
     return {
         "settings": state.settings, "batches": batches, "versions": versions, "current": state.current,
         "half_life_days": state.half_life, "gated": state.gated, "candidate": bool(state.candidate),
         "measures": [{k: v for k, v in each.items() if k != "sample"} for each in state.measures],
-        "gaps": [{"date": date, "status": status} for date, status in batch_dates.gaps(state).items()],
+        "gaps": gaps,
         "erased": state.erased,
     }  # fmt: skip

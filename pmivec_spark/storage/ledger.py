@@ -23,7 +23,7 @@ FORMAT, FORMAT_VERSION = "pmivec-lake", 4
 LEDGER, MODELS, COUNTS, VECTORS, PHRASES = "ledger", "models", "counts", "vectors", "phrases"
 TOTALS, MODEL_FILE = "totals", "model.json"
 CANDIDATE = "candidate"  # in place of a version's number
-_MOST_HOURS = 1_000_000  # longer than any lake is old, and short enough for Python's dates
+MOST_HOURS = 1_000_000  # longer than any lake is old, and short enough for Python's dates
 NAME = re.compile(r"\d{10}-[0-9a-f]{12}")
 
 
@@ -42,13 +42,15 @@ class Batch:
     filter: str | None = None  # a key of its --where
     file_hashes: str | None = None  # of some of its files, between spaces; None if stored in format 3
     ends_mid_line: bool | None = None  # whether a text or CSV file of it does; None if it has no such file
+    file_starts: list[str] = field(default_factory=list)  # see `lake/file_edges.py`
 
 
 @dataclass(frozen=True)
 class Gap:
     """A date that the lake lacks. It has no message, since that could quote data that is later erased."""
 
-    status: str  # missing, empty, bad input, gated, failed, or expired by name
+    date: str
+    status: str  # missing, empty, bad input, gated, postponed, failed, or expired by name
     input_key: str | None = None  # of the input that was turned down, which need not be read again
     digest: int | None = None  # of the counts that were gated or expired
 
@@ -106,7 +108,9 @@ class State:
     candidate: str | None = None  # the folder of the last model that the gate stopped
     erased: list[str] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)  # batches that reading has shown to be so
-    gaps: dict[str, Gap] = field(default_factory=dict)
+    gaps: dict[str, Gap] = field(default_factory=dict)  # by the names that their batches would have
+    erased_digests: dict[str, int] = field(default_factory=dict)  # by which a copy of one is known
+    rolled_back: list[str] = field(default_factory=list)  # live batches that a rollback took out of the model
     reading: dict[str, Any] | None = None  # the last batch's columns and filter
 
     @classmethod
@@ -114,7 +118,7 @@ class State:
         state, totals = cls(**stored), stored.get("totals")
         batches = {name: Batch(**batch) for name, batch in stored["batches"].items()}
         versions = [Version(**each) for each in stored["versions"]]
-        gaps = {date: Gap(**gap) for date, gap in stored.get("gaps", {}).items()}
+        gaps = {name: Gap(**gap) for name, gap in stored.get("gaps", {}).items()}
         state = replace(state, batches=batches, versions=versions, gaps=gaps)
         return replace(state, totals=totals and Totals(**totals))
 
@@ -222,7 +226,7 @@ def _read_entry(home: Location, name: str) -> State:
 
 def departures(home: Location, hours: float) -> dict[str, datetime]:
     """For each write that an entry stopped naming within these hours, the time of that entry."""
-    since = datetime.now(timezone.utc) - timedelta(hours=min(hours, _MOST_HOURS))
+    since = datetime.now(timezone.utc) - timedelta(hours=min(hours, MOST_HOURS))
     found: dict[str, datetime] = {}
     later: State | None = None
     for name in reversed(_entry_names(home)):

@@ -107,6 +107,12 @@ class Location(ABC):
             yield Path(folder, self.name)
             self._upload(Path(folder, self.name), replace)
 
+    def first_bytes(self, count: int) -> bytes:
+        """Of this file, which must have as many."""
+        system, path = self.arrow()
+        with system.open_input_file(path) as file:
+            return file.read(count)
+
     def last_bytes(self, size: int, count: int) -> bytes:
         """Of this file, which has `size` in all."""
         system, path = self.arrow()

@@ -5,46 +5,12 @@ import shutil
 import pytest
 import reference
 from helpers import stored_weights, topic_rows, write_rows
+from scheduler import FIT, FLAGS, Job, date
 
 import pmivec_spark as pmivec
 from pmivec_spark.lake import Lake
 
 pytestmark = pytest.mark.usefixtures("spark")
-FIT = {"dim": 6, "passes": 2, "min_count": 1}
-FLAGS = ("--dim", 6, "--passes", 2, "--min-count", 1, "--max-drift", 9, "--max-loss-rise", 9)
-
-
-def date(number):
-    return f"2026-01-{number:02}"
-
-
-class Job:
-    """A lake, and a folder with a file of text for each day."""
-
-    def __init__(self, cli, folder):
-        self.cli, self.folder, self.path = cli, folder, folder / "lake"
-        self.lake = Lake(self.path)
-
-    def file(self, number):
-        return self.folder / f"days/{date(number)}.txt"
-
-    def arrive(self, *numbers):
-        for number in numbers:
-            write_rows(self.file(number), topic_rows(150, number))
-
-    def night(self, number, *flags):
-        said = self.cli.run(
-            "nightly", self.path, self.folder / "days/{date}.txt", "--date", date(number), *FLAGS, *flags
-        )
-        assert said.code == said.json["exit_code"]
-        return said
-
-    def gaps(self):
-        return {int(gap["date"][-2:]): gap["status"] for gap in self.lake.history()["gaps"]}
-
-    def assert_counts(self, *numbers):
-        rows = [row for number in numbers for row in topic_rows(150, number)]
-        assert stored_weights(pmivec.load(self.path)) == reference.pair_weights(rows, 6)
 
 
 @pytest.fixture
@@ -192,19 +158,19 @@ def test_a_first_night_says_that_an_earlier_date_has_input(cli, tmp_path):
     assert f"{date(1)} has input too" in job.night(2).err
 
 
-@pytest.mark.parametrize("operator", ["=", "<="])
-def test_dates_in_a_filter_are_caught_up_only_if_they_share_no_rows(cli, tmp_path, operator):
-    lake, where = Lake(tmp_path / "lake"), f"day {operator} '{{date}}'"
+@pytest.mark.parametrize("where", ["day = '{date}'", "day BETWEEN '{date}' AND '{date}'"])
+def test_dates_in_a_filter_are_caught_up_only_if_they_surely_share_no_rows(cli, tmp_path, where):
+    lake = Lake(tmp_path / "lake")
     events = (f"{date(day)},{day}-{user},{item}\n" for day in (1, 2, 3, 4) for user, row in enumerate(topic_rows(60, day)) for item in row)  # fmt: skip
     (log := tmp_path / "log.csv").write_text("day,user,item\n" + "".join(events))
     settings = {"column": "item", "group_by": "user", "baskets": True, "where": where, "force": True, **FIT}
     lake.nightly(log, date(1), **settings)
     late = lake.nightly(log, date(3), **settings)["late"]
-    assert [each["batch"] for each in late] == ([date(2)] if operator == "=" else [])
+    assert [each["batch"] for each in late] == ([date(2)] if "=" in where else [])
 
     lake.refresh(cold=True, force=True)  # which names no column and no filter
     said = cli("recommend-table", tmp_path / "lake", log, "--out", tmp_path / "table")
-    assert "1,620 events" in said.err and f"(day {operator} '{date(3)}')" in said.err
+    assert f"{540 * (2 + len(late)):,} events" in said.err and where.format(date=date(3)) in said.err
 
 
 def test_faded_baskets_keep_their_lift(tmp_path):
