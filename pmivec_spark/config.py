@@ -211,6 +211,10 @@ _NEEDS = {
 }  # fmt: skip
 
 
+# The settings that say how an event log is read, apart from its format and its filter.
+LOG_READING = ("column", "group_by", "order_by", "gap", "date_order", "encoding", "skip_bad_rows")
+
+
 def names_of(*stages: str) -> list[str]:
     return [name for name, f in FIELDS.items() if f.metadata["stage"] in stages]
 

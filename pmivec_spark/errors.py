@@ -73,7 +73,7 @@ class GateError(PmivecError):
 
 
 class Terminated(KeyboardInterrupt):
-    """A scheduler's SIGTERM. As a kind of Ctrl-C, it has py4j and our own clean-ups do what they do then."""
+    """A scheduler's SIGTERM. It is a KeyboardInterrupt, so that py4j and our code clean up as for Ctrl-C."""
 
     exit_code = 143
 
@@ -85,6 +85,11 @@ def may_pass(failure: BaseException | str) -> bool:
         or getattr(failure, "errno", None) in _PASSING_CODES
         or bool(_PASSING_WORDS.search(str(failure)))
     )
+
+
+def is_bad_input(error: BaseException) -> bool:
+    """Whether the user must correct something first, so that a retry would fail in the same way."""
+    return isinstance(error, InputError) and error.exit_code == InputError.exit_code
 
 
 def is_disk_full(error: OSError) -> bool:

@@ -14,16 +14,6 @@ if TYPE_CHECKING:
     from ..run.job import Job
 
 Options = argparse.Namespace
-LOG_READING = (
-    "column",
-    "group_by",
-    "order_by",
-    "gap",
-    "date_order",
-    "input_format",
-    "encoding",
-    "skip_bad_rows",
-)
 _SHOWN = {"where": "SQL", "gap": "TIME", "hold_out_after": "DATE", **dict.fromkeys(config.FILES, "FILE")}
 
 
@@ -140,7 +130,7 @@ def add_log_reading(parser: Parser) -> None:
     group = parser.add_argument_group(
         "reading (default: as the model was trained; --where true is every row)"
     )
-    for name in (*LOG_READING, "where"):
+    for name in (*config.LOG_READING, "input_format", "where"):
         add_setting(group, name)
 
 

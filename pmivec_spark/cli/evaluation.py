@@ -6,16 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from .. import config
-from .arguments import (
-    LOG_READING,
-    Options,
-    add_log_reading,
-    add_setting,
-    add_settings,
-    job_of,
-    needs_spark,
-    show,
-)
+from .arguments import Options, add_log_reading, add_setting, add_settings, job_of, needs_spark, show
 from .queries import add_guess, query, stored_of
 
 if TYPE_CHECKING:
@@ -74,7 +65,8 @@ def _judged(options: Options) -> Iterator[tuple["StoredModel", list[str], dict[s
 @contextmanager
 def _held_out(options: Options, model: "StoredModel") -> Iterator[tuple[list[str], dict[str, Any]]]:
     inputs = options.held_out or []
-    chosen = config.given(None, {name: getattr(options, name) for name in (*LOG_READING, "weight_column")})
+    names = (*config.LOG_READING, "input_format", "weight_column")
+    chosen = config.given(None, {name: getattr(options, name) for name in names})
     if not needs_spark(inputs, options.where):
         yield inputs, chosen
         return

@@ -26,6 +26,17 @@ def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
 
+def pack_pair(high: np.ndarray, low: np.ndarray) -> np.ndarray:
+    """One int64 key for each pair of 32-bit numbers from 0 up. The keys sort by `high`, and then by `low`."""
+    return high.astype(np.int64, copy=False) << 32 | low
+
+
+def last_places(keys: np.ndarray) -> np.ndarray:
+    """The position of each distinct key's last occurrence, in the order of the keys' values."""
+    places_from_end = np.unique(keys[::-1], return_index=True)[1]
+    return len(keys) - 1 - places_from_end
+
+
 def strides(size: int, step: int) -> Iterator[slice]:
     """For work on a little at a time, so that the temporaries stay in cache."""
     return (slice(top, min(top + step, size)) for top in range(0, size, step))

@@ -12,21 +12,22 @@ from ..errors import InputError, NoInputError
 from ..inputs import files
 from ..inputs.tallies import check_tally, texts_taken
 from ..kernels.counting.chunks import Counted, added_tallies
-from ..kernels.counting.condensing import DIGEST_MODULUS, condense, digest, scaled
+from ..kernels.counting.condensing import condense, digest, scaled
 from ..kernels.text.phrases import Phrases
 from ..kernels.text.tokenizers import Tokenizer
 from ..run.job import Data, corpus_of, paths_of
 from ..spark.delta import DeltaSource
 from ..spark.flows import Flow
 from ..stages.corpus import Corpus, open_corpus
-from ..storage.batch_dates import DATE, date_of
+from ..storage.batch_dates import date_of
 from ..storage.delta_log import delta_commits
 from ..storage.ledger import Batch
 from ..storage.locations import Location
 from ..storage.records import key_of
+from ..storage.schemas import DIGEST_MODULUS
 from . import change_feed, phrases, tables
 from .access import LakeAccess
-from .feed import files_key, filter_hash, remembered_hashes
+from .feed import files_key, filter_hash, remembered_hashes, with_date
 from .file_edges import ends_mid_line, file_starts
 from .reading import lake_settings, to_remember
 
@@ -49,18 +50,17 @@ class _Origin(TypedDict):
     file_starts: list[str]
 
 
-def settings_on(lake: LakeAccess, date: str | None) -> Settings:
-    """With a night's date filled into its filter."""
-    settings = lake_settings(lake)[0]
-    return (
-        changed(settings, where=settings.where.replace(DATE, date)) if date and settings.where else settings
-    )
+def settings_on(lake: LakeAccess, date: str | None) -> tuple[Settings, Tokenizer]:
+    """The lake's settings and tokenizer, with a night's date filled into the filter."""
+    settings, tokenizer = lake_settings(lake)
+    return changed(settings, where=with_date(settings.where, date)), tokenizer
 
 
 def ingest(
     lake: LakeAccess, data: Data, name: str | None, replace: bool, follow: bool, date: str | None = None
 ) -> dict[str, Any]:
-    settings, tokenizer, paths = settings_on(lake, date), lake_settings(lake)[1], paths_of(data)
+    settings, tokenizer = settings_on(lake, date)
+    paths = paths_of(data)
     found = files.find(paths, settings, lake.locate, lake.home) if paths else None
     lake.needs_delta |= bool(found and "delta" in found.by_format)
     followed = change_feed.followed(lake, found, settings) if follow else None
@@ -136,12 +136,8 @@ class _Ingestion:
         if self.date and not replace and gap and (gap.status, gap.digest) == ("expired", counts.digest):
             lake.progress.warn(f"The batch {self.name!r} was expired by name. --replace takes it in again.")
             return "expired"  # a retry of its night does not undo what a person did
-        for erased in lake.state.erased if not replace else ():
-            if lake.state.erased_digests.get(erased) == counts.digest:
-                raise InputError(
-                    f"The input of {self.name!r} has the same content as the erased batch {erased!r}. "
-                    "Correct it, or add --replace to take that content in again."
-                )
+        if not replace:
+            self._refuse_erased_content(counts.digest)
         if earlier and not replace and self._had_ties_ordered(earlier):
             lake.progress.warn(
                 f"An earlier release counted the batch {self.name!r}, and gave events of one time an order. "
@@ -207,6 +203,15 @@ class _Ingestion:
             **self.origin,
         )
 
+    def _refuse_erased_content(self, digest: int) -> None:
+        state = self.lake.state
+        for erased in state.erased:
+            if state.erased_digests.get(erased) == digest:
+                raise InputError(
+                    f"The input of {self.name!r} has the same content as the erased batch {erased!r}. "
+                    "Correct it, or add --replace to take that content in again."
+                )
+
     def _had_ties_ordered(self, earlier: Batch) -> bool:
         """Whether these same files went into a lake of format 3 as sequences, and so count otherwise now."""
         is_sequence_log = bool(self.settings.group_by) and not self.settings.baskets
@@ -234,9 +239,8 @@ class _Ingestion:
 
 
 def input_key(found: files.Inputs, settings: Settings) -> str | None:
-    if (
-        found.tables or not found.entries or settings.where_varies
-    ):  # only reading tells whether the rows are the same
+    """A key that changes whenever the input's rows may have. None if only reading them can tell."""
+    if found.tables or not found.entries or settings.where_varies:
         return None
     newest = [
         max(delta_commits(table.location).items(), default=None) for table in found.by_format.get("delta", [])

@@ -56,7 +56,7 @@ def _lacking_dates(intake: Intake) -> list[str]:
     if given and feed.has_disjoint_days:
         days.update(batch_dates.days_between(given[0], intake.tonight))
     if not feed.has_dated_paths and intake.night.keep is None:
-        days.intersection_update(batch_dates.days_between("0001-01-01", intake.tonight)[-_DAYS_TO_ASK:])
+        days.intersection_update(batch_dates.days_up_to(intake.tonight, _DAYS_TO_ASK))
 
     first = _first_date_after_manual_batches(intake)
     return series.lacking(state, sorted(day for day in days if first <= day < intake.tonight))
@@ -150,7 +150,7 @@ def postpone(intake: Intake, names: list[str]) -> dict[str, Gap]:
 
 def warn_of_earlier_input(intake: Intake) -> None:
     """A new lake does not look back past its first night."""
-    day_before = batch_dates.days_between("0001-01-01", intake.tonight)[-2]
+    day_before, _ = batch_dates.days_up_to(intake.tonight, 2)
     was_tried = intake.batch_on(day_before) or day_before in intake.gaps
     if intake.feed.has_dated_paths and not was_tried and intake.input_key(day_before):
         intake.lake.progress.warn(

@@ -51,7 +51,7 @@ class Feed:
         return [path.replace(DATE, day) for path in paths_of(self.data)] or self.data
 
     def where_on(self, day: str) -> str | None:
-        return self.where and self.where.replace(DATE, day)
+        return with_date(self.where, day)
 
     def find(self, lake: LakeAccess, day: str) -> files.Inputs:
         """Raises NoInputError if the day has no files. A DataFrame has none to find."""
@@ -84,6 +84,11 @@ class Feed:
         if batch.file_hashes is None:  # format 3 did not record the filter
             return self.has_dated_paths or where is None
         return batch.filter == filter_hash(where)
+
+
+def with_date(where: str | None, day: str | None) -> str | None:
+    """The filter with the day in place of `{date}`. An ingest by hand has no day."""
+    return where.replace(DATE, day) if where and day else where
 
 
 def short_hash(value: object) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import InputError, NoInputError
+from ..errors import InputError, NoInputError, is_bad_input
 from ..storage.batch_dates import DATE, MOST_DAYS, Series, days_between
 from ..storage.ledger import Batch, Gap, State
 from . import batches, expiry, fading
@@ -18,7 +18,7 @@ Summary = dict[str, Any]
 
 @dataclass(frozen=True)
 class Night:
-    """What a user asks of one, beside its refresh."""
+    """The options of `nightly` that choose and keep batches. Those of the fit are in `Refresh`."""
 
     date: str | None = None
     from_date: str | None = None
@@ -109,7 +109,9 @@ class Intake:
     def input_key(self, day: str) -> str | None:
         """It changes when the day's files or the way to read them do. None if only reading can tell."""
         try:
-            return batches.input_key(self.feed.find(self.lake, day), batches.settings_on(self.lake, day))
+            found = self.feed.find(self.lake, day)
+            settings, _ = batches.settings_on(self.lake, day)
+            return batches.input_key(found, settings)
         except (InputError, OSError):
             return None
 
@@ -117,7 +119,7 @@ class Intake:
         if isinstance(error, NoInputError):
             is_accepted = self.night.allow_empty and self.feed.could_be_quiet(self.lake, day)
             gap = Gap(day, "empty" if is_accepted else "missing", self.input_key(day))
-        elif isinstance(error, InputError) and error.exit_code == 2:
+        elif is_bad_input(error):
             gap = Gap(day, "bad input", self.input_key(day))
         else:
             gap = Gap(day, "failed")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from ..errors import BusyError, GateError, InputError, NoInputError, PmivecError, Terminated
+from ..errors import BusyError, GateError, InputError, NoInputError, PmivecError, Terminated, is_bad_input
 from ..run.job import Data, Job, paths_of
 from ..storage.batch_dates import DATE
 from ..storage.locations import PathLike
@@ -178,6 +178,7 @@ def _record_failure(intake: Intake, error: BaseException, has_ingested: bool) ->
     if not (lake.stored.number or (intake.feed.is_dated and intake.feed.could_be_quiet(lake, date))):
         return
     if not intake.night.from_date and date not in intake.gaps:
+        # Once the date's input has been read, a later error is no fault of that input.
         intake.note_failure(date, PmivecError() if has_ingested else error)
     blamed = error.batches if isinstance(error, GateError) else []
     for day in intake.series.batches(lake.state):
@@ -195,12 +196,17 @@ def _commit_gaps(intake: Intake) -> None:
 
 def _changed_days(intake: Intake) -> list[str]:
     """The live dates that were read from this feed, and whose files are no longer the same."""
-    lake, feed, changed = intake.lake, intake.feed, []
+    lake, feed = intake.lake, intake.feed
+    if not feed.has_dated_paths:
+        return []
+
+    changed = []
     for day, batch in intake.series.batches(lake.state).items():
-        if feed.has_dated_paths and batch.files and day != intake.tonight:
+        if batch.files and day != intake.tonight:
             with suppress(InputError):
                 paths, files = files_key(paths_of(feed.data_on(day)), feed.find(lake, day))
-                changed += [day] if paths == batch.files[0] and files != batch.files[1] else []
+                if paths == batch.files[0] and files != batch.files[1]:
+                    changed.append(day)
     if changed:
         cure = f"Take them in with --from {min(changed)} --replace in place of --date."
         lake.progress.warn(f"The files of {listed(changed)} changed after they were read. {cure}")
@@ -215,7 +221,7 @@ def reporting(summary: Summary) -> Iterator[None]:
     try:
         yield
     except (Exception, Terminated) as error:
-        usual = ("bad input", 2) if isinstance(error, InputError) and error.exit_code == 2 else ("failed", 1)
+        usual = ("bad input", 2) if is_bad_input(error) else ("failed", 1)
         status, code = _OWN_CODES.get(type(error), usual)
         summary |= {"status": status, "exit_code": code, "error": str(error)}
         if isinstance(error, PmivecError):

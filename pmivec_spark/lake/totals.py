@@ -21,7 +21,7 @@ from ..errors import InputError, may_pass
 from ..kernels.arrays import strings
 from ..kernels.counting import packing, totals
 from ..kernels.counting.chunks import Chunk, Counted, added_tallies
-from ..kernels.counting.condensing import DIGEST_MODULUS, digest
+from ..kernels.counting.condensing import digest
 from ..kernels.counting.totals import Change, Sums
 from ..kernels.counting.vocabulary import WordCounts, merge_words, with_exact_counts
 from ..spark.failures import translated
@@ -30,6 +30,7 @@ from ..storage import schemas
 from ..storage.ledger import TOTALS, Totals
 from ..storage.locations import Entry
 from ..storage.records import parquet_files
+from ..storage.schemas import DIGEST_MODULUS
 from . import fading, rows, tables
 from .access import LakeAccess
 

@@ -33,14 +33,16 @@ def vacuum(lake: LakeAccess, retention: Retention) -> dict[str, Any]:
 def _sweep_even_a_full_disk(lake: LakeAccess, hours: int) -> dict[str, datetime.datetime]:
     """Where there is no room to commit, the deleting comes first.
 
-    That is safe only on a local disk, whose lock proves that no writer is merely asleep.
+    That is safe only on a local disk, where holding the lock proves that no other writer is still running.
     """
     try:
         return sweep(lake, "vacuum", hours)
     except OSError as error:
         if not (is_disk_full(error) and isinstance(lake.home, LocalLocation)):
             raise
-    _delete_files(lake, hours, horizon=_name_of_entry(lake.state.number + 1))
+    horizon = ledger.entry_name(lake.state.number + 1)
+    delete_old_totals(lake, horizon)
+    _delete_files(lake, hours, horizon)
     try:
         return sweep(lake, "vacuum", hours)
     except OSError as error:
@@ -76,15 +78,14 @@ def _delete_files(lake: LakeAccess, hours: int, horizon: str) -> dict[str, datet
     state = lake.state
     _delete_unnamed(lake, ledger.MODELS, {state.candidate, *(v.folder for v in state.versions)}, horizon)
     _delete_unnamed(lake, ledger.PHRASES, {state.phrases}, horizon)
-    delete_old_totals(lake, horizon)
 
-    on_disk = tables.writes_on_disk(lake.home)
-    dead = {write for write in on_disk - state.writes.keys() if write < horizon}
+    unnamed = tables.writes_on_disk(lake.home) - state.writes.keys()
+    dead = {write for write in unnamed if write < horizon}
     waiting = {write: time for write, time in ledger.departures(lake.home, hours).items() if write in dead}
     for write in dead - waiting.keys():
         tables.delete_write(lake.home, write)
 
-    spared = waiting.keys() | {write for write in on_disk - state.writes.keys() if write >= horizon}
+    spared = waiting.keys() | (unnamed - dead)
     for log in (tables.counts_log(lake.home), tables.vectors_log(lake.home)):
         tables.vacuum(log, hours, spared)
     return waiting
@@ -99,8 +100,4 @@ def _delete_unnamed(lake: LakeAccess, folder: str, named: set[str | None], horiz
 
 def _horizon(lake: LakeAccess) -> str:
     """Names below this were made before our own entry, so their writers can no longer commit them."""
-    return _name_of_entry(lake.state.number)
-
-
-def _name_of_entry(number: int) -> str:
-    return f"{number:010d}"
+    return ledger.entry_name(lake.state.number)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.arrays import dots, offsets_of, spans
+from ..kernels.arrays import dots, last_places, offsets_of, pack_pair, spans
 from ..kernels.text.token_rows import TokenRows
 from ..storage.schemas import PARTNER
 from .stored import StoredModel
@@ -144,13 +144,15 @@ class Recommender:
 
         source, partners = self._partners(heeded.rows)
         user, row, pulls = heeded.users[source], partners["partner"], weights[source] * partners["strength"]
-        keys, inside = user << 32 | row, (columns := column_of[row]) >= 0
+        keys = pack_pair(user, row)
+        columns = column_of[row]
+        inside = columns >= 0
         np.add.at(scores.reshape(-1), (user * len(candidates) + columns)[inside], pulls[inside])
         pairs, places = np.unique(keys[~inside], return_inverse=True)
         user, row, counted = pairs >> 32, pairs & 0xFFFFFFFF, np.bincount(places, pulls[~inside], len(pairs))
         outside = np.ones(len(row), bool) if self.allowed is None else self.allowed[row]
         if not keep_seen:
-            outside[_among(histories.users << 32 | histories.rows, pairs)[1]] = False
+            outside[_among(pack_pair(histories.users, histories.rows), pairs)[1]] = False
             seen = (columns := column_of[histories.rows]) >= 0
             scores[histories.users[seen], columns[seen]] = -np.inf
         user, row = user[outside], row[outside]
@@ -178,8 +180,8 @@ class Recommender:
 
     def _heeded(self, histories: Histories) -> tuple[Histories, np.ndarray]:
         """The items that count, each once and at its last place, and their weights."""
-        keys = histories.users << 32 | histories.rows
-        last = np.sort(len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1])
+        keys = pack_pair(histories.users, histories.rows)
+        last = np.sort(last_places(keys))
         user = keys[last] >> 32
         age = np.searchsorted(user, user, "right") - 1 - np.arange(len(user))
         weights = np.where(age < self._rule.heeded, (1.0 + age) ** -self._rule.fading, 0)
@@ -215,7 +217,8 @@ class Recommender:
         best = _highest(result, np.where(heeded.rows[items] == ranked.row[result], 0, pmi * weights[items]))
         ranked.because[result[best]] = heeded.rows[items[best]]
 
-        order = np.argsort(wanted := ranked.user << 32 | ranked.row)
+        wanted = pack_pair(ranked.user, ranked.row)
+        order = np.argsort(wanted)
         entries, places = _among(keys, wanted[order])
         best = _highest(result := order[places], pulls[entries])
         ranked.because[result[best]] = heeded.rows[source[entries[best]]]

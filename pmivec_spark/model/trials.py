@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..kernels.arrays import pack_pair
 from ..kernels.text.token_rows import TokenRows
 from ..kernels.text.tokenizers import encode
 from .recommending import Histories, Recommender, rule_of
@@ -28,6 +29,7 @@ def score_trials(model: StoredModel, trials: pa.Table) -> dict[str, Any]:
     histories = Histories.of(model, TokenRows(*encode(trials["history"].combine_chunks()), tied))
     hidden = TokenRows(*encode(trials["hidden"].combine_chunks()))
     known = Histories.of(model, hidden)
+    right_answers = pack_pair(known.users, known.rows)
 
     rule = rule_of(model)
     without_counts = replace(model, partners=None)
@@ -43,7 +45,7 @@ def score_trials(model: StoredModel, trials: pa.Table) -> dict[str, Any]:
     found, hit_rates = {}, {}
     for name, ranker in rankers.items():
         ranked = ranker.rank(histories, TOP)
-        is_hit = np.isin(ranked.user << 32 | ranked.row, known.users << 32 | known.rows)
+        is_hit = np.isin(pack_pair(ranked.user, ranked.row), right_answers)
         hit_rates[name] = np.bincount(ranked.user, is_hit, len(trials)) / hidden.lengths
         gains = np.bincount(ranked.user, is_hit * discounts[ranked.rank], len(trials))
         found[name] = {

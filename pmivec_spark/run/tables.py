@@ -30,7 +30,6 @@ from ..storage.locations import TABLE, Location, is_table, locate
 from .as_trained import reading_as_trained
 from .job import Job
 
-_OF_A_LOG = ("column", "group_by", "order_by", "gap", "date_order", "encoding", "skip_bad_rows")
 _FOUND = "_pmivec_found"
 _MOST_UNKNOWN = 0.9  # the share of the histories' items that the model may lack
 Target = Location | Table
@@ -70,11 +69,8 @@ def embed_table(
         rows, empty, unknown = (totals[name] or 0 for name in figures)
         job.progress.say(f"{rows:,} rows are in {out}; {empty:,} have no known word, and zeros.")
         if unknown:
-            cure = (
-                ""
-                if guess or source.settings["items"]
-                else " --guess gives them vectors from their spelling."
-            )
+            suggests_guess = source.could_guess and not guess
+            cure = " --guess gives them vectors from their spelling." if suggests_guess else ""
             job.progress.say(f"{unknown:,} tokens were left out as unknown.{cure}")
 
 
@@ -94,7 +90,7 @@ def recommend_table(
 ) -> None:  # fmt: skip
     """`filters` are the items to allow, those to deny, and the least count."""
     checked_top(top)
-    reading = {name: job.chosen.pop(name) for name in _OF_A_LOG if name in job.chosen}
+    reading = {name: job.chosen.pop(name) for name in config.LOG_READING if name in job.chosen}
     if reading and not inputs:
         raise InputError(f"{config.flag(next(iter(reading)))} is for the users' histories. Name an input.")
     with _applying(job, model, version, inputs or None, out) as (run, source, shared, target):
@@ -134,7 +130,7 @@ def _reading_histories(job: Job, model: StoredModel, named: dict[str, Any]) -> d
     chosen = job.chosen | named
     if "column" in named and "group_by" not in named and named["column"] != model.settings["column"]:
         return reading_as_trained(model, (), chosen, job.progress)
-    inherited = (name for name in (*_OF_A_LOG, "input_format") if name != "gap")
+    inherited = (name for name in (*config.LOG_READING, "input_format") if name != "gap")
     settings = reading_as_trained(model, inherited, chosen, job.progress)
     return settings | {"baskets": model.settings["baskets"] and not settings.get("order_by"), "items": True}
 
@@ -176,6 +172,7 @@ def _applying(
 ) -> Iterator[tuple[Run, StoredModel, Callable[[], StoredModel], Target]]:
     places = [model] if isinstance(model, str) else []
     if places and job.all_local(*places):
+        # A damaged model, or --guess with a model of items, is refused here before Spark starts.
         replace(open_model(locate(places[0]), version), guess=guess)
     if not is_table(out) and job.all_local(out):
         table_folders.check_replaceable(locate(out))

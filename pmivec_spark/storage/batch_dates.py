@@ -25,9 +25,15 @@ def date_of(name: str, batch: Batch) -> str | None:
 
 def days_between(first: str, last: str) -> list[str]:
     """Both are included. Of a longer range, only the last `MOST_DAYS`."""
-    end = datetime.date.fromisoformat(last)
-    count = min((end - datetime.date.fromisoformat(first)).days + 1, MOST_DAYS)
-    return [str(end - datetime.timedelta(days=back)) for back in reversed(range(count))]
+    span = datetime.date.fromisoformat(last) - datetime.date.fromisoformat(first)
+    return days_up_to(last, min(span.days + 1, MOST_DAYS))
+
+
+def days_up_to(last: str, count: int) -> list[str]:
+    """This many days, oldest first and ending with `last`, unless the calendar begins before that."""
+    end = datetime.date.fromisoformat(last).toordinal()
+    start = max(end - count + 1, 1)
+    return [str(datetime.date.fromordinal(day)) for day in range(start, end + 1)]
 
 
 @dataclass(frozen=True)

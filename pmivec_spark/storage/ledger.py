@@ -18,6 +18,7 @@ from ..errors import BusyError, InputError
 from .delta_log import delta_commits
 from .locations import Location
 from .records import ModelRecord, check_format
+from .schemas import DIGEST_MODULUS
 
 FORMAT, FORMAT_VERSION = "pmivec-lake", 4
 LEDGER, MODELS, COUNTS, VECTORS, PHRASES = "ledger", "models", "counts", "vectors", "phrases"
@@ -125,7 +126,7 @@ class State:
     @property
     def digest(self) -> int:
         """Of all the live counts. The digests of batches add as their counts do."""
-        return sum(batch.digest for batch in self.batches.values()) % 2**64
+        return sum(batch.digest for batch in self.batches.values()) % DIGEST_MODULUS
 
     @property
     def writes(self) -> dict[str, str]:
@@ -177,7 +178,7 @@ class State:
 
     def new_name(self) -> str:
         """For a write or a model. Only the next entry can name it, so vacuum can tell if none will."""
-        return f"{self.number:010d}-{uuid.uuid4().hex[:12]}"
+        return f"{entry_name(self.number)}-{uuid.uuid4().hex[:12]}"
 
 
 def _settled(home: Location, state: State) -> State:
@@ -202,14 +203,19 @@ def now() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="seconds")
 
 
-def _entry_names(home: Location) -> list[str]:
+def entry_name(number: int) -> str:
+    """It names the entry's file, and starts the name of each write or model that is made after it."""
+    return f"{number:010d}"
+
+
+def _entry_files(home: Location) -> list[str]:
     names = (child.location.name for child in (home / LEDGER).children())
     return sorted(name for name in names if re.fullmatch(r"\d{10}\.json", name))
 
 
 def latest(home: Location) -> State | None:
     """None if the folder is not a lake."""
-    newest = max(_entry_names(home), default=None)
+    newest = max(_entry_files(home), default=None)
     return None if newest is None else _settled(home, _with_newest_digest(_read_entry(home, newest)))
 
 
@@ -229,7 +235,7 @@ def departures(home: Location, hours: float) -> dict[str, datetime]:
     since = datetime.now(timezone.utc) - timedelta(hours=min(hours, MOST_HOURS))
     found: dict[str, datetime] = {}
     later: State | None = None
-    for name in reversed(_entry_names(home)):
+    for name in reversed(_entry_files(home)):
         state = _read_entry(home, name)
         if later:
             left = state.writes.keys() - later.writes.keys()
@@ -242,7 +248,7 @@ def departures(home: Location, hours: float) -> dict[str, datetime]:
 
 def still_latest(home: Location, state: State) -> bool:
     """True only if it is certain, at the cost of looking for two files."""
-    own, following = (home / LEDGER / f"{state.number + ahead:010d}.json" for ahead in (0, 1))
+    own, following = (home / LEDGER / f"{entry_name(state.number + ahead)}.json" for ahead in (0, 1))
     return not (state.pending or following.entry()) and own.entry() is not None
 
 
@@ -251,7 +257,7 @@ def commit(home: Location, state: State, action: str) -> State:
     state = replace(state, number=state.number + 1, time=now(), action=action)
     entry = {"format": FORMAT, "format_version": FORMAT_VERSION, "state": asdict(state)}
     try:
-        (home / LEDGER / f"{state.number:010d}.json").write_json(entry, replace=False)
+        (home / LEDGER / f"{entry_name(state.number)}.json").write_json(entry, replace=False)
     except FileExistsError as error:
         raise BusyError(
             f"Another run changed {home} first, so this one changed nothing. Run it again."

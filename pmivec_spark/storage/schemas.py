@@ -3,6 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+DIGEST_MODULUS = 2**64  # The digests of counts are added modulo this.
+
 VOCABULARY = pa.schema(
     [("id", pa.int32()), ("word", pa.string()), ("count", pa.int64()), ("marginal", pa.int64())]
 )

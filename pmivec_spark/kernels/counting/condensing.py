@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from ...storage.schemas import DIGEST_MODULUS
 from ..arrays import in_groups, sum_by
 from . import labels
 from .chunks import Chunk, Counted
@@ -13,7 +14,6 @@ from .pairs import Pairs, combine
 from .vocabulary import merge_words, word_hashes
 
 GROUP_SIZE = 4_000_000  # tokens or pairs that share one dictionary
-DIGEST_MODULUS = 2**64
 
 
 def condense(chunks: Iterable[Chunk]) -> Iterator[Counted]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...config import Settings
-from ..arrays import mixed, route
+from ..arrays import last_places, mixed, pack_pair, route
 from ..counting.chunks import Chunk, Counted
 from .rows import chunk_of
 from .token_rows import TokenRows
@@ -97,7 +97,7 @@ def trimmed(events: Events, settings: Settings, keep_every_item: bool = False) -
     in_long = pc.is_in(pa.array(events.group), long).to_numpy(zero_copy_only=False)
     long_groups = in_order(events.take(in_long))
     rows = as_rows(long_groups, None)
-    group_and_item = rows.row_of_token << 32 | rows.codes
+    group_and_item = pack_pair(rows.row_of_token, rows.codes)
     counts = np.zeros(len(rows.words), np.int64)
 
     if settings.baskets and not settings.gap:
@@ -107,8 +107,7 @@ def trimmed(events: Events, settings: Settings, keep_every_item: bool = False) -
     else:
         kept = rows.later_tokens() < settings.max_group
         if keep_every_item:
-            places_from_end = np.unique(group_and_item[::-1], return_index=True)[1]
-            kept[len(kept) - 1 - places_from_end] = True
+            kept[last_places(group_and_item)] = True
         counts = np.bincount(rows.codes[~kept], minlength=len(rows.words)) * settings.resolution
         what = "surplus_events"
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...storage.schemas import TRIALS
-from ..arrays import mixed
+from ..arrays import mixed, pack_pair
 from ..counting.vocabulary import word_hashes
 from .token_rows import TokenRows
 
@@ -41,7 +41,7 @@ def hide_last_step(rows: TokenRows, baskets: bool) -> tuple[TokenRows, pa.Table]
     hidden = (rows.later_tokens() == 0) & (rows.step_numbers() > 0)
     rest = rows.some_tokens(~hidden)
 
-    row_and_item = rows.row_of_token << 32 | rows.codes
+    row_and_item = pack_pair(rows.row_of_token, rows.codes)
     sought = hidden.copy()
     sought[hidden] = ~np.isin(row_and_item[hidden], row_and_item[~hidden])
     answers = rows._replace(tied=None).some_tokens(sought)
@@ -59,8 +59,9 @@ def _shuffled(baskets: TokenRows, draws: np.ndarray) -> TokenRows:
     """Each basket in an order that its own content decides."""
     row_of_token = baskets.row_of_token
     seeds = (draws * 2**32).astype(np.uint64)[row_of_token]
-    lots = mixed(word_hashes(baskets.words)[baskets.codes] ^ seeds)
-    return baskets._replace(codes=baskets.codes[np.argsort(row_of_token << 32 | lots)])
+    random_ranks = mixed(word_hashes(baskets.words)[baskets.codes] ^ seeds)
+    order = np.argsort(pack_pair(row_of_token, random_ranks))
+    return baskets._replace(codes=baskets.codes[order])
 
 
 def single_item_trials(histories: pa.Array, items: pa.Array) -> pa.Table:
