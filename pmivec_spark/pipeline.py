@@ -158,9 +158,9 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
         size = write_tables(counts, tables)
         if run.settings.items and run.settings.holds_out:
             records.write_table(tables / records.TRIALS_FILE, trials := items.trials_of(chunks))
-            if not len(trials) and not run.settings.hold_out_last:
-                raise InputError(_NO_TRIALS)
             if not len(trials):
+                if not run.settings.hold_out_last:
+                    raise InputError(_NO_TRIALS)
                 run.progress.warn(nothing_to_hide(run.settings.baskets))
             figures["trials"] = len(trials)
         if run.settings.hold_out or run.settings.hold_out_after:

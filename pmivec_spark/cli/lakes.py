@@ -126,9 +126,7 @@ def register(commands: Any) -> None:
     )
     add_json(parser)
 
-    parser = writer(
-        "check", _check, "hold the totals and the Delta tables to the ledger, and repair them", ""
-    )
+    parser = writer("check", _check, "verify the totals and the Delta tables, and repair what differs", "")
     parser.add_argument("--rebuild", action="store_true", help="make the totals again even if they are equal")
 
     parser = writer("rollback", _rollback, "make an earlier version the current one", "--to 9")
@@ -287,7 +285,8 @@ def _history(options: Options) -> None:
         )
         lines.append(f"{each['batch']:<24}{each['rows']:>14,}{each['tokens']:>16,}{follows}")
     lines += _gap_lines(held["gaps"])
-    lines += ["", f"Erased: {', '.join(held['erased'])}"] if held["erased"] else []
+    if held["erased"]:
+        lines += ["", f"Erased: {', '.join(held['erased'])}"]
     lines += ["", f"{'version':<9}{'published':<27}{'batches':>7}{'words':>12}{'loss':>9}{'drift':>9}"]
     for each in held["versions"]:
         drift = "" if each["drift"] is None else f"{each['drift']:.4f}"
@@ -308,6 +307,7 @@ def _gap_lines(gaps: list[dict[str, str]]) -> list[str]:
     """Days in a row that have one status share a line."""
 
     def run_of(numbered: tuple[int, dict[str, str]]) -> tuple[int, str]:
+        # The date less its place in the list stays the same for as long as the days follow each other.
         place, gap = numbered
         return datetime.date.fromisoformat(gap["date"]).toordinal() - place, gap["status"]
 

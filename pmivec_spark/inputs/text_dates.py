@@ -38,7 +38,7 @@ def check_dates(values: pa.Array, where: str, column: str, source: str) -> None:
     values = pc.utf8_trim_whitespace(values.drop_null())
     patterns = [_UNSORTABLE]
     # As text, any time after a T is later than any time after a space.
-    for in_literal, in_value in ("T ", " T"):
+    for in_literal, in_value in (("T", " "), (" ", "T")):
         if re.search(rf"\d{{4}}-\d\d-\d\d{in_literal}\d", where):
             patterns.append(rf"^\d{{4}}-\d\d-\d\d{in_value}\d")
 

@@ -85,7 +85,7 @@ class Lake:
         return changes(self._home(), old, new, top)
 
     def check(self, *, rebuild: bool = False) -> Summary:
-        """Hold the totals and the two Delta tables to the batches and the model, and repair what differs."""
+        """Compare the totals and the Delta tables with the batches and the model. Repair what differs."""
         return self._do(lambda lake: upkeep.check(lake, rebuild))
 
     def rollback(self, version: int) -> Summary:

@@ -50,7 +50,9 @@ class LakeAccess:
             if (log := tables.vectors_log(self.home)).version == state.pending["after"]:
                 try:
                     log.commit({})
-                except OSError as error:  # `vacuum` must get past a full disk, whose lock rules out a sleeper
+                except OSError as error:
+                    # `vacuum` must work on a full disk. If that disk is local, we hold its lock, so the
+                    # earlier run has really ended and the empty commit is not needed.
                     if not (is_disk_full(error) and isinstance(self.home, LocalLocation)):
                         raise
             state = ledger.latest(self.home) or state

@@ -59,6 +59,7 @@ def _was_tried(lake: LakeAccess, name: str) -> bool:
     if any(name == night["date"] or name in night.get("batches", ()) for night in state.gated):
         return True
     # Format 3 noted only the last date of a gated backfill, so its candidate may hold any earlier one.
+    # A name is taken for such a date if it starts with the same century and sorts before that one.
     last = state.gated[-1] if state.candidate else {}
     if last.get("date") and "batches" not in last and name[:2] == last["date"][:2] and name < last["date"]:
         return True

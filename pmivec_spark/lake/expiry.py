@@ -46,6 +46,10 @@ def all_but_last(batches: dict[str, Batch], keep: int) -> list[str]:
     """
     check_keep(keep)
     dates = {name: date_of(name, batch) for name, batch in batches.items() if not batch.source}
-    by_date = iter(sorted((date, name.replace("-", ""), name) for name, date in dates.items() if date))
-    oldest_first = [next(by_date)[2] if date else name for name, date in dates.items()]
+    dated = [name for name, date in dates.items() if date]
+    dated.sort(key=lambda name: (dates[name], name.replace("-", ""), name))
+
+    # The dated batches fill, in their order, the places that the undated ones leave.
+    next_dated = iter(dated)
+    oldest_first = [next(next_dated) if date else name for name, date in dates.items()]
     return oldest_first[:-keep]

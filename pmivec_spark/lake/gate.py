@@ -59,9 +59,12 @@ def judge(
         own = _sizes(name, new[name]) | {"repeats": _repeats(drawn[name], new[name], settings)}
         if new[name].ends_mid_line is not None:
             own["ends_mid_line"] = new[name].ends_mid_line
-        own |= {"sample": _sample(drawn[name])} | (_against(model, drawn[name]) if model else {})
+        own["sample"] = _sample(drawn[name])
+
         faults = [_copied(own, new[name], accepted, found.measures)]
-        faults += [rule(own, found.measures) for rule in _RULES] if model else []
+        if model:
+            own |= _against(model, drawn[name])
+            faults += [rule(own, found.measures) for rule in _RULES]
         if any(faults):
             found.faults[name] = f"The batch {name!r} {' and '.join(filter(None, faults))}."
 
@@ -73,7 +76,10 @@ def judge(
 
 
 def _sample(sketch: Sketch) -> str:
-    """The counts of the words of the lowest hashes, added up in buckets, so that it tells of no word."""
+    """A fingerprint by which a near copy of the batch is known.
+
+    It takes the words with the lowest hashes, and adds their counts up in buckets, so that it holds no word.
+    """
     words, counts = sketch.words.take(np.arange(min(len(sketch.words.counts), _SAMPLED_WORDS)))
     if len(counts) < _LEAST_WORDS or len(set(counts)) < _LEAST_DISTINCT_COUNTS:
         return ""  # two such batches could agree by chance

@@ -31,14 +31,15 @@ def vectors_differ(lake: LakeAccess, thorough: bool = False) -> bool:
 
     model = open_record(*state.model(lake.home))
     try:
-        return not _holds_just(log, model, state.current)
+        return not _holds_exactly(log, model, state.current)
     except (OSError, KeyError, pa.ArrowException) as error:
         if may_pass(error):
             raise
         return True
 
 
-def _holds_just(log: DeltaLog, model: StoredModel, version: int) -> bool:
+def _holds_exactly(log: DeltaLog, model: StoredModel, version: int) -> bool:
+    """Whether the table has each of the model's rows once, and no other row."""
     times_found = np.zeros(len(model), np.int64)
     for file in map(log.file, log.live):
         with file.reading() as path, pq.ParquetFile(path) as parquet:
@@ -78,6 +79,7 @@ def restore_counts(lake: LakeAccess) -> bool:
 
         # On a local disk our files end in the write's own name, which tells them from those that SQL wrote.
         ours = {path for path in known if path.endswith(f"{write[-12:]}.parquet")}
+        # Elsewhere the live files are taken for ours, or the dropped ones if none is live.
         wanted = ours or live or known
         whole = {path for path in live if not log.live[path].get("deletionVector")}
         if wanted and wanted <= sizes.keys() and not wanted == whole == live:

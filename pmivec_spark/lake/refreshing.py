@@ -93,8 +93,8 @@ def refresh(lake: LakeAccess, asked: Refresh) -> dict[str, Any]:
     if faults:
         (lake.home / ledger.TOTALS / name).delete()
         _stop(lake, faults, blamed, name)
-    lake.change(totals=stored, measures=judgement.measures, reading=reading.remembered(lake, earlier))
-    lake.change(rolled_back=[])
+    columns = reading.remembered(lake, earlier)
+    lake.change(totals=stored, measures=judgement.measures, reading=columns, rolled_back=[])
     number = publish_new(lake, settings, model, name, movement["drift"])
 
     figures = model.info()["figures"]
@@ -115,8 +115,11 @@ def _set_clock(lake: LakeAccess, asked: Refresh) -> None:
     state = lake.state
     half_life = state.half_life if asked.half_life is None else asked.half_life or None
     lake.change(half_life=half_life, date=fading.run_date(state, asked.date))
-    for name in [name for name, batch in state.batches.items() if half_life and not date_of(name, batch)][:1]:
-        lake.progress.warn(f"The batch {name!r} has no date, and does not fade. Nor does any other like it.")
+    undated = [name for name, batch in state.batches.items() if not date_of(name, batch)]
+    if half_life and undated:
+        lake.progress.warn(
+            f"The batch {undated[0]!r} has no date, and does not fade. Nor does any other like it."
+        )
 
 
 def _rollback_stands(lake: LakeAccess, current: StoredModel) -> bool:
@@ -136,7 +139,7 @@ def _rollback_stands(lake: LakeAccess, current: StoredModel) -> bool:
 
 
 def _waiting_batches(lake: LakeAccess) -> list[str]:
-    """Those that this night brought."""
+    """The batches that this night has taken in, and that no ledger entry names yet."""
     stored = lake.stored.writes
     return list(dict.fromkeys(name for write, name in lake.state.writes.items() if write not in stored))
 

@@ -102,6 +102,6 @@ def filtered_csv(rows: Flow[Rows], where: str, source: str) -> tuple[DataFrame, 
 
     # The other columns are there only for a message to list.
     others = {name: sql.lit(None) for name in sorted(header) if name and FILTERED + name.lower() not in kinds}
-    kept = frames.meeting(rows.to_frame(typed, schema).withColumns(others), where, source)
+    kept = frames.rows_where(rows.to_frame(typed, schema).withColumns(others), where, source)
     kept = kept.select(*(kept[_ROLE + role].alias(role) for role in roles), frames.SOURCE)
     return kept, [(notice(tally), source)] if +tally else []

@@ -82,7 +82,7 @@ def filtered(frame: DataFrame, where: str | None, source: str) -> DataFrame:
     """Columns of text that the condition compares are first sampled for dates."""
     if where is None:
         return frame
-    kept = meeting(frame, where, source)
+    kept = rows_where(frame, where, source)
     for name, (path, kind) in _paths(frame.schema.fields).items():
         if isinstance(kind, StringType) and text_dates.compares_as_text(where, path[-1]):
             sample = frame.select(column_of(frame, name)).dropna().head(_SAMPLED_ROWS)
@@ -90,7 +90,8 @@ def filtered(frame: DataFrame, where: str | None, source: str) -> DataFrame:
     return kept
 
 
-def meeting(frame: DataFrame, where: str, source: str) -> DataFrame:
+def rows_where(frame: DataFrame, where: str, source: str) -> DataFrame:
+    """As `filtered`, for a caller that has checked the dates itself."""
     try:
         kept = frame.where(where)
         kept.schema  # noqa: B018 (Connect checks a query only when asked)

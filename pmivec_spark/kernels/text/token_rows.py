@@ -73,7 +73,7 @@ class TokenRows(NamedTuple):
         return TokenRows(self.words, *distinct_in_rows(self.codes, self.offsets))
 
     def with_steps_as_sets(self) -> "TokenRows":
-        """Each step's tokens must be sorted, so that equal ones are neighbours."""
+        """Without the repeats in each step. A step's tokens must be sorted, so that equal ones adjoin."""
         if self.tied is None:
             return self
         repeats = self.tied & (self.codes == np.roll(self.codes, 1))
