@@ -17,7 +17,10 @@ COMMAND = "{}\nimport sys, pmivec_spark.cli; sys.exit(pmivec_spark.cli.main())"
 DELTA_SESSION = """from pmivec_spark.spark import jars, session
 package = jars.coordinates(delta=True, s3=False)[0]
 session.start(session.Launch({})).stop()"""
-IVY = "conf={{'spark.jars.packages': package, 'spark.jars.ivy': {!r}}}"
+# Unity Catalog's jars are left out, as they are from pmivec's cache.
+IVY = """conf={{
+    'spark.jars.packages': package, 'spark.jars.excludes': 'io.unitycatalog:*', 'spark.jars.ivy': {!r}
+}}"""
 
 
 def main():
