@@ -12,7 +12,7 @@ PACKAGE = ROOT / "pmivec_spark"
 # Each imports only from itself and from those after it.
 LAYERS = [
     "__main__", "cli", "", "api", "ml", "lake", "run", "pipeline", "stages", "spark", "cluster", "model",
-    "inputs", "kernels", "storage", "progress", "config", "errors", "version",
+    "inputs", "kernels", "storage", "progress", "config", "signals", "errors", "version",
 ]  # fmt: skip
 WITHOUT_SPARK = ("cli", *LAYERS[LAYERS.index("cluster") :])
 FILES = {

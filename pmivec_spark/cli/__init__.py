@@ -5,13 +5,11 @@ import gc
 import io
 import logging
 import os
-import signal
 import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from ..errors import PmivecError, Terminated, escaped, may_pass
+from ..signals import stopping_on_sigterm
 from ..storage.site import find_spark
 from ..version import __version__
 from . import clusters, evaluation, items, lakes, queries, tables, training
@@ -42,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         options = build_parser().parse(arguments)
-        with _cleaning_up_on_sigterm():
+        with stopping_on_sigterm():
             options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted
@@ -67,25 +65,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         logging.disable(logged)  # the caller may be a program of the user's
     return 0
-
-
-@contextmanager
-def _cleaning_up_on_sigterm() -> Iterator[None]:
-    """By default SIGTERM ends Python at once, which would leave users' data in temporary folders."""
-
-    def terminate(*_: object) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the clean-up short
-        raise Terminated
-
-    is_main_thread = threading.current_thread() is threading.main_thread()
-    if not is_main_thread or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-    signal.signal(signal.SIGTERM, terminate)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _fail(message: str, code: int) -> int:

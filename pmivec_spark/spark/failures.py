@@ -9,6 +9,7 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
 from ..errors import InputError, PmivecError, may_pass, passing
+from ..signals import keeping_interrupts
 from .compat import java_trace
 
 SHIP_IT = "Build the environment with `pmivec package` and pass it to spark-submit with --archives."
@@ -18,7 +19,8 @@ SHIP_IT = "Build the environment with `pmivec package` and pass it to spark-subm
 def translated() -> Iterator[None]:
     """Use it inside a session's life: a Java exception's text is fetched from the JVM."""
     try:
-        yield
+        with keeping_interrupts():
+            yield
     except (Py4JError, PySparkException, ConnectionError) as error:
         raise explain(_text(error)) from error
 
