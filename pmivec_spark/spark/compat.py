@@ -1,6 +1,7 @@
 """Every name of Spark's that is private, or that differs between Spark 3.5 and 4. No other module has one."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial, reduce
@@ -62,8 +63,18 @@ def context_of(handle: SparkContext | SparkSession) -> SparkContext:
 
 
 def stop(handle: SparkContext | SparkSession) -> None:
-    """With the SQL session that was made from a context since, if any."""
-    (SparkSession._instantiatedSession or handle).stop()
+    """Stop Spark silently, with the SQL session that was made from a context since, if any.
+
+    After an interrupt, tasks may still be running and py4j may have lost its connection. pyspark would then
+    print a stack trace from its accumulator thread, or warn that the JVM may have crashed.
+    """
+    context = active_context()
+    if context is not None and context._accumulatorServer is not None:
+        accumulator_server: Any = context._accumulatorServer
+        accumulator_server.handle_error = lambda request, address: None
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Unable to cleanly shutdown")
+        (SparkSession._instantiatedSession or handle).stop()
 
 
 def has_jvm() -> bool:

@@ -82,6 +82,34 @@ def test_sigterm_leaves_no_histories_in_the_temporary_folder(spark, topics, tmp_
     assert [path for path in temporary.rglob("*") if path.is_file()] == []
 
 
+STOPPING_WITH_LOST_CONNECTIONS = """
+import socket
+from py4j.protocol import Py4JNetworkError
+from pmivec_spark.spark import session
+
+with session.running(session.Launch("local[1]")) as engine:
+    context = engine.transport.context
+    java_context = context._jsc
+
+    class LosingConnections:
+        def stop(self):
+            with socket.create_connection(context._accumulatorServer.server_address) as connection:
+                connection.shutdown(socket.SHUT_WR)
+                connection.recv(1)  # This returns once the accumulator thread has dealt with its error.
+            java_context.stop()
+            raise Py4JNetworkError("Answer from Java side is empty")
+
+    context._jsc = LosingConnections()
+print(context._jsc)
+"""
+
+
+def test_connections_that_an_interrupt_broke_add_no_trace_when_spark_stops():
+    command = [sys.executable, "-c", STOPPING_WITH_LOST_CONNECTIONS]
+    said = subprocess.run(command, capture_output=True, text=True)
+    assert (said.returncode, said.stdout, said.stderr) == (0, "None\n", "")
+
+
 def test_a_tiny_job_runs_on_many_slots_and_encrypted_disks(tmp_path):
     flags = ("--master", "local[64]", "--conf", "spark.io.encryption.enabled=true", "--dim", 6, "--passes", 6)
     said = run_pmivec(
