@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 from .errors import Terminated
 
+# A signal that is sent again waits this long, so that it arrives after the finalizer that swallowed it.
 _RESEND_SECONDS = 0.1
 
 
@@ -21,6 +22,7 @@ def keeping_interrupts() -> Iterator[None]:
 
     An interrupt makes py4j close its connections, so pyspark's own clean-up can find the JVM unreachable.
     """
+    # The caller may already be handling an interrupt of its own, which must not be raised again here.
     outer_error = sys.exc_info()[1]
     try:
         yield
@@ -54,7 +56,7 @@ def stopping_on_sigterm() -> Iterator[None]:
     sys.unraisablehook = resend_if_swallowed
     signal.signal(signal.SIGTERM, _raise_terminated)
     try:
-        with keeping_interrupts():
+        with keeping_interrupts():  # Clean-up can also fail outside a Spark session.
             yield
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
