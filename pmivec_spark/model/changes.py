@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..kernels.arrays import pack_pair
 from ..storage import ledger
 from ..storage.history import not_a_lake
 from ..storage.locations import Location
@@ -67,7 +68,8 @@ def _well_counted(counts: PairCounts, rows: np.ndarray) -> np.ndarray:
         own = np.flatnonzero(weight >= least)
         a, b = rows[a[own]], rows[b[own]]
         both = (a >= 0) & (b >= 0)
-        keys = np.append(keys, (np.maximum(a, b).astype(np.int64) << 32 | np.minimum(a, b))[both])
+        batch_keys = pack_pair(np.maximum(a, b), np.minimum(a, b))
+        keys = np.append(keys, batch_keys[both])
         if len(weights := np.append(weights, weight[own][both])) > _MOST_PAIRS:
             least = int(np.median(weights)) + 1
             keys, weights = keys[weights >= least], weights[weights >= least]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.arrays import mixed
+from ..kernels.arrays import mixed, pack_pair
 from ..kernels.counting.pairs import Pairs, chance_of, counted_pmi
 
 WELL_COUNTED = 10
@@ -83,4 +83,4 @@ class PairCounts:
 
 
 def _keys(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return b.astype(np.int64) << 32 | a
+    return pack_pair(b, a)

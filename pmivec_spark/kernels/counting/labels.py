@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import route, strings
+from ..arrays import pack_pair, route, strings
 from .chunks import Chunk
 from .vocabulary import WordCounts, combine_words, ids_in, word_hashes
 
@@ -19,7 +19,7 @@ def counted(words: pa.Array, codes: np.ndarray, labels: pa.Array) -> Chunk:
     encoded = labels.dictionary_encode(null_encoding="encode")
     names = pc.replace_substring(strings(encoded.dictionary).fill_null(""), _JOINT, " ")
     names = pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(names), 0, MOST_CHARACTERS)
-    keys, counts = np.unique(codes.astype(np.int64) << 32 | encoded.indices.to_numpy(), return_counts=True)
+    keys, counts = np.unique(pack_pair(codes, encoded.indices.to_numpy()), return_counts=True)
     named = pc.not_equal(names, "").to_numpy(zero_copy_only=False)[keys & 0xFFFFFFFF]
     keys, joint = keys[named], pa.scalar(_JOINT, pa.large_string())
     both = pc.binary_join_element_wise(words.take(keys >> 32), names.take(keys & 0xFFFFFFFF), joint)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...storage import schemas
-from ..arrays import string_bytes, strings
+from ..arrays import pack_pair, string_bytes, strings
 from .chunks import Chunk, Counted
 from .pairs import Pairs
 from .totals import Sums
@@ -71,7 +71,7 @@ def sums_in(row: pa.RecordBatch) -> Sums | WordCounts:
     if row["pairs"].null_count:
         return own
     (a, b, *weights), faded = _unpacked(row), [np.array(row["faded"].flatten())]
-    return Sums(words, [occurrences, *faded][: len(weights)], b.astype(np.int64) << 32 | a, weights)
+    return Sums(words, [occurrences, *faded][: len(weights)], pack_pair(b, a), weights)
 
 
 def faded_counts(

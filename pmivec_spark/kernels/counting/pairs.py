@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import mixed, route, strides, sum_by
+from ..arrays import mixed, pack_pair, route, strides, sum_by
 
 # More would combine little better, and sort more slowly.
 BUFFERED_PAIRS = 12_000_000
@@ -63,7 +63,7 @@ class Detailed(NamedTuple):
 def folded(merged: Pairs, detail: str) -> Detailed:
     """From the result of `merge`, and in its order."""
     back = merged.a > merged.b
-    keys = np.maximum(merged.a, merged.b).astype(np.int64) << 32 | np.minimum(merged.a, merged.b)
+    keys = pack_pair(np.maximum(merged.a, merged.b), np.minimum(merged.a, merged.b))
     order = np.argsort(keys)
     keys, back, weight = keys.take(order), back.take(order), merged.weight.take(order)
     del order

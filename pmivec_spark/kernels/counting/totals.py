@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import in_groups, route, strings
+from ..arrays import in_groups, pack_pair, route, strings
 from .chunks import Chunk, Counted
 from .pairs import Pairs
 from .vocabulary import WordCounts, word_hashes
@@ -57,7 +57,7 @@ class Change:
         """But with the keys in any order."""
         a, b, weight = self.chunk.counts
         occurrences, weights = ([own * f for f in self.factors] for own in (self.chunk.occurrences, weight))
-        return Sums(self.chunk.words, occurrences, b.astype(np.int64) << 32 | a, weights)
+        return Sums(self.chunk.words, occurrences, pack_pair(b, a), weights)
 
 
 def sharded(chunk: Counted, grid: int) -> Iterator[tuple[int, Counted]]:
@@ -137,7 +137,7 @@ def added(base: Sums, parts: list[Sums], detail: str | None) -> Sums:
 
 def _keys(part: Sums, ids: np.ndarray, detail: str | None) -> np.ndarray:
     [(a, b, _)] = Counted(part.words, part.occurrences[0], part.pairs(), detail=detail).pairs(ids)
-    return b.astype(np.int64) << 32 | a
+    return pack_pair(b, a)
 
 
 def without_zeros(sums: Sums) -> tuple[Sums, float]:
@@ -155,4 +155,4 @@ def without_zeros(sums: Sums) -> tuple[Sums, float]:
     ids = np.cumsum(used) - 1
     occurrences = [own[used] for own in sums.occurrences]
     words = sums.words.filter(pa.array(used))
-    return Sums(words, occurrences, ids.take(b) << 32 | ids.take(a), sums.weights), residue
+    return Sums(words, occurrences, pack_pair(ids.take(b), ids.take(a)), sums.weights), residue

@@ -57,8 +57,8 @@ def in_order(events: Events) -> Events:
     ranks[pc.sort_indices(events.words).to_numpy()] = np.arange(len(ranks))
     order = ranks[events.codes]
     for key in keys:  # each key's rank joins those before it in one number, which sorts faster than many
-        order = _ranked(_ranked(key) << 32 | order)
-    return events.take(np.argsort(groups << 32 | order))
+        order = _ranked(pack_pair(_ranked(key), order))
+    return events.take(np.argsort(pack_pair(groups, order)))
 
 
 def _ranked(keys: np.ndarray) -> np.ndarray:

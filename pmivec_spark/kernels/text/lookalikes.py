@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import string_bytes
+from ..arrays import pack_pair, string_bytes
 
 # Sizes are in UTF-8 bytes, so that one Chinese character weighs as three Latin letters do.
 LONGEST_AFFIX = 6
@@ -71,7 +71,7 @@ class Links(NamedTuple):
     def distinct(self) -> np.ndarray:
         """The place of one link for each pair of words."""
         low, high = np.minimum(self.base, self.derived), np.maximum(self.base, self.derived)
-        return np.unique(high << 32 | low, return_index=True)[1]
+        return np.unique(pack_pair(high, low), return_index=True)[1]
 
 
 def _as_numbers(affixes: pa.Array) -> np.ndarray:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...storage.schemas import PHRASES
-from ..arrays import offsets_of, spans, strings
+from ..arrays import offsets_of, pack_pair, spans, strings
 from ..counting.chunks import Chunk, Sequences, occurrences
 from ..counting.pairs import Detailed
 from ..counting.vocabulary import ids_in
@@ -62,9 +62,8 @@ class Phrases:
         starts = np.bincount(states, minlength=len(words) + 1) > 0  # the last is for a word of no phrase
         for place in range(1, int(lengths.max(initial=0))):
             alive, states = alive[lengths[alive] > place], states[lengths[alive] > place]
-            steps, states = np.unique(
-                states.astype(np.int64) << 32 | codes[offsets[alive] + place], return_inverse=True
-            )
+            keys = pack_pair(states, codes[offsets[alive] + place])
+            steps, states = np.unique(keys, return_inverse=True)
             ended = np.full(len(steps), -1)
             ended[states[lengths[alive] == place + 1]] = alive[lengths[alive] == place + 1]
             levels.append((steps, ended))
@@ -81,9 +80,8 @@ class Phrases:
         for ahead, (steps, ended) in enumerate(levels, 1):
             nexts = places[alive] + ahead
             going = np.flatnonzero(~ends[nexts] & (tokens.take(nexts, mode="clip") >= 0))
-            states = ids_in(pa.array(states[going] << 32 | tokens[nexts[going]]), pa.array(steps)).astype(
-                np.int64
-            )
+            keys = pack_pair(states[going], tokens[nexts[going]])
+            states = ids_in(pa.array(keys), pa.array(steps)).astype(np.int64)
             alive, states = alive[going][states >= 0], states[states >= 0]
             whole = ended[states] >= 0
             lengths[alive[whole]], found[alive[whole]] = ahead + 1, ended[states[whole]]
