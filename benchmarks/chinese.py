@@ -5,7 +5,7 @@ from gensim.models import KeyedVectors
 from measure import HERE, PMIVEC, Results, arguments, measure, peer, scored, work_folder, write_tokens
 
 import pmivec_spark as pmivec
-from pmivec_spark.kernels.text.tokenizers import Tokenizer
+from pmivec_spark.text.tokenizers import Tokenizer
 
 QUESTION, ANSWER = ("飞机", "机场", "火车"), "火车站"
 # Things and their places. The list is model-written, and no person has checked it.

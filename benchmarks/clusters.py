@@ -23,7 +23,7 @@ from measure import (
 
 import pmivec_spark as pmivec
 from pmivec_spark.spark import jars
-from pmivec_spark.spark.settings import JVM_OPTIONS
+from pmivec_spark.spark.conf import JVM_OPTIONS
 from pmivec_spark.storage.locations import locate
 
 sys.path += [str(HERE.parent / "tests")]

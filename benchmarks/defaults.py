@@ -3,8 +3,8 @@
 from measure import PMIVEC, arguments, measure, peer, scored, work_folder, write_tokens
 
 import pmivec_spark as pmivec
-from pmivec_spark.model.pmi_checks import training_checks
-from pmivec_spark.model.queries import stored_in
+from pmivec_spark.api.model import stored_in
+from pmivec_spark.evaluate.pmi_checks import training_checks
 
 
 def main():

@@ -11,8 +11,8 @@ from measure import EXECUTORS, PMIVEC, Results, arguments, measure, smallest_cos
 from runs import Runs, print_table
 
 import pmivec_spark as pmivec
-from pmivec_spark.model.pmi_checks import training_checks
-from pmivec_spark.model.queries import stored_in
+from pmivec_spark.api.model import stored_in
+from pmivec_spark.evaluate.pmi_checks import training_checks
 
 OURS, CLUSTER = ("pmivec",), ("pmivec", "--master", EXECUTORS)
 NUMPY, WIDE = ("pmivec", "--kernel", "numpy"), ("pmivec", "--dim", "300")

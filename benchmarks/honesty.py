@@ -5,10 +5,10 @@ from gensim.models import KeyedVectors
 from measure import PMIVEC, Results, arguments, measure, peer, work_folder, write_tokens
 
 import pmivec_spark as pmivec
-from pmivec_spark.kernels.arrays import dots
-from pmivec_spark.model import pmi_checks
-from pmivec_spark.model.held_out import held_out_counts
-from pmivec_spark.model.queries import stored_in
+from pmivec_spark.api.model import stored_in
+from pmivec_spark.arrays import dots
+from pmivec_spark.evaluate import pmi_checks
+from pmivec_spark.evaluate.held_out import held_out_counts
 
 
 def prefix_pairs(words):

@@ -12,9 +12,9 @@ import pyarrow as pa
 from measure import EXECUTORS, PMIVEC, Results, arguments, measure, smallest_cosine, work_folder
 
 import pmivec_spark as pmivec
-from pmivec_spark.kernels.text.holding_out import single_item_trials
-from pmivec_spark.model.queries import stored_in
-from pmivec_spark.model.trials import score_trials
+from pmivec_spark.api.model import stored_in
+from pmivec_spark.evaluate.holdout_cases import score_cases
+from pmivec_spark.read.holding_out import single_item_cases
 
 # HR@10 and NDCG@10 to reach. Those for Last.fm, and for Beauty's vectors, are S³-Rec's.
 TARGETS = {"beauty": (0.088, 0.053), "lastfm": (0.0743, 0.0427)}
@@ -56,10 +56,8 @@ def invoices(file):
 
 
 def tried(folder, data):
-    trials = single_item_trials(
-        pa.array(row[:-1] for row in data.test), pa.array(row[-1] for row in data.test)
-    )
-    return score_trials(stored_in(pmivec.load(folder)), trials)
+    cases = single_item_cases(pa.array(row[:-1] for row in data.test), pa.array(row[-1] for row in data.test))
+    return score_cases(stored_in(pmivec.load(folder)), cases)
 
 
 def main():

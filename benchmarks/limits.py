@@ -14,13 +14,13 @@ import numpy as np
 from measure import EXECUTORS, PMIVEC, Results, arguments, measure, work_folder
 
 import pmivec_spark as pmivec
+from pmivec_spark.api.model import stored_in
 from pmivec_spark.config import Settings
-from pmivec_spark.kernels.counting.pairs import BUFFERED_PAIRS, Pairs, chance_of
-from pmivec_spark.kernels.fitting import blocks, factors
-from pmivec_spark.kernels.fitting.rounding import Rounded
-from pmivec_spark.kernels.fitting.solver import Step, half_sweep
-from pmivec_spark.kernels.fitting.sweeps import sweep_for
-from pmivec_spark.model.queries import stored_in
+from pmivec_spark.counting.pairs import BUFFERED_PAIRS, Pairs, sqrt_expected_of
+from pmivec_spark.fitting import blocks, factors
+from pmivec_spark.fitting.int16_factor import Int16Factor
+from pmivec_spark.fitting.solver import Step, half_sweep
+from pmivec_spark.fitting.sweeps import sweep_for
 
 GATHERED_AT_ONCE = 1024  # rows, which stay in cache
 
@@ -37,9 +37,9 @@ def fastest(work):
 def one_block(model, objective):
     table, unit = model.pmi_table().to_table(), model.record.counts.weight_unit
     pairs, ids = Pairs(*(table[name].to_numpy() for name in Pairs._fields)), np.arange(len(model))
-    layout = blocks.Layout.of(ids, 0 * ids, ids, chance_of(model.marginals / unit).astype(np.float32))
+    layout = blocks.Layout.of(ids, 0 * ids, ids, sqrt_expected_of(model.marginals / unit).astype(np.float32))
     parts = (part for _, part in blocks.entries(pairs, layout, unit))
-    return blocks.pack(0, parts, layout, objective), objective.presence(layout.chance)
+    return blocks.pack(0, parts, layout, objective), objective.unseen_weight(layout.sqrt_expected)
 
 
 def main():
@@ -68,8 +68,8 @@ def main():
     buffers = figures["tokens"] * model.settings["window"] / len(keys)
     against("pairs", "one sort of every pair", buffers * fastest(lambda: np.sort(keys)))
 
-    (block, presence), vectors = one_block(model, objective), Rounded.of(model.vectors)
-    fixed = factors.diagonalized(vectors, presence)
+    (block, unseen_weight), vectors = one_block(model, objective), Int16Factor.of(model.vectors)
+    fixed = factors.diagonalized(vectors, unseen_weight)
     runs = np.array_split(block.columns, len(block.columns) // GATHERED_AT_ONCE)
     gather = fastest(lambda: sum(len(vectors.codes.take(run, axis=0, mode="clip")) for run in runs))
     against("fit", "one gather a pass", figures["passes"] * gather)

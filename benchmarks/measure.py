@@ -20,10 +20,10 @@ import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pmivec_spark.inputs.lines import lines_of
-from pmivec_spark.kernels.arrays import dots
-from pmivec_spark.kernels.text.tokenizers import Tokenizer
-from pmivec_spark.model.queries import stored_in
+from pmivec_spark.api.model import stored_in
+from pmivec_spark.arrays import dots
+from pmivec_spark.read.formats.lines import lines_of
+from pmivec_spark.text.tokenizers import Tokenizer
 
 HERE = Path(__file__).parent
 EXECUTORS = "local-cluster[2,1,4096]"

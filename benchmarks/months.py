@@ -11,10 +11,10 @@ from lake import one_session
 from measure import Results, arguments, work_folder
 
 import pmivec_spark as pmivec
-from pmivec_spark.kernels.text.holding_out import single_item_trials
+from pmivec_spark.api.model import stored_in
+from pmivec_spark.evaluate.holdout_cases import score_cases
 from pmivec_spark.lake import GateError, Lake
-from pmivec_spark.model.queries import stored_in
-from pmivec_spark.model.trials import score_trials
+from pmivec_spark.read.holding_out import single_item_cases
 
 LOG = {"column": "StockCode", "group_by": "InvoiceNo", "baskets": True, "preset": "items"}
 LAKES = {"--keep 2": {"keep": 2}, "every month": {}, "--half-life 30d": {"half_life": "30d"}}
@@ -50,8 +50,8 @@ def hit_rate(path, month):
         for own in month.groupby("InvoiceNo").StockCode.unique()
         if len(own) > 1
     ]
-    trials = single_item_trials(pa.array(row[:-1] for row in baskets), pa.array(row[-1] for row in baskets))
-    return score_trials(stored_in(pmivec.load(path)), trials)["recommend"]["hr"]
+    cases = single_item_cases(pa.array(row[:-1] for row in baskets), pa.array(row[-1] for row in baskets))
+    return score_cases(stored_in(pmivec.load(path)), cases)["recommend"]["hr"]
 
 
 def main():

@@ -18,8 +18,8 @@ import numpy as np
 import psutil
 from measure import EXECUTORS
 
-from pmivec_spark.cluster import sizing
-from pmivec_spark.spark import session
+from pmivec_spark.fitting import block_sizes
+from pmivec_spark.spark import session, sizing
 
 MEASURED_CORES = 2
 PROBE_BYTES, PROBE_TASKS = 15_000_000, 200
@@ -77,7 +77,7 @@ class Projection:
         readers = sizing.tasks(sum(sizes), sizing.INPUT_BYTES, cores)
         readers = min(readers, len(sizes)) if max(sizes) <= sizing.SPREAD_FROM_BYTES else readers
         shards = sizing.tasks(figures["pairs"], sizing.SHARD_PAIRS, cores)
-        blocks = sizing.fit_blocks(figures["pairs"], figures["core_words"], None, cores)
+        blocks = block_sizes.fit_blocks(figures["pairs"], figures["core_words"], None, cores)
         by_step = {"tokens": [readers], "vocabulary": [readers], "pairs": [readers, shards], "pmi": [shards]}
         return min(cores, (by_step.get(step, [shards, blocks] if step == "blocks" else [blocks]) * 2)[stage])
 

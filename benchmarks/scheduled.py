@@ -9,7 +9,7 @@ import pandas as pd
 from measure import PMIVEC, Results, arguments, work_folder
 
 import pmivec_spark as pmivec
-from pmivec_spark.model.queries import stored_in
+from pmivec_spark.api.model import stored_in
 
 FLAGS = (
     *("--keep", "45", "--half-life", "30d", "--column", "StockCode", "--group-by", "InvoiceNo"),

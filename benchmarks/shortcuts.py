@@ -9,8 +9,8 @@ from measure import Results, arguments, measure
 # Each runs before the command, in its process.
 WITHOUT = {
     "nothing": "",
-    "the common folder": "import pmivec_spark.spark.transports as t; t.RddTransport.one_host = False",
-    "the JVM's options": "import pmivec_spark.spark.settings as s; s.JVM_OPTIONS = ''",
+    "the common folder": "import pmivec_spark.spark.rdd_transport as t; t.RddTransport.one_host = False",
+    "the JVM's options": "import pmivec_spark.spark.session as s; s.JVM_OPTIONS = ''",
     "the AVX-512 switch": "import os; os.environ['NPY_DISABLE_CPU_FEATURES'] = ''",
 }
 COMMAND = "{}\nimport sys, pmivec_spark.cli; sys.exit(pmivec_spark.cli.main())"

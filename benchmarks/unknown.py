@@ -8,7 +8,7 @@ from runs import Runs
 from scipy.stats import spearmanr
 
 import pmivec_spark as pmivec
-from pmivec_spark.kernels.arrays import dots
+from pmivec_spark.arrays import dots
 
 FASTTEXT = ("fasttext",)
 

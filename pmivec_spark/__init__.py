@@ -7,13 +7,12 @@ interface. Every other module is internal.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import InputError, PmivecError, UnknownWordError
-from .version import __version__
+from pmivec_spark.errors import InputError, PmivecError, UnknownWordError
+from pmivec_spark.version import __version__
 
 if TYPE_CHECKING:
-    from .api import count, fit, fold_in, train
-    from .model.loading import load
-    from .model.queries import Model
+    from pmivec_spark.api.functions import count, fit, fold_in, train
+    from pmivec_spark.api.model import Model, load
 
 __all__ = [
     "InputError",
@@ -33,5 +32,5 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that reading a model never pays for importing Spark.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = {"load": ".model.loading", "Model": ".model.queries"}.get(name, ".api")
+    home = ".api.model" if name in ("load", "Model") else ".api.functions"
     return getattr(import_module(home, __name__), name)

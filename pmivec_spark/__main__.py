@@ -1,3 +1,3 @@
-from .cli import main
+from pmivec_spark.cli import main
 
 raise SystemExit(main())

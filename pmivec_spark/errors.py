@@ -78,7 +78,7 @@ class Terminated(KeyboardInterrupt):
     exit_code = 143
 
 
-def may_pass(failure: BaseException | str) -> bool:
+def is_retryable(failure: BaseException | str) -> bool:
     """Whether the network, a store or the machine is at fault, so that the same run may yet succeed."""
     return (
         isinstance(failure, ConnectionError | TimeoutError | MemoryError)
@@ -96,14 +96,14 @@ def is_disk_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
-def unless_passing(cause: BaseException, what: object, lasting: InputError) -> PmivecError:
+def retryable_or(cause: BaseException, what: object, lasting: InputError) -> PmivecError:
     """The error for a failure to reach `what`. A scheduler retries on any but an `InputError`."""
     if isinstance(cause, MemoryError):  # Arrow's is also one of the errors that it raises for a bad file
         return PmivecError(f"Ran out of memory while reading {what}. Give the run more, and run it again.")
-    return passing(what, str(cause)) if may_pass(cause) else lasting
+    return retryable_error(what, str(cause)) if is_retryable(cause) else lasting
 
 
-def passing(what: object, cause: str) -> PmivecError:
+def retryable_error(what: object, cause: str) -> PmivecError:
     return PmivecError(f"Could not reach {what}: {cause[:300].rstrip('. ')}. That may pass, so run it again.")
 
 

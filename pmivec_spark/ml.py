@@ -21,20 +21,20 @@ from pyspark.ml.util import (
 )
 from pyspark.sql import DataFrame, SparkSession
 
-from . import config
-from .errors import InputError, did_you_mean
-from .model.loading import open_model
-from .model.queries import Model, stored_in
-from .model.saving import store_copy
-from .model.stored import StoredModel
-from .progress import Progress
-from .run.job import Job
-from .run.training import train_in_memory
-from .spark import compat
-from .spark.hadoop import locate_on
-from .spark.transports import ConnectTransport
-from .stages import applying
-from .storage.folders import claimed
+from pmivec_spark import config
+from pmivec_spark.api.model import Model, stored_in
+from pmivec_spark.errors import InputError, did_you_mean
+from pmivec_spark.job import Job
+from pmivec_spark.loading import open_model
+from pmivec_spark.model import vectors_stage
+from pmivec_spark.model.saving import store_copy
+from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.progress import Progress
+from pmivec_spark.run.training_jobs import train_in_memory
+from pmivec_spark.spark import compat
+from pmivec_spark.spark.connect_transport import ConnectTransport
+from pmivec_spark.spark.hadoop import locate_on
+from pmivec_spark.storage.folders import claimed
 
 __all__ = ["Word2Vec", "Word2VecModel"]
 
@@ -144,7 +144,7 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
     def getVectors(self) -> DataFrame:
         """Columns `word` and `vector`."""
         spark = SparkSession.active()
-        frame = applying.vector_table(spark, self._shared(spark), len(self.model))
+        frame = vectors_stage.vector_table(spark, self._shared(spark), len(self.model))
         return frame.select("word", array_to_vector(frame["vector"]).alias("vector"))
 
     def findSynonymsArray(self, word: str | Vector, num: int) -> list[tuple[str, float]]:
@@ -165,7 +165,7 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
         """As Spark's does: the sum of the known words' vectors, over the number of all the words."""
         if self.getOutputCol() in dataset.columns:
             raise InputError(f"The column {self.getOutputCol()!r} already exists. Set another outputCol.")
-        vectors = applying.text_vectors(
+        vectors = vectors_stage.text_vectors(
             dataset, self.getInputCol(), "the DataFrame", self._shared(dataset.sparkSession), mean=True
         )
         size = {"ml_attr": {"num_attrs": self.model.dim}}  # which later stages cannot look up in a stream

@@ -12,36 +12,39 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .cluster.budget import check_fits
-from .config import FILES, WEIGHT_RESOLUTION, Settings
-from .errors import InputError
-from .inputs.dictionary import listed_phrases
-from .kernels.counting.chunks import Chunk
-from .kernels.counting.partners import Partners
-from .kernels.text.phrases import Phrases
-from .kernels.text.tokenizers import Tokenizer
-from .model import saving
-from .model.loading import open_record
-from .model.stored import StoredModel
-from .model.trials import nothing_to_hide
-from .progress import Progress
-from .spark.flows import Engine, Flow
-from .stages import fit as fitting
-from .stages import fold_in as folding
-from .stages import items, phrases
-from .stages.corpus import Corpus, chunks_of
-from .stages.pairs import Counts, count_pairs
-from .stages.pmi import read_tables, tables_sound, write_tables
-from .stages.vocabulary import count_words
-from .storage import checksums, records
-from .storage.folders import Folder, ModelFolder
-from .storage.locations import Location
-from .storage.records import CountsRecord, ModelRecord
+from pmivec_spark.config import FILES, WEIGHT_RESOLUTION, Settings
+from pmivec_spark.counting import labels_stage
+from pmivec_spark.counting.chunks import Chunk
+from pmivec_spark.counting.pairs_stage import Counts, count_pairs
+from pmivec_spark.counting.pmi_stage import read_tables, tables_sound, write_tables
+from pmivec_spark.counting.vocabulary_stage import count_words
+from pmivec_spark.errors import InputError
+from pmivec_spark.evaluate.holdout_cases import nothing_to_hide
+from pmivec_spark.fitting import fit_stage, fold_in_stage
+from pmivec_spark.memory import check_fits
+from pmivec_spark.model import saving
+from pmivec_spark.model.model_files import open_record
+from pmivec_spark.model.partner_lists import Partners
+from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.progress import Progress
+from pmivec_spark.read.corpus_stage import Corpus, chunks_of
+from pmivec_spark.read.holding_out import first_cases
+from pmivec_spark.read.tallies import check_tally
+from pmivec_spark.read.user_lists import listed_phrases
+from pmivec_spark.recommend import partners_stage
+from pmivec_spark.spark.flows import Engine, Flow
+from pmivec_spark.storage import checksums, records
+from pmivec_spark.storage.folders import Folder, ModelFolder
+from pmivec_spark.storage.locations import Location
+from pmivec_spark.storage.records import CountsRecord, ModelRecord
+from pmivec_spark.text import phrases_stage
+from pmivec_spark.text.phrases import Phrases
+from pmivec_spark.text.tokenizers import Tokenizer
 
 COUNT_STAGES = ("tokens", "phrases", "vocabulary", "pairs", "pmi")
 FIT_STAGES = ("blocks", "fit", "spelling", "fold-in", "partners")
 _NONE_HELD_OUT = "The rows held out have no pair of the vocabulary. Raise --hold-out, or give more rows."
-_NO_TRIALS = (
+_NO_CASES = (
     "Nothing was held out that follows another item of its group. Hold out more, or from an earlier date."
 )
 _BOOKKEEPING = (
@@ -87,16 +90,27 @@ class Source:
                 run.progress.warn(warning)
             with run.progress.stage("tokens"):
                 read = chunks_of(run.engine, corpus, run.settings, tokenizer).keep()
-            if not (known or run.settings.has_phrases):
+            if not (known or run.settings.counts.has_phrases):
                 return read
             with run.progress.stage("phrases"):
-                source.phrases = known or phrases.find(read, run.settings, tokenizer, run.progress)
-                return phrases.applied(read, source.phrases)
+                source.phrases = known or _find_phrases(run, read, tokenizer)
+                return phrases_stage.applied(read, source.phrases)
 
         tally = Counter(
             hidden_files=len(corpus.files.hidden), uncommitted_files=len(corpus.files.uncommitted)
         )
         return (source := cls(chunks, tokenizer, tally, corpus.identity, corpus.files.check_unchanged))
+
+
+class _NoWarnings(Progress):
+    def warn(self, line: str) -> None:
+        """The vocabulary stage reads the same tally later, and gives its warnings then."""
+
+
+def _find_phrases(run: Run, chunks: Flow[Chunk], tokenizer: Tokenizer) -> Phrases:
+    refuse_bad_input = partial(check_tally, settings=run.settings, progress=_NoWarnings(quiet=True))
+    listed = listed_phrases(run.settings)
+    return phrases_stage.find(chunks, run.settings, tokenizer, listed, run.progress, refuse_bad_input)
 
 
 class Counted(NamedTuple):
@@ -111,14 +125,16 @@ class Trained(NamedTuple):
     open: Callable[[], StoredModel]
 
 
-def train(run: Run, source: Source, folder: Folder | None, earlier: fitting.Earlier | None = None) -> Trained:
+def train(
+    run: Run, source: Source, folder: Folder | None, earlier: fit_stage.WarmStart | None = None
+) -> Trained:
     """Without a folder nothing is stored. The model ends in the coordinates of `earlier`."""
     return fit(run, count(run, source, folder, then_fit=True), folder, earlier)
 
 
 def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = False) -> Counted:
     settings, tokenizer = run.settings.of_stage("input", "counts", "split", "vocabulary"), source.tokenizer
-    if run.settings.holds_out and folder is None:
+    if run.settings.split.holds_out and folder is None:
         raise InputError("--hold-out is for `train` and `count`, which store the rows' counts. Leave it out.")
     key = source.identity and records.key_of(
         source.identity, settings | dict.fromkeys(FILES), tokenizer.to_json(), listed_phrases(run.settings)
@@ -132,13 +148,14 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
 
     chunks = source.chunks()
     with run.progress.stage("vocabulary"):
-        vocabulary, tally = count_words(chunks, run.settings, run.progress, source.tally)
+        check = partial(check_tally, settings=run.settings, progress=run.progress)
+        vocabulary, tally = count_words(chunks, run.settings, source.tally, check)
     if then_fit:  # before the longest stages
         check_fits(run.engine.transport.resources(), len(vocabulary.words), run.settings)
     with run.progress.stage("pairs"):
         counts = count_pairs(chunks, vocabulary, tally, run.settings, totals_unit=source.totals_unit)
-        if run.settings.label or tally["labelled_batches"]:
-            counts.vocabulary = items.labelled(counts.vocabulary, chunks)
+        if run.settings.input.label or tally["labelled_batches"]:
+            counts.vocabulary = labels_stage.labelled(counts.vocabulary, chunks)
         counts.vocabulary = source.add_columns(counts.vocabulary)
     counts.pairs.held.callback(chunks.release)
     if source.phrases:
@@ -146,7 +163,7 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
         tally["phrases"] = len(counts.vocabulary) - counts.vocabulary["parts"].null_count
     tokenizer = tokenizer if tally["text_rows"] else Tokenizer("none")
     figures = shown_figures({**tally, "pairs": counts.pair_count})
-    figures |= {"items": figures["words"]} if run.settings.items else {}
+    figures |= {"items": figures["words"]} if run.settings.kind.has_items else {}
     record = CountsRecord(
         key, "", settings, tokenizer.to_json(), counts.unit, 0, figures, run.seconds(COUNT_STAGES)
     )
@@ -156,17 +173,21 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
     tables = folder.home / records.new_folder("tables")
     with run.progress.stage("pmi"):
         size = write_tables(counts, tables)
-        if run.settings.items and run.settings.holds_out:
-            records.write_table(tables / records.TRIALS_FILE, trials := items.trials_of(chunks))
-            if not len(trials):
-                if not run.settings.hold_out_last:
-                    raise InputError(_NO_TRIALS)
-                run.progress.warn(nothing_to_hide(run.settings.baskets))
-            figures["trials"] = len(trials)
-        if run.settings.hold_out or run.settings.hold_out_after:
+        if run.settings.kind.has_items and run.settings.split.holds_out:
+            records.write_table(tables / records.HOLDOUT_CASES_FILE, cases := _holdout_cases_of(chunks))
+            if not len(cases):
+                if not run.settings.split.hold_out_last:
+                    raise InputError(_NO_CASES)
+                run.progress.warn(nothing_to_hide(run.settings.kind.is_unordered))
+            figures["trials"] = len(cases)
+        if run.settings.split.hold_out or run.settings.split.hold_out_after:
             aside = chunks.flat_map(lambda chunk: [chunk.held_out] if chunk.held_out else [])
             held = count_pairs(
-                aside, vocabulary, tally, run.settings, None if run.settings.items else _NONE_HELD_OUT
+                aside,
+                vocabulary,
+                tally,
+                run.settings,
+                None if run.settings.kind.has_items else _NONE_HELD_OUT,
             )
             if held.pair_count:
                 write_tables(held, tables / records.HELD_OUT_FOLDER)
@@ -185,6 +206,10 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
     return Counted(record, tables)
 
 
+def _holdout_cases_of(chunks: Flow[Chunk]) -> pa.Table:
+    return chunks.flat_map(lambda chunk: [] if chunk.cases is None else [chunk.cases]).total(first_cases)
+
+
 def shown_figures(tally: Mapping[str, int]) -> dict[str, Any]:
     shown = {name: number for name, number in sorted(tally.items()) if name not in _BOOKKEEPING}
     baskets = tally.get("basket_thousandths")
@@ -195,7 +220,9 @@ def shown_figures(tally: Mapping[str, int]) -> dict[str, Any]:
     return shown | {"baskets": baskets / WEIGHT_RESOLUTION if rest else int(whole)}
 
 
-def fit(run: Run, counted: Counted, folder: Folder | None, earlier: fitting.Earlier | None = None) -> Trained:
+def fit(
+    run: Run, counted: Counted, folder: Folder | None, earlier: fit_stage.WarmStart | None = None
+) -> Trained:
     (counts_record, counts), settings, key = counted, run.settings.of_stage("fit"), ""
     if isinstance(tables := counts, Location):
         key = records.key_of(tables.name, settings)
@@ -209,7 +236,7 @@ def fit(run: Run, counted: Counted, folder: Folder | None, earlier: fitting.Earl
     vocabulary = counts.vocabulary
     check_fits(run.engine.transport.resources(), len(vocabulary), run.settings)
     checkpoint = (folder.checkpoint, key) if folder and folder.checkpoint else None
-    fitted = fitting.fit_vectors(counts, run.settings, run.progress, checkpoint, earlier)
+    fitted = fit_stage.fit_vectors(counts, run.settings, run.progress, checkpoint, earlier)
     signs, figures = fitted.signs.astype(int).tolist(), fitted.figures | {"words": len(vocabulary)}
     record = ModelRecord(
         key, "", counts_record, settings, signs, fitted.losses, figures, run.seconds(FIT_STAGES)
@@ -217,7 +244,9 @@ def fit(run: Run, counted: Counted, folder: Folder | None, earlier: fitting.Earl
     if folder is None:
         records.check_finite(vectors := np.vstack(list(fitted.parts())))
         partners = (
-            Partners.joined(items.partners_of(counts, run.settings.partitions)) if counts.detailed else None
+            Partners.joined(partners_stage.partners_of(counts, run.settings.run.partitions))
+            if counts.detailed
+            else None
         )
         figures |= {"partners": len(partners.entries)} if partners else {}
         return Trained(record, partial(StoredModel, vocabulary, vectors, record, partners=partners))
@@ -229,7 +258,7 @@ def fit(run: Run, counted: Counted, folder: Folder | None, earlier: fitting.Earl
             fitted.tail.release()
     if counts.detailed:
         with run.progress.stage("partners"):
-            blocks = items.partners_of(counts, run.settings.partitions)
+            blocks = partners_stage.partners_of(counts, run.settings.run.partitions)
             figures["partners"] = saving.write_partners(files, blocks, len(vocabulary))
     figures["zero_vectors"] = zeros
     record = replace(
@@ -250,11 +279,13 @@ def fold_in(run: Run, model: StoredModel, source: Source, folder: ModelFolder) -
     record, counts = count(run, source, None, then_fit=True)
     assert isinstance(counts, Counts)
     row_of = model.rows_of(counts.vocabulary)
-    known, new = np.flatnonzero(row_of >= 0)[: run.settings.core_words], np.flatnonzero(row_of < 0)
+    known, new = np.flatnonzero(row_of >= 0)[: run.settings.fit.core_words], np.flatnonzero(row_of < 0)
     if not len(new):
         raise InputError("The input has no new word that reaches --min-count. Lower it, or give other text.")
     with run.progress.stage("fold-in"):
-        added = folding.fold_in(counts, known, model.vectors[row_of[known]], model.signs, new, run.settings)
+        added = fold_in_stage.fold_in(
+            counts, known, model.vectors[row_of[known]], model.signs, new, run.settings
+        )
     source.check_unchanged()
     saving.store_copy(model, folder, counts.vocabulary.take(new), added.stream())
     return record.figures | {"new_words": len(new)}

@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from .errors import escaped
+from pmivec_spark.errors import escaped
 
 DROPPED = {
     "empty_rows": "null or empty rows",

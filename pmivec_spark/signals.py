@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .errors import Terminated
+from pmivec_spark.errors import Terminated
 
 # A signal that is sent again waits this long, so that it arrives after the finalizer that swallowed it.
 _RESEND_SECONDS = 0.1

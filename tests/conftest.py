@@ -1,16 +1,25 @@
 import json
 import os
 from dataclasses import dataclass
+from unittest import mock
 
+import in_process
 import pytest
 from helpers import iceberg, topic_rows, write_rows
 from hypothesis import settings
 
 import pmivec_spark as pmivec
 from pmivec_spark.cli import main
+from pmivec_spark.spark import session
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--on-spark", action="store_true", help="run every command on Spark, and none in process"
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -18,16 +27,32 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"spark", "cluster", "yarn"} & set(item.fixturenames):
             item.add_marker("spark")
-        if "cluster" in item.fixturenames:
+        if getattr(item, "callspec", None) and item.callspec.params.get("route") == "cluster":
+            item.add_marker("spark")
+        if item.get_closest_marker("spark") and not item.get_closest_marker("end_to_end"):
             item.add_marker("slow")
+    # Once the session has started it stays active, so the tests that must not see one go first.
+    items.sort(key=lambda item: item.get_closest_marker("spark") is not None)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A test that does not ask for Spark runs its commands, and its fixtures' too, in this process."""
+    if item.get_closest_marker("spark") or item.config.getoption("--on-spark"):
+        return (yield)
+    with mock.patch.object(session, "running", in_process.running):
+        return (yield)
 
 
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
-    """The suite's one session, with Hive, Delta and any Iceberg. Commands that run in this process use it."""
+def spark(request, tmp_path_factory):
+    """The suite's one session, which commands in this process use too.
+
+    It has Hive, Delta and any Iceberg only when slow tests were selected, so a plain `pytest` fetches no jar.
+    """
     from pyspark.sql import SparkSession
 
-    from pmivec_spark.spark import jars, session
+    from pmivec_spark.spark import jars
 
     folder = tmp_path_factory.mktemp("catalog")
     conf = {
@@ -37,14 +62,15 @@ def spark(tmp_path_factory):
         "spark.sql.warehouse.dir": str(folder / "warehouse"),
         "spark.driver.extraJavaOptions": f"-Dderby.system.home={folder}",
     }
-    if iceberg():
+    with_jars = any(item.get_closest_marker("slow") for item in request.session.items)
+    if with_jars and iceberg():
         conf |= {
             "spark.driver.extraClassPath": os.pathsep.join(jars.fetched([iceberg()], {})),
             "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
             "spark.sql.catalog.ice.type": "hadoop",
             "spark.sql.catalog.ice.warehouse": str(folder / "ice"),
         }
-    session.start(session.Launch("local[2]", conf, delta=True, catalog=True))
+    session.start(session.Launch("local[2]", conf, delta=with_jars, catalog=with_jars))
     yield (started := SparkSession.builder.getOrCreate())
     started.stop()
 
@@ -52,11 +78,12 @@ def spark(tmp_path_factory):
 @pytest.fixture
 def route(request, monkeypatch):
     """With "cluster", the session moves arrays as between hosts, and takes paths for remote ones."""
-    from pmivec_spark.spark.transports import RddTransport
+    from pmivec_spark.spark.rdd_transport import RddTransport
 
     if request.param == "cluster":
+        request.getfixturevalue("spark")
         monkeypatch.setattr(RddTransport, "one_host", False)
-        for module in ("stages.corpus", "stages.pmi", "lake.rows"):
+        for module in ("read.corpus_stage", "counting.pmi_stage", "lake.store.row_files"):
             monkeypatch.setattr(f"pmivec_spark.{module}.LocalLocation", type(None))
 
 
@@ -114,6 +141,6 @@ def wikipedia(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def wikipedia_model(spark, wikipedia, tmp_path_factory):
+def wikipedia_model(wikipedia, tmp_path_factory):
     pmivec.train(wikipedia, out := tmp_path_factory.mktemp("wikipedia") / "model", dim=48, passes=10)
     return out

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from pmivec_spark.api.model import Model, stored_in
+from pmivec_spark.arrays import dots
 from pmivec_spark.config import Settings
-from pmivec_spark.kernels.arrays import dots
-from pmivec_spark.model.queries import Model, stored_in
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.storage import schemas
 from pmivec_spark.storage.records import CountsRecord, ModelRecord
@@ -61,7 +61,7 @@ def made_model(words, vectors, signs=None, tokenizer="unicode"):
     """A model of given vectors, with no training."""
     vectors, counts = np.asarray(vectors, np.float32), np.arange(len(words), 0, -1) * 10
     settings, stored_tokenizer = (
-        Settings(dim=vectors.shape[1]),
+        Settings.of(dim=vectors.shape[1]),
         {"name": tokenizer, "simplify": tokenizer == "chinese", "user_words": []},
     )
     figures = {"words": len(words), "rows": 1}
@@ -76,7 +76,7 @@ def made_model(words, vectors, signs=None, tokenizer="unicode"):
         {"tokens": 1.0},
     )
     record = ModelRecord(
-        "", "", counted, settings.of_stage("fit"), signs or [1] * settings.dim, [2.0, 1.0], figures, {}
+        "", "", counted, settings.of_stage("fit"), signs or [1] * settings.fit.dim, [2.0, 1.0], figures, {}
     )
     vocabulary = pa.table([np.arange(len(words)), words, counts, counts], schema=schemas.VOCABULARY)
     return Model(StoredModel(vocabulary, vectors, record))

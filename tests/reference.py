@@ -60,8 +60,8 @@ def loss(c, u, v, objective):
 
 def half_sweep(c, v, objective, tie=0.0):
     """Each row's exact least-squares solution against v."""
-    solved, presence = [], (c.sum(axis=1) / np.sqrt(c.sum())) ** (0.9 * objective.weight_power)
-    spectrum, basis = np.linalg.eigh((v.T * presence) @ v / presence.sum())
+    solved, unseen_weight = [], (c.sum(axis=1) / np.sqrt(c.sum())) ** (0.9 * objective.weight_power)
+    spectrum, basis = np.linalg.eigh((v.T * unseen_weight) @ v / unseen_weight.sum())
     excess = basis * np.clip(spectrum - np.median(spectrum), 0, 3 * np.median(spectrum)) @ basis.T
     for w, t, own in zip(*weights_and_targets(c, objective), v, strict=True):
         prior = 0 if objective.seen_only else min(2200, 30 * w.sum())

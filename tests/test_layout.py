@@ -1,70 +1,116 @@
 """The order of imports, and who may know what."""
 
 import ast
+import re
 import subprocess
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 
 import pytest
 from helpers import ROOT
 
 PACKAGE = ROOT / "pmivec_spark"
-# Each imports only from itself and from those after it.
+# Each imports only from itself and from those after it. The empty name is the package's own __init__.
 LAYERS = [
-    "__main__", "cli", "", "api", "ml", "lake", "run", "pipeline", "stages", "spark", "cluster", "model",
-    "inputs", "kernels", "storage", "progress", "config", "signals", "errors", "version",
+    "__main__", "cli", "", "ml", "api", "run", "loading", "lake", "job", "pipeline", "memory", "evaluate",
+    "recommend", "model", "fitting", "read", "text", "counting", "spark", "storage", "arrays", "progress",
+    "config", "signals", "errors", "version",
 ]  # fmt: skip
-WITHOUT_SPARK = ("cli", *LAYERS[LAYERS.index("cluster") :])
-FILES = {
-    ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix("__init__").rstrip("."): path
-    for path in PACKAGE.rglob("*.py")
-}
+SUBJECTS = ("evaluate", "recommend", "model", "fitting", "read", "text", "counting")
+
+
+def module_name(path):
+    parts = path.relative_to(PACKAGE).with_suffix("").parts
+    return ".".join(part for part in parts if part != "__init__")
+
+
+FILES = {module_name(path): path for path in PACKAGE.rglob("*.py")}
 TREES = {name: ast.parse(path.read_text(encoding="utf-8")) for name, path in FILES.items()}
 
 
 def imports_of(module):
     """Our own modules, wherever in the file they are imported."""
-    folder = FILES[module].relative_to(PACKAGE).parts[:-1]
     for node in ast.walk(TREES[module]):
-        if isinstance(node, ast.ImportFrom) and node.level:
-            source = [*folder[: len(folder) + 1 - node.level], *filter(None, [node.module])]
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("pmivec_spark"):
+            source = node.module.removeprefix("pmivec_spark").lstrip(".")
             for alias in node.names:
-                yield inner if (inner := ".".join([*source, alias.name])) in FILES else ".".join(source)
+                submodule = f"{source}.{alias.name}".lstrip(".")
+                yield submodule if submodule in FILES else source
 
 
-def layer(module):
-    return LAYERS.index(module.partition(".")[0])
+def package_of(module):
+    return module.partition(".")[0]
+
+
+def runs_on_spark(module):
+    """In a subject's folder, only the stages and the SQL readers do."""
+    return module.endswith("_stage") or module.startswith("read.sql.")
 
 
 def test_imports_go_down_the_layers_and_never_in_a_circle():
     graph = {module: set(imports_of(module)) for module in FILES}
-    assert "stages.fit" in graph["pipeline"]
-    assert [(one, other) for one in graph for other in graph[one] if layer(other) < layer(one)] == []
+    assert "fitting.fit_stage" in graph["pipeline"]
+    upward = [
+        (module, imported)
+        for module in graph
+        for imported in graph[module]
+        if LAYERS.index(package_of(imported)) < LAYERS.index(package_of(module))
+    ]
+    assert upward == []
     TopologicalSorter(graph).prepare()
 
 
-def test_the_lower_layers_and_the_command_line_load_without_spark():
-    names = [f"pmivec_spark.{name}" for name in FILES if name.partition(".")[0] in WITHOUT_SPARK]
-    code = f"import sys, {', '.join(names)}; sys.exit('pyspark' in sys.modules)"
-    assert len(names) > 40 and subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_no_two_modules_have_one_name():
+    names = Counter(path.name for path in FILES.values() if path.name != "__init__.py")
+    assert [name for name, times in names.items() if times > 1] == []
+
+
+def test_the_numerics_a_model_and_the_command_line_load_without_spark():
+    packages = (*SUBJECTS, "cli", "loading", "storage", "config")
+    modules = [module for module in FILES if package_of(module) in packages and not runs_on_spark(module)]
+    assert len(modules) > 80
+    names = ", ".join(f"pmivec_spark.{module}" for module in [*modules, "api.model"])
+    code = f"import sys, {names}; sys.exit('pyspark' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_no_module_but_compat_reaches_for_another_s_private_names():
-    # For subclasses of argparse's and Spark ML's classes, and for named tuples.
+    # These are for subclasses of argparse's and Spark ML's classes, and for named tuples.
     allowed = {"_replace", "_asdict", "_fields", "_dummy", "_resetUid", "_option_string_actions"}
     found = []
     for module, tree in TREES.items():
         nodes = list(ast.walk(tree))
-        own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-        used = [node for node in nodes if isinstance(node, ast.Attribute) and node.attr[0] == "_"]
-        own |= {node.attr for node in used if ast.unparse(node.value) == "self"}
-        found += [
-            (module, node.attr) for node in used if node.attr not in own | allowed and node.attr[1] != "_"
-        ]
+        private = [node for node in nodes if isinstance(node, ast.Attribute) and re.match("_[^_]", node.attr)]
+        defined_here = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+        defined_here |= {node.attr for node in private if ast.unparse(node.value) == "self"}
+        found += [(module, node.attr) for node in private if node.attr not in defined_here | allowed]
     assert {module for module, _ in found} == {"spark.compat"}, found
 
 
-@pytest.mark.parametrize("word", ["local", "connect", "master", "transport", "sparkContext"])
-def test_no_stage_asks_where_it_runs(word):
-    stages = [tree for module, tree in TREES.items() if module.startswith("stages.")]
-    assert stages and word not in {getattr(node, "attr", "") for tree in stages for node in ast.walk(tree)}
+@pytest.mark.parametrize("name", ["local", "connect", "master", "transport", "sparkContext", "LocalLocation"])
+def test_no_stage_asks_where_it_runs(name):
+    stages = [module for module in FILES if module.endswith("_stage")]
+    assert len(stages) > 10
+    asking = [
+        module
+        for module in stages
+        for node in ast.walk(TREES[module])
+        if getattr(node, "attr", None) == name or (name[0].isupper() and getattr(node, "id", None) == name)
+    ]
+    assert asking == []
+
+
+@pytest.mark.parametrize(
+    ("words", "packages"),
+    [
+        (r"group_by|group_columns|is_event_log", {"read", "recommend"}),
+        (r"half_life|\bfad(e|ing)|_faded", {"lake"}),
+    ],
+    ids=["event logs", "fading"],
+)
+def test_a_feature_is_known_to_few_packages(words, packages):
+    knowing = {
+        package_of(module) for module, path in FILES.items() if re.search(words, path.read_text("utf-8"))
+    }
+    assert knowing - {"config", "cli"} <= packages

@@ -51,7 +51,7 @@ def test_a_row_gets_the_mean_of_its_words(spark, model):
     ].similarity
 
 
-def test_a_model_reports_its_parameters(model):
+def test_a_model_reports_its_parameters(spark, model):
     assert (model.getVectorSize(), model.getMinCount(), model.getWindowSize(), model.getSeed()) == (
         6,
         0,

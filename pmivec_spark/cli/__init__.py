@@ -8,12 +8,20 @@ import os
 import sys
 from collections.abc import Sequence
 
-from ..errors import PmivecError, Terminated, escaped, may_pass
-from ..signals import stopping_on_sigterm
-from ..storage.site import find_spark
-from ..version import __version__
-from . import clusters, evaluation, items, lakes, queries, tables, training
-from .arguments import Parser
+from pmivec_spark.cli import (
+    cluster_commands,
+    evaluation_commands,
+    item_commands,
+    lake_commands,
+    query_commands,
+    table_commands,
+    training_commands,
+)
+from pmivec_spark.cli.arguments import Parser
+from pmivec_spark.errors import PmivecError, Terminated, escaped, is_retryable
+from pmivec_spark.signals import stopping_on_sigterm
+from pmivec_spark.storage.site import find_spark
+from pmivec_spark.version import __version__
 
 _SPARKS = ("pyspark", "py4j", "pandas")  # what the install without Spark leaves out
 
@@ -26,7 +34,15 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"pmivec {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (training, queries, items, evaluation, tables, lakes, clusters):
+    for module in (
+        training_commands,
+        query_commands,
+        item_commands,
+        evaluation_commands,
+        table_commands,
+        lake_commands,
+        cluster_commands,
+    ):
         module.register(commands)
     return parser
 
@@ -59,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(error, ModuleNotFoundError) and (name := str(error.name).split(".")[0]) in _SPARKS:
             cure = "Set SPARK_HOME and install pandas, or run `pip install .` in the checkout."
             return _fail(f"This command needs Spark, and this Python lacks {name}. {cure}", 2)
-        if isinstance(error, OSError) or may_pass(error):
+        if isinstance(error, OSError) or is_retryable(error):
             return _fail(f"{error}. Nothing stored was lost; put that right and run again.", 1)
         return _fail(f"Unexpected {type(error).__name__}: {error}. Run with --verbose and report it.", 1)
     finally:

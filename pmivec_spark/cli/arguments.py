@@ -7,11 +7,11 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from .. import config
-from ..errors import InputError, did_you_mean
+from pmivec_spark import config
+from pmivec_spark.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
-    from ..run.job import Job
+    from pmivec_spark.job import Job
 
 Options = argparse.Namespace
 _SHOWN = {"where": "SQL", "gap": "TIME", "hold_out_after": "DATE", **dict.fromkeys(config.FILES, "FILE")}
@@ -52,7 +52,7 @@ def command(commands: Any, name: str, run: Callable[[Options], Any], summary: st
     return parser
 
 
-def add_settings(parser: Parser, *stages: str) -> None:
+def add_settings(parser: Parser, *stages: config.Stage) -> None:
     parser.add_argument("--config", metavar="FILE", help="a TOML file of settings; flags override it")
     parser.add_argument("--quiet", action="store_true", help="show only warnings and errors")
     parser.add_argument("--conf", action="append", default=[], metavar="KEY=VALUE", help="a Spark setting")
@@ -109,8 +109,8 @@ def job_of(options: Options) -> "Job":
     chosen, conf = chosen_of(options), conf_of(options)
     import logging
 
-    from ..progress import Progress
-    from ..run.job import Job
+    from pmivec_spark.job import Job
+    from pmivec_spark.progress import Progress
 
     if not options.verbose:  # pyspark and py4j log the traces of errors that we report in one line
         logging.disable(logging.CRITICAL)

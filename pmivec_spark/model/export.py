@@ -17,10 +17,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ..errors import InputError
-from ..storage import schemas
-from ..storage.locations import LocalLocation, Location, locate
-from .stored import StoredModel
+from pmivec_spark.errors import InputError
+from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.storage import schemas
+from pmivec_spark.storage.locations import LocalLocation, Location, locate
 
 _PACKERS: dict[str, Any] = {
     ".gz": partial(gzip.open, compresslevel=4),

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.arrays import mixed, pack_pair
-from ..kernels.counting.pairs import Pairs, chance_of, counted_pmi
+from pmivec_spark.arrays import mixed, pack_pair
+from pmivec_spark.counting.pairs import Pairs, counted_pmi, sqrt_expected_of
 
 WELL_COUNTED = 10
 CHECKED_PAIRS = 1_000_000
@@ -34,7 +34,7 @@ class PairCounts:
 
     @cached_property
     def chance(self) -> np.ndarray:
-        return chance_of(self.marginals)
+        return sqrt_expected_of(self.marginals)
 
     def expected(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return self.chance[a] * self.chance[b] / self.unit

@@ -7,12 +7,12 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from ..kernels.arrays import offsets_of
-from ..kernels.counting.partners import Partners
-from ..storage import checksums, records, schemas
-from ..storage.folders import ModelFolder
-from ..storage.locations import Location
-from .stored import StoredModel
+from pmivec_spark.arrays import offsets_of
+from pmivec_spark.model.partner_lists import Partners
+from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.storage import checksums, records, schemas
+from pmivec_spark.storage.folders import ModelFolder
+from pmivec_spark.storage.locations import Location
 
 
 def write_files(files: Location, vocabulary: pa.Table, dim: int, parts: Iterable[np.ndarray]) -> int:

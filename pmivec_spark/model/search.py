@@ -1,10 +1,12 @@
 """The best rows of a matrix for many queries, by matrix products in bounded memory."""
 
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 
 import numpy as np
 
-from ..kernels.arrays import dots
+from pmivec_spark.arrays import dots
+from pmivec_spark.errors import InputError
 
 _SCORES_AT_ONCE = 16_000_000
 
@@ -52,3 +54,9 @@ def best(
             np.take_along_axis(each, order, axis=1) for each in (found, found_scores)
         )
     return rows, scores
+
+
+def checked_top(top: int) -> int:
+    if not isinstance(top, Integral) or top < 1:
+        raise InputError(f"--top must be a whole number from 1 up, not {top!r}.")
+    return top

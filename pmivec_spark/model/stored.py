@@ -10,20 +10,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import config
-from ..errors import InputError, may_pass, passing, unless_passing
-from ..kernels.arrays import strings
-from ..kernels.counting.partners import Partners
-from ..kernels.counting.vocabulary import ids_in
-from ..kernels.text.holding_out import single_item_trials
-from ..kernels.text.phrases import Phrases
-from ..kernels.text.resemblance import Resemblance
-from ..kernels.text.tokenizers import Split, Tokenizer
-from ..storage import records, schemas
-from ..storage.locations import Location
-from ..storage.records import ModelRecord
-from . import search, texts
-from .pair_counts import PairCounts
+from pmivec_spark import config
+from pmivec_spark.arrays import strings
+from pmivec_spark.counting.vocabulary import ids_in
+from pmivec_spark.errors import InputError, is_retryable, retryable_error, retryable_or
+from pmivec_spark.model import search, texts
+from pmivec_spark.model.pair_counts import PairCounts
+from pmivec_spark.model.partner_lists import Partners
+from pmivec_spark.read.holding_out import single_item_cases
+from pmivec_spark.storage import records, schemas
+from pmivec_spark.storage.locations import Location
+from pmivec_spark.storage.records import ModelRecord
+from pmivec_spark.text.phrases import Phrases
+from pmivec_spark.text.resemblance import Resemblance
+from pmivec_spark.text.tokenizers import Split, Tokenizer
 
 _BETWEEN_WORDS = re.compile(r"[\s_-]+")
 GUESSED_FROM = 200_000  # of the most frequent words
@@ -53,9 +53,10 @@ class StoredModel:
     def __post_init__(self) -> None:
         self.tokenizer = Tokenizer.from_json(self.record.counts.tokenizer)
         self.signs = np.array(self.record.signs, np.float32)
-        self.dim, earlier = len(self.signs), config.at_first("input", "counts", "split")
-        self.settings = earlier | self.record.counts.settings | self.record.settings
-        if self.guess and self.settings["items"]:
+        self.dim = len(self.signs)
+        self.settings = config.completed(self.record.counts.settings | self.record.settings)
+        self.kind = config.Settings.of(**self.settings).kind
+        if self.guess and self.kind.has_items:
             raise InputError(
                 "--guess goes by spelling, and items whose ids look alike are not alike. "
                 "Leave it out; `pmivec fold-in` gives new items vectors."
@@ -64,7 +65,7 @@ class StoredModel:
     @property
     def could_guess(self) -> bool:
         """Whether --guess is worth suggesting."""
-        return not (self.guess or self.settings["items"])
+        return not (self.guess or self.kind.has_items)
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -212,8 +213,8 @@ class StoredModel:
                 tables = counted.tables(self.home.without_spark())
                 return tables if records.tables_intact(tables, counted) else None
             except (InputError, OSError) as error:
-                if may_pass(error):
-                    raise passing(self.home, str(error)) from error
+                if is_retryable(error):
+                    raise retryable_error(self.home, str(error)) from error
         return None
 
     def pmi_table(self) -> Any:
@@ -239,22 +240,22 @@ class StoredModel:
                 marginals = np.pad(marginals, (0, len(self) - len(marginals)))  # for words folded in since
                 return PairCounts.stored(table, marginals, counted.weight_unit)
         except (OSError, pa.ArrowException) as error:
-            raise unless_passing(error, tables, damaged) from error
+            raise retryable_or(error, tables, damaged) from error
         raise damaged
 
-    def set_aside_trials(self) -> pa.Table | None:
+    def holdout_cases(self) -> pa.Table | None:
         if not self.record.counts.figures.get("trials") or (tables := self.tables()) is None:
             return None
         try:
-            trials = records.read_table(tables / records.TRIALS_FILE)
+            cases = records.read_table(tables / records.HOLDOUT_CASES_FILE)
         except (OSError, pa.ArrowException) as error:
             damaged = InputError(
                 f"The held-out items in {tables} are damaged. Delete that folder and train again."
             )
-            raise unless_passing(error, tables, damaged) from error
-        if "item" in trials.schema.names:  # format 2 hid one item of each history
-            return single_item_trials(trials["history"].combine_chunks(), trials["item"].combine_chunks())
-        return trials
+            raise retryable_or(error, tables, damaged) from error
+        if "item" in cases.schema.names:  # format 2 hid one item of each history
+            return single_item_cases(cases["history"].combine_chunks(), cases["item"].combine_chunks())
+        return cases
 
     def rows_for(self, words: Iterable[str]) -> np.ndarray:
         return np.array([self.find(word) for word in words], np.int64)

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from ..kernels.arrays import strings
-from ..kernels.text.tokenizers import Split, Tokenizer, drop_blanks, encode
+from pmivec_spark.arrays import strings
+from pmivec_spark.text.tokenizers import Split, Tokenizer, drop_blanks, encode
 
 
 def text_tokenizer(tokenizer: Tokenizer) -> Tokenizer:

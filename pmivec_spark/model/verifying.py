@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..errors import InputError, unless_passing
-from ..kernels.arrays import strides
-from ..kernels.counting.pairs import Pairs, chance_of, counted_pmi, fingerprint
-from ..storage import checksums, records
-from ..storage.locations import Location
-from .stored import StoredModel, pmi_table_in
+from pmivec_spark.arrays import strides
+from pmivec_spark.counting.pairs import Pairs, counted_pmi, fingerprint, sqrt_expected_of
+from pmivec_spark.errors import InputError, retryable_or
+from pmivec_spark.model.stored import StoredModel, pmi_table_in
+from pmivec_spark.storage import checksums, records
+from pmivec_spark.storage.locations import Location
 
 
 def verify(model: StoredModel) -> dict[str, Any]:
@@ -40,7 +40,7 @@ def verify(model: StoredModel) -> dict[str, Any]:
 def _pairs_sound(tables: Location, count: int) -> bool:
     try:
         marginals = records.read_table(tables / records.VOCABULARY_FILE)["marginal"].to_numpy()
-        total, chance = 0, chance_of(marginals)
+        total, chance = 0, sqrt_expected_of(marginals)
         for batch in pmi_table_in(tables).to_batches(batch_readahead=1, fragment_readahead=1):
             pairs = Pairs(*(batch[name].to_numpy() for name in Pairs._fields))
             total += fingerprint(pairs.a, pairs.weight) + fingerprint(pairs.b, pairs.weight)
@@ -49,7 +49,7 @@ def _pairs_sound(tables: Location, count: int) -> bool:
                 if not np.allclose(counted_pmi(pairs, chance), batch["pmi"].to_numpy(), atol=1e-4):
                     return False
     except (OSError, IndexError, KeyError, pa.ArrowException) as error:
-        if not isinstance(failure := unless_passing(error, tables, InputError()), InputError):
+        if not isinstance(failure := retryable_or(error, tables, InputError()), InputError):
             raise failure from error
         return False
     return not count and total % 2**64 == fingerprint(np.arange(len(marginals)), marginals)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..config import names_today
-from ..errors import InputError
-from ..model.stored import StoredModel
-from ..progress import Progress
+from pmivec_spark.config import inherit, names_today
+from pmivec_spark.errors import InputError
+from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.progress import Progress
 
 _SHOWN_CHARACTERS = 300
 
@@ -16,13 +16,9 @@ def reading_as_trained(
     model: StoredModel, names: Iterable[str], chosen: Mapping[str, Any], progress: Progress
 ) -> dict[str, Any]:
     """The model's settings of these names and its filter, under what the user chose. Says which filter."""
-    names = [*names, "where"]
-    settings = {name: model.settings[name] for name in names if model.settings[name] is not None}
-    if settings.get("input_format") == "delta":  # a Delta table is known by its log
-        del settings["input_format"]
     if "where" not in chosen:
         _check_whole_filter(model)
-    settings.update(chosen)
+    settings = inherit(chosen, model.settings, defaults=[*names, "where"])
 
     where = settings.get("where", "true")
     if where.strip().lower() == "true":

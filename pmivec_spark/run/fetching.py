@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
@@ -11,14 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import functions as sql
 
-from ..config import Settings
-from ..errors import InputError
-from ..inputs import columns
-from ..kernels.arrays import batch_of, columns_of
-from ..kernels.text.pieces import BYTES_PER_TOKEN
-from ..stages import frames
-from ..stages.corpus import roles_in
-from .job import Job, corpus_of
+from pmivec_spark.arrays import batch_of, columns_of
+from pmivec_spark.config import Settings
+from pmivec_spark.errors import InputError
+from pmivec_spark.job import Job, corpus_of
+from pmivec_spark.read import columns
+from pmivec_spark.read.corpus_stage import roles_in
+from pmivec_spark.read.pieces import BYTES_PER_TOKEN
+from pmivec_spark.read.sql import frames
 
 # What a local file calls each role, so that the usual readers find it.
 _NAMES = {"value": "text", "weight": "count"}
@@ -35,7 +34,7 @@ def fetched(
             corpus = corpus_of(run, inputs, None)
             parts = [
                 frames.by_role(
-                    frames.filtered(frame, settings.where, name),
+                    frames.filtered(frame, settings.input.where, name),
                     columns.choose(frames.names_in(frame), settings, name),
                     name,
                 )
@@ -65,13 +64,13 @@ def fetched(
             )
         if not taken:
             raise InputError(f"The input is empty: {', '.join(inputs)} gave no rows. Check it, and --where.")
-        weights = settings.weight_column and "count"
-        reading = replace(
-            settings, column=None, weight_column=weights, where=None, input_format=None, encoding=None
+        weights = settings.input.weight_column and "count"
+        reading = settings.changed(
+            column=None, weight_column=weights, where=None, input_format=None, encoding=None
         )
         if groups:
             order = "order" if "order" in frame.columns else None
-            reading = replace(reading, group_by=",".join(groups), order_by=order, label=None)
+            reading = reading.changed(group_by=",".join(groups), order_by=order, label=None)
         yield str(file), reading, taken / rows
 
 

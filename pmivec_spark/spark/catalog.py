@@ -9,13 +9,13 @@ from typing import Any
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
-from ..errors import InputError
-from ..storage.locations import TABLE, Location
-from . import compat
-from .failures import reason
-from .hadoop import locate_on
-from .transports import quietly
-from .writing import committing
+from pmivec_spark.errors import InputError
+from pmivec_spark.spark import compat
+from pmivec_spark.spark.failures import reason
+from pmivec_spark.spark.hadoop import locate_on
+from pmivec_spark.spark.transports import quietly
+from pmivec_spark.spark.writing import committing
+from pmivec_spark.storage.locations import TABLE, Location
 
 _PART = r"`(?:[^`]|``)+`|[^.`]+"
 _WRITTEN = "pmivec.written"  # a table's property, which tells a later run that it may replace the table

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, SparkSession
 
-from ..errors import InputError
-from ..storage.delta_log import delta_commits
-from ..storage.locations import Location
+from pmivec_spark.errors import InputError
+from pmivec_spark.storage.delta_commits import delta_commits
+from pmivec_spark.storage.locations import Location
 
 
 def sql_name(table: Location) -> str:

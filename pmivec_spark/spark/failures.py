@@ -8,9 +8,9 @@ from urllib.parse import unquote
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
-from ..errors import InputError, PmivecError, may_pass, passing
-from ..signals import keeping_interrupts
-from .compat import java_trace
+from pmivec_spark.errors import InputError, PmivecError, is_retryable, retryable_error
+from pmivec_spark.signals import keeping_interrupts
+from pmivec_spark.spark.compat import java_trace
 
 SHIP_IT = "Build the environment with `pmivec package` and pass it to spark-submit with --archives."
 
@@ -62,8 +62,8 @@ def explain(text: str) -> PmivecError:
         )
     cause = _root_cause(text)
     if found := re.search(r"(?:while reading file|footer for file:?) (?:.*?path=)?(\S+?)[.;]?\s", text):
-        if may_pass(_causes(text)):
-            return passing(unquote(found[1]), cause)
+        if is_retryable(_causes(text)):
+            return retryable_error(unquote(found[1]), cause)
         return InputError(f"Cannot read {unquote(found[1])}: {cause}. Repair the file or leave it out.")
     if found := re.search(r"\[(PARQUET_TYPE_\w+|CAST_INVALID_INPUT)\] (.*?\.)\s", text):
         cure = "Correct --where" if found[1].startswith("CAST") else "Cast that column, or drop it"

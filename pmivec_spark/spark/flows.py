@@ -10,23 +10,16 @@ from typing import Any, Generic, TypeVar
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from ..storage.locations import Location, PathLike
-from . import compat, worker
-from .cells import MissingFile, packed, sorted_on_disk, tagged, unpacked
-from .hadoop import locate_on
-from .transports import (
-    CELL_COLUMNS,
-    ConnectTransport,
-    Dataset,
-    RddTransport,
-    batches_of,
-    cells_of,
-    partition_number,
-)
+from pmivec_spark.spark import compat, worker
+from pmivec_spark.spark.cells import MissingFile, packed, sorted_on_disk, tagged, unpacked
+from pmivec_spark.spark.transports import CELL_COLUMNS, Transport, batches_of, cells_of, partition_number
+from pmivec_spark.storage.locations import Location, PathLike
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 U = TypeVar("U")
+# Flows pass their transport's RDDs or DataFrames back to it, and never look inside them.
+Dataset = Any
 _FAN_IN = 32
 _MOST_MISSES = 2
 
@@ -34,11 +27,9 @@ _MOST_MISSES = 2
 class Engine(ExitStack):
     """Spark for the length of one run. Leaving it frees whatever the run still holds."""
 
-    def __init__(self, handle: Any) -> None:
-        """`handle` is a Spark session, or a context."""
+    def __init__(self, transport: Transport[Any]) -> None:
         super().__init__()
-        self._handle = handle
-        self.transport: Any = (ConnectTransport if compat.is_connect(handle) else RddTransport)(handle)
+        self.transport = transport
 
     @property
     def spark(self) -> SparkSession:
@@ -49,7 +40,7 @@ class Engine(ExitStack):
         return self.transport.resources().slots
 
     def locate(self, path: PathLike) -> Location:
-        return locate_on(self._handle, path)
+        return self.transport.locate(path)
 
     def holder(self) -> ExitStack:
         return self.enter_context(ExitStack())

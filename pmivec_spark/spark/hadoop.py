@@ -7,8 +7,9 @@ from typing import Any
 
 from py4j.protocol import Py4JJavaError
 
-from ..errors import PmivecError
-from ..storage.locations import (
+from pmivec_spark.errors import PmivecError
+from pmivec_spark.spark import compat
+from pmivec_spark.storage.locations import (
     OBJECT_STORES,
     Entry,
     Location,
@@ -18,7 +19,6 @@ from ..storage.locations import (
     locate,
     scheme_of,
 )
-from . import compat
 
 # A listing is fetched as one string, since py4j would take a round trip for each fact of each file.
 _STATUS = re.compile(

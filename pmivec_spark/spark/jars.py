@@ -11,10 +11,10 @@ from xml.sax.saxutils import quoteattr
 
 from filelock import FileLock
 
-from ..errors import PmivecError
-from ..storage import cache
-from . import compat
-from .compat import spark_home
+from pmivec_spark.errors import PmivecError
+from pmivec_spark.spark import compat
+from pmivec_spark.spark.compat import spark_home
+from pmivec_spark.storage import cache
 
 # From each version of Spark on, the Delta that was built for it. Delta's Python package is not needed.
 _DELTA = {

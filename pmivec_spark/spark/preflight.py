@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..config import Settings
-from ..errors import InputError
-from ..version import __version__
-from .failures import SHIP_IT
-from .flows import Engine
+from pmivec_spark.config import Settings
+from pmivec_spark.errors import InputError
+from pmivec_spark.spark.failures import SHIP_IT
+from pmivec_spark.spark.flows import Engine
+from pmivec_spark.version import __version__
 
 
 def check_executors(engine: Engine, settings: Settings) -> None:
@@ -15,8 +15,8 @@ def check_executors(engine: Engine, settings: Settings) -> None:
     if resources.local:  # its workers are the driver's own Python
         return
     needed = ["numpy", "scipy", "pyarrow", "pandas", "regex", "pmivec_spark"]
-    needed += ["rjieba", "opencc"] if settings.tokenizer == "chinese" else []
-    needed += ["llvmlite"] if settings.kernel == "compiled" else []
+    needed += ["rjieba", "opencc"] if settings.counts.tokenizer == "chinese" else []
+    needed += ["llvmlite"] if settings.run.kernel == "compiled" else []
     ours = __version__
 
     def inspect(rows: Any) -> Iterator[str]:  # sent by value, and so it may use nothing of this package
@@ -32,18 +32,6 @@ def check_executors(engine: Engine, settings: Settings) -> None:
         elif (theirs := import_module("pmivec_spark.version").__version__) != ours:
             yield f"{python} has pmivec {theirs}, and the driver has {ours}."
 
-    if resources.connect:
-
-        def inspect_batches(batches: Any) -> Any:
-            import pyarrow
-
-            yield pyarrow.record_batch([pyarrow.array(list(inspect(batches)), pyarrow.string())], ["fault"])
-
-        faults = [
-            row.fault
-            for row in engine.spark.range(0, 2, 1, 2).mapInArrow(inspect_batches, "fault string").collect()
-        ]
-    else:
-        faults = engine.transport.context.parallelize([], resources.cores).mapPartitions(inspect).collect()
+    faults = engine.transport.probe_executors(inspect)
     if faults:
         raise InputError(f"{faults[0]} {SHIP_IT}")

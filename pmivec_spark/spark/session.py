@@ -16,12 +16,15 @@ from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
-from ..errors import InputError, PmivecError
-from ..storage.site import spark_defaults
-from . import compat, jars, settings
-from .failures import translated
-from .flows import Engine
-from .transports import quietly
+from pmivec_spark.errors import InputError, PmivecError
+from pmivec_spark.spark import compat, jars
+from pmivec_spark.spark.conf import JVM_OPTIONS, complete
+from pmivec_spark.spark.connect_transport import ConnectTransport
+from pmivec_spark.spark.failures import translated
+from pmivec_spark.spark.flows import Engine
+from pmivec_spark.spark.rdd_transport import RddTransport
+from pmivec_spark.spark.transports import quietly
+from pmivec_spark.storage.site import spark_defaults
 
 _OWN_MACHINE_VARIABLES = {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
 _OWN_MACHINE_SETTINGS = {
@@ -54,6 +57,12 @@ def is_submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
+def engine_on(handle: SparkContext | SparkSession) -> Engine:
+    if isinstance(handle, SparkContext) or not compat.is_connect(handle):
+        return Engine(RddTransport(handle))
+    return Engine(ConnectTransport(handle))
+
+
 @contextmanager
 def running(launch: Launch, spark: SparkSession | None = None) -> Iterator[Engine]:
     """An engine whose failures are one-line errors. A session started here is stopped here."""
@@ -64,11 +73,11 @@ def running(launch: Launch, spark: SparkSession | None = None) -> Iterator[Engin
                 held.callback(_stop_jvm, [name for name in _OWN_MACHINE_VARIABLES if name not in os.environ])
             handle = start(launch)
             held.callback(quietly, compat.stop, handle)
-        engine = held.enter_context(Engine(handle))
+        engine = held.enter_context(engine_on(handle))
         resources = None if "PYSPARK_PYTHON" in os.environ else engine.transport.resources()
         if resources and resources.local:  # not the PATH's python3
             python = resources.conf.get("spark.pyspark.python", sys.executable)
-            engine.enter_context(compat.worker_python(engine.transport.context, python))
+            engine.enter_context(compat.worker_python(compat.context_of(handle), python))
         yield engine
 
 
@@ -95,7 +104,7 @@ def start(launch: Launch) -> SparkContext | SparkSession:
     conf = SparkConf().setAll(list(chosen.items()))  # with the site's settings, now that there is a JVM
     # A failed task's trace would bury our one line. Without spark-submit the JVM's log is hidden anyway.
     log_level = ("INFO" if launch.verbose else "OFF") if is_submitted() else None
-    settings.complete(conf, delta=launch.delta, s3=launch.s3, catalog=launch.catalog, log_level=log_level)
+    complete(conf, delta=launch.delta, s3=launch.s3, catalog=launch.catalog, log_level=log_level)
     return SparkContext(conf=conf)
 
 
@@ -104,7 +113,7 @@ def _launch_settings(launch: Launch) -> dict[str, str]:
     check_java()
     site, master = spark_defaults() | dict(launch.conf), launch.master or "local[*]"
     master = launch.conf.get("spark.master", master)
-    ours = {"spark.app.name": "pmivec", "spark.driver.defaultJavaOptions": settings.JVM_OPTIONS}
+    ours = {"spark.app.name": "pmivec", "spark.driver.defaultJavaOptions": JVM_OPTIONS}
     lists = {"spark.jars": ","}
     if master.startswith("local"):
         ours |= _OWN_MACHINE_SETTINGS

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from pyspark.sql import DataFrame, SparkSession
 
-from ..storage.locations import OBJECT_STORES, Location, scheme_of
-from . import compat
-from .settings import temporarily
+from pmivec_spark.spark import compat
+from pmivec_spark.spark.conf import temporarily
+from pmivec_spark.storage.locations import OBJECT_STORES, Location, scheme_of
 
 _CLOUD = "org.apache.spark.internal.io.cloud."
 _PROTOCOL, _COMMITTER = "spark.sql.sources.commitProtocolClass", "spark.sql.parquet.output.committer.class"

@@ -6,7 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from .locations import LocalLocation, Location
+from pmivec_spark.storage.locations import LocalLocation, Location
 
 KEPT_VERSIONS = 3  # of one lake or model folder
 

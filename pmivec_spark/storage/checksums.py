@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from .locations import Location
+from pmivec_spark.storage.locations import Location
 
 Checksums = dict[str, dict[str, int]]  # by a file's name: its `bytes`, `sampled` and `whole`
 _SAMPLES, _SAMPLE_BYTES = 16, 512

@@ -8,11 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ..errors import BusyError, InputError, unless_passing
-from . import checksums
-from .ledger import COUNTS, LEDGER, MODELS
-from .locations import DRAFT, LocalLocation, Location
-from .records import CountsRecord, ModelRecord, check_format, tables_intact
+from pmivec_spark.errors import BusyError, InputError, retryable_or
+from pmivec_spark.storage import checksums
+from pmivec_spark.storage.locations import DRAFT, LocalLocation, Location
+from pmivec_spark.storage.records import CountsRecord, ModelRecord, check_format, tables_intact
 
 FORMAT, FORMAT_VERSION = "pmivec-model", 3
 MANIFEST = "manifest.json"
@@ -22,6 +21,8 @@ CHECKPOINT = "checkpoint"
 TABLE_MARKER = "_pmivec_table"  # in a folder of Parquet files that a table job wrote
 LOCK = ".pmivec.lock"
 _RESULT = re.compile(r"(tables|vectors)-[0-9a-f]{12}|checkpoint\.npz")  # the last is of release 0.1
+# A folder that has all of these is a lake.
+_LAKE_FOLDERS = {"ledger", "counts", "models"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def _manifest_or_spare(home: Location) -> Any:
 def holds_results(names: set[str]) -> bool:
     """Whether a folder with these children is a model, a lake or a table that we wrote."""
     is_model = MANIFEST in names and any(map(_RESULT.fullmatch, names))
-    return is_model or TABLE_MARKER in names or {LEDGER, COUNTS, MODELS} <= names
+    return is_model or TABLE_MARKER in names or names >= _LAKE_FOLDERS
 
 
 def check_unused(home: Location, what: str, allowed: tuple[str, ...] = ()) -> None:
@@ -98,7 +99,7 @@ def locked(home: Location) -> Iterator[None]:
         raise BusyError(f"Another run is writing to {home}. Try again when it has ended.") from error
     except OSError as error:
         lasting = InputError(f"Cannot write to {home}: {error.strerror}. Name another folder.")
-        raise unless_passing(error, home, lasting) from error
+        raise retryable_or(error, home, lasting) from error
     with lock:
         try:
             yield

@@ -12,9 +12,9 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from ..errors import BusyError
-from .folders import LOCK
-from .locations import Location
+from pmivec_spark.errors import BusyError
+from pmivec_spark.storage.folders import LOCK
+from pmivec_spark.storage.locations import Location
 
 RENEWAL_SECONDS, DEAD_SECONDS = 3.0, 30.0
 

@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from ..errors import InputError
-from . import remote, site
-from .remote import S3_SCHEMES
+from pmivec_spark.errors import InputError
+from pmivec_spark.storage import remote, site
+from pmivec_spark.storage.remote import S3_SCHEMES
 
 PathLike = str | os.PathLike[str]
 

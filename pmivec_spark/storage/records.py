@@ -11,21 +11,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..errors import DivergedError, InputError, PmivecError
-from ..version import __version__
-from .checksums import Checksums
-from .locations import Entry, Location, locate
+from pmivec_spark.errors import DivergedError, InputError, PmivecError
+from pmivec_spark.storage.checksums import Checksums
+from pmivec_spark.storage.locations import Entry, Location, locate
+from pmivec_spark.version import __version__
 
 VECTORS_FILE = "vectors.npy"
 WORDS_FILE = "words.parquet"
 VOCABULARY_FILE = "vocabulary/part-00000.parquet"
 PARTNERS_FILE, PARTNER_OFFSETS_FILE = "partners.bin", "partner-offsets.npy"
-TRIALS_FILE = "trials.parquet"
+HOLDOUT_CASES_FILE = "trials.parquet"
 PMI_FOLDER = "pmi"
 HELD_OUT_FOLDER = "held-out"  # beside those two, with two more like them
 MODEL_FILES = (VECTORS_FILE, WORDS_FILE, PARTNERS_FILE, PARTNER_OFFSETS_FILE)
 # The PMI table is too large for one process to sum. It is held to the vocabulary's marginals.
-TABLE_FILES = (VOCABULARY_FILE, TRIALS_FILE, f"{HELD_OUT_FOLDER}/{VOCABULARY_FILE}")
+TABLE_FILES = (VOCABULARY_FILE, HOLDOUT_CASES_FILE, f"{HELD_OUT_FOLDER}/{VOCABULARY_FILE}")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
-from ..errors import InputError, unless_passing
+from pmivec_spark.errors import InputError, retryable_or
 
 S3_SCHEMES = ("s3", "s3a", "s3n")
 
@@ -34,7 +34,7 @@ def file_system(scheme: str, root: str) -> tuple[Any, str]:
         return system, path.rstrip("/")
     except (ArrowException, OSError, RuntimeError) as error:
         lasting = InputError(f"Cannot open {root} without Spark. Copy it to a local folder or to S3.")
-        raise unless_passing(error, root, lasting) from error
+        raise retryable_or(error, root, lasting) from error
 
 
 def _hdfs(scheme: str, host: SplitResult) -> Any:

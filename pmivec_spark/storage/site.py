@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ..errors import InputError
+from pmivec_spark.errors import InputError
 
 _DEFAULT_SYSTEM = ("fs.defaultFS", "fs.default.name")
 

@@ -13,9 +13,9 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ..errors import InputError
-from .folders import LOCK, TABLE_MARKER, locked
-from .locations import LocalLocation, Location
+from pmivec_spark.errors import InputError
+from pmivec_spark.storage.folders import LOCK, TABLE_MARKER, locked
+from pmivec_spark.storage.locations import LocalLocation, Location
 
 _DRAFT = "_pmivec_draft"
 _MOVING = "_pmivec_moving"  # lists the files of a complete draft, until all are in place

@@ -12,8 +12,8 @@ import reference
 from helpers import stored_weights, topic_rows, write_rows
 
 import pmivec_spark as pmivec
+from pmivec_spark.api.model import Scored, stored_in
 from pmivec_spark.lake import Lake
-from pmivec_spark.model.queries import Scored, stored_in
 
 RELEASES = sorted(path.parent for path in record.HERE.glob("*/stored.zip"))
 
@@ -96,7 +96,7 @@ def test_stored_models_and_lakes_of_items_answer_the_same(release, stored, kind)
     assert_holds(Lake(lake).history(), then["history"])
 
 
-def test_stored_counts_fit_and_a_stored_model_takes_new_words(spark, stored):
+def test_stored_counts_fit_and_a_stored_model_takes_new_words(stored):
     model = pmivec.fit(stored / "counts", stored / "fitted", dim=6)
     assert stored_weights(model) == reference.pair_weights(
         topic_rows(150), model.settings["window"], set(model.words)
@@ -108,7 +108,7 @@ def test_stored_counts_fit_and_a_stored_model_takes_new_words(spark, stored):
     assert (new.vectors[: len(old)] == old.vectors).all() and new.neighbors("fresh")[0].word.startswith("t4")
 
 
-def test_a_stored_lake_knows_its_batches_and_takes_more(spark, stored):
+def test_a_stored_lake_knows_its_batches_and_takes_more(stored):
     lake = Lake(stored / "lake")
     assert lake.ingest(stored / "day1.txt", "day 1")["status"] == "unchanged"
     lake.ingest(write_rows(stored / "day3.txt", topic_rows(150, 3)), "day 3")
@@ -120,7 +120,7 @@ def test_a_stored_lake_knows_its_batches_and_takes_more(spark, stored):
     assert lake.rollback(1)["status"] == "published"
 
 
-def test_a_stored_lake_s_tables_are_sound_and_can_be_vacuumed(spark, stored):
+def test_a_stored_lake_s_tables_are_sound_and_can_be_vacuumed(stored):
     lake = Lake(stored / "lake")
     assert set(lake.check()["rebuilt"]) <= {"totals"}
     assert lake.vacuum(keep_versions=1, hours=0)["removed_writes"] == 1
@@ -128,7 +128,7 @@ def test_a_stored_lake_s_tables_are_sound_and_can_be_vacuumed(spark, stored):
 
 
 @pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
-def test_a_stored_lake_of_tied_events_takes_nights_and_is_corrected_by_replace(spark, release, stored):
+def test_a_stored_lake_of_tied_events_takes_nights_and_is_corrected_by_replace(release, stored):
     lake, days = Lake(stored / "sequences lake"), stored / "{date}.csv"
     settings = record.LOG | record.KINDS["sequences"] | record.FIT
     assert lake.nightly(days, "2026-01-06", **settings)["status"] == "published"
@@ -143,7 +143,7 @@ def test_a_stored_lake_of_tied_events_takes_nights_and_is_corrected_by_replace(s
 
 
 @pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
-def test_a_stored_lake_s_rollback_stands_and_its_columns_are_kept(spark, release, stored):
+def test_a_stored_lake_s_rollback_stands_and_its_columns_are_kept(release, stored):
     lake = Lake(stored / "baskets lake")
     lake.rollback(3)
     assert lake.refresh() == {"status": "unchanged", "version": 3}

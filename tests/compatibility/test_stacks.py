@@ -40,7 +40,7 @@ def ours(spark, tmp_path_factory):
     return home
 
 
-def test_this_stack_counts_rightly(ours):
+def test_this_stack_counts_rightly(spark, ours):
     rows = forms(DAYS["2026-01-01"])
     for name in ("model", "lake"):
         assert stored_weights(pmivec.load(ours / name)) == reference.pair_weights(rows, 6, set(reference.vocabulary(rows, 5)))  # fmt: skip
@@ -48,7 +48,7 @@ def test_this_stack_counts_rightly(ours):
 
 
 @pytest.mark.parametrize("other", [each for each in OTHERS if each.name != pyspark.__version__], ids=lambda path: path.name)  # fmt: skip
-def test_another_stack_s_results_are_the_same_and_can_be_used(ours, other, tmp_path):
+def test_another_stack_s_results_are_the_same_and_can_be_used(spark, ours, other, tmp_path):
     cosines = [smallest_cosine(pmivec.load(ours / name), pmivec.load(other / name)) for name in MADE]
     print(f"Spark {ours.name} against {other.name}: smallest cosine {min(cosines):.6f}")
     assert min(cosines) > 0.999

@@ -8,11 +8,11 @@ from helpers import run_pmivec, topic_rows, write_rows
 from scheduler import FIT, Job, date
 
 import pmivec_spark as pmivec
-from pmivec_spark.config import Gate
-from pmivec_spark.lake import GateError, Lake, refreshing
-from pmivec_spark.lake.feed import Feed
+from pmivec_spark.lake import GateError, Lake
+from pmivec_spark.lake.limits import Gate
+from pmivec_spark.lake.nights.feed import Feed
+from pmivec_spark.lake.refresh import refreshing
 
-pytestmark = pytest.mark.usefixtures("spark")
 ONE_DAY = {"column": "text", "where": "day = '{date}'", "force": True, **FIT}
 
 
@@ -133,7 +133,7 @@ def test_a_filter_that_bounds_the_date_on_one_side_shares_rows_between_nights(wh
     assert not Feed("{date}.csv", where).has_overlapping_days
 
 
-def test_a_backfill_keeps_the_last_dates_that_have_rows_and_counts_no_row_twice(tmp_path):
+def test_a_backfill_keeps_the_last_dates_that_have_rows_and_counts_no_row_twice(spark, tmp_path):
     lake, table = Lake(tmp_path / "lake"), write_table(tmp_path / "all.csv", 1, 2, 3, 5)
     found = lake.nightly(table, from_date=date(1), to_date=date(6), keep=3, **ONE_DAY)
     assert (found["skipped"], found["missing"]) == ([date(1)], [date(4), date(6)])
@@ -144,7 +144,7 @@ def test_a_backfill_keeps_the_last_dates_that_have_rows_and_counts_no_row_twice(
     assert lake.nightly(table, date(8), **ONE_DAY)["late"] == []
 
 
-def test_a_filter_up_to_the_date_is_refused_on_its_second_night(tmp_path):
+def test_a_filter_up_to_the_date_is_refused_on_its_second_night(spark, tmp_path):
     lake, table = Lake(tmp_path / "lake"), write_table(tmp_path / "all.csv", 1, 2)
     so_far = ONE_DAY | {"where": "day <= '{date}'"}
     lake.nightly(table, date(1), **so_far)

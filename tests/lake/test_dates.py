@@ -2,9 +2,9 @@
 
 import pytest
 
-from pmivec_spark.lake.expiry import all_but_last
-from pmivec_spark.storage import batch_dates
-from pmivec_spark.storage.ledger import Batch, Gap, State
+from pmivec_spark.lake.store import batch_dates
+from pmivec_spark.lake.store.ledger import Batch, Gap, State
+from pmivec_spark.lake.upkeep.expiry import all_but_last
 
 
 def batch(night=None):

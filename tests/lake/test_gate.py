@@ -1,8 +1,8 @@
 import pytest
 
 from pmivec_spark.cli import build_parser
-from pmivec_spark.config import Gate
-from pmivec_spark.lake.gate import model_faults
+from pmivec_spark.lake.limits import Gate
+from pmivec_spark.lake.refresh.gate import model_faults
 
 
 @pytest.mark.parametrize(

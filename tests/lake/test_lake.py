@@ -9,9 +9,9 @@ from helpers import stored_weights, topic_rows, write_rows
 
 import pmivec_spark as pmivec
 from pmivec_spark.lake import BusyError, Lake
-from pmivec_spark.spark.settings import temporarily
+from pmivec_spark.lake.store import delta_tables
+from pmivec_spark.spark.conf import temporarily
 
-pytestmark = pytest.mark.usefixtures("spark")
 QUICK = {"dim": 8, "passes": 2, "min_count": 3, "force": True}
 
 
@@ -172,20 +172,18 @@ def test_train_reads_a_delta_table_at_a_pinned_version(spark, tmp_path):
 def test_of_two_writers_one_stops_cleanly_and_nothing_counts_twice(tmp_path, monkeypatch, lock):
     from contextlib import nullcontext
 
-    from pmivec_spark.lake import tables
-
-    lake, append = Lake(tmp_path / "lake"), tables.append_counts
+    lake, append = Lake(tmp_path / "lake"), delta_tables.append_counts
     lake.ingest(day(tmp_path, 1), "one")
 
     def append_as_a_rival_ingests(*arguments):
-        monkeypatch.setattr(tables, "append_counts", append)
+        monkeypatch.setattr(delta_tables, "append_counts", append)
         append(*arguments)
         with pytest.raises(BusyError) if lock else nullcontext():
             lake.ingest(tmp_path / "2026-01-02.txt", "two")
 
-    monkeypatch.setattr(tables, "append_counts", append_as_a_rival_ingests)
+    monkeypatch.setattr(delta_tables, "append_counts", append_as_a_rival_ingests)
     if not lock:
-        monkeypatch.setattr("pmivec_spark.lake.access.locked", nullcontext)
+        monkeypatch.setattr("pmivec_spark.lake.store.access.locked", nullcontext)
     with nullcontext() if lock else pytest.raises(BusyError):
         lake.ingest(day(tmp_path, 2), "two")
     lake.refresh(**QUICK)

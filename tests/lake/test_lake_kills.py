@@ -16,16 +16,16 @@ from deltalake import DeltaTable
 from helpers import ROOT, stored_weights, topic_rows, write_rows
 
 import pmivec_spark as pmivec
-from pmivec_spark.lake import GateError, Lake, rows, tables
-from pmivec_spark.storage import ledger
-from pmivec_spark.storage.delta_log import DeltaLog
+from pmivec_spark.lake import GateError, Lake
+from pmivec_spark.lake.store import delta_tables, ledger, row_files
+from pmivec_spark.lake.store.delta_log import DeltaLog
 
 COMMITS = [
     (ledger, "commit"),
     (DeltaLog, "commit"),
     (DeltaLog, "_checkpoint"),
-    (rows, "write"),
-    (tables, "vacuum"),
+    (row_files, "write"),
+    (delta_tables, "vacuum"),
 ]
 FIT = {"dim": 4, "passes": 1, "force": True}
 
@@ -76,7 +76,7 @@ def seen_by_readers(path):
 
 
 @pytest.fixture(scope="module")
-def prepared(spark, tmp_path_factory):
+def prepared(tmp_path_factory):
     """Two versions, an expired batch, and a batch that no model has seen."""
     folder = tmp_path_factory.mktemp("prepared")
     lake = Lake(folder / "lake")

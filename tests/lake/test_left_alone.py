@@ -10,8 +10,6 @@ from scheduler import FIT, FLAGS, Job, date
 import pmivec_spark as pmivec
 from pmivec_spark.lake import Lake
 
-pytestmark = pytest.mark.usefixtures("spark")
-
 
 @pytest.fixture
 def job(cli, tmp_path):
@@ -159,7 +157,7 @@ def test_a_first_night_says_that_an_earlier_date_has_input(cli, tmp_path):
 
 
 @pytest.mark.parametrize("where", ["day = '{date}'", "day BETWEEN '{date}' AND '{date}'"])
-def test_dates_in_a_filter_are_caught_up_only_if_they_surely_share_no_rows(cli, tmp_path, where):
+def test_dates_in_a_filter_are_caught_up_only_if_they_surely_share_no_rows(spark, cli, tmp_path, where):
     lake = Lake(tmp_path / "lake")
     events = (f"{date(day)},{day}-{user},{item}\n" for day in (1, 2, 3, 4) for user, row in enumerate(topic_rows(60, day)) for item in row)  # fmt: skip
     (log := tmp_path / "log.csv").write_text("day,user,item\n" + "".join(events))

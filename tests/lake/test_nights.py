@@ -9,9 +9,10 @@ import reference
 from helpers import run_pmivec, stored_weights, topic_rows, write_rows
 
 import pmivec_spark as pmivec
-from pmivec_spark.lake import GateError, Lake, tables
+from pmivec_spark.api.model import stored_in
+from pmivec_spark.lake import GateError, Lake
+from pmivec_spark.lake.store import delta_tables
 
-pytestmark = pytest.mark.usefixtures("spark")
 FIT = {"dim": 6, "passes": 2, "min_count": 1}
 
 
@@ -50,9 +51,9 @@ def test_a_night_reads_only_what_came_and_went_and_batches_fade(route, tmp_path,
     )
     write_rows(tmp_path / f"{date(1)}.txt", days[1] + [["first", "only"]])
     lake.nightly(pattern, from_date=date(1), to_date=date(4), half_life="2d", **FIT)
-    read, read_counts = [], tables.read_counts
+    read, read_counts = [], delta_tables.read_counts
     monkeypatch.setattr(
-        tables, "read_counts", lambda *given: (read.append(len(given[3])), read_counts(*given))[1]
+        delta_tables, "read_counts", lambda *given: (read.append(len(given[3])), read_counts(*given))[1]
     )
     assert lake.nightly(pattern, date(7), keep=4, passes=2)["expire"]["expired"] == [date(1)]
     assert read == [1, 2] and "first" not in pmivec.load(path)  # the gate's, and the totals'
@@ -85,7 +86,7 @@ def test_an_event_log_s_nights_give_what_train_does(tmp_path, kind):
         pmivec.load(tmp_path / "lake"),
         pmivec.train(str(tmp_path / "*0[2-5].csv"), tmp_path / "model", **log),
     )
-    one, other = (pmivec.model.queries.stored_in(each) for each in (model, trained))
+    one, other = (stored_in(each) for each in (model, trained))
     assert one.vocabulary.equals(other.vocabulary) and model.label("t0w0") == "t0w0 of day 2"
     assert one.pmi_table().to_table().equals(other.pmi_table().to_table())
     assert model.explain(["t0w1"], 1)[0].count == trained.explain(["t0w1"], 1)[0].count
@@ -147,7 +148,7 @@ def test_a_gated_night_keeps_nothing_but_its_candidate(cli, tmp_path, monkeypatc
     days[4] = write_days(tmp_path, [4])[4]
     assert "drifted by" in cli.run(*night(4, "--max-drift", 0, "--passes", 2)).json["error"]
     with monkeypatch.context() as patch:
-        patch.setattr("pmivec_spark.kernels.fitting.alternation.TIE", np.nan)
+        patch.setattr("pmivec_spark.fitting.als_state.TIE", np.nan)
         assert "not finite" in cli.run(*night(4, "--force")).json["error"]
     write_rows(tmp_path / f"{date(4)}.txt", days[4][:3])
     assert cli(*night(4, "--force", "--passes", 2)).json["refresh"]["version"] == 3

@@ -14,7 +14,7 @@ SECRET = "zzzzsecret"
 
 
 @pytest.fixture
-def path(spark, tmp_path):
+def path(tmp_path):
     """Version 1 has the batch a, and version 2 also b, with its secret."""
     for name, rows in (("a", topic_rows(60, 1)), ("b", [*topic_rows(60, 2), [SECRET, "t0w0"]])):
         Lake(tmp_path / "lake").ingest(write_rows(tmp_path / f"{name}.txt", rows), name)

@@ -13,18 +13,17 @@ from deltalake import DeltaTable, QueryBuilder
 from helpers import ROOT, stored_weights, topic_rows, write_rows
 
 import pmivec_spark as pmivec
-from pmivec_spark.lake import GateError, Lake, tables
-from pmivec_spark.storage import ledger
+from pmivec_spark.lake import GateError, Lake
+from pmivec_spark.lake.store import delta_tables, ledger
 from pmivec_spark.storage.locations import LocalLocation, locate
 
-pytestmark = pytest.mark.usefixtures("spark")
 FIT = {"dim": 6, "passes": 2, "min_count": 1, "force": True}
 SECRETS = ["aaaasecret", "zzzzsecret"]
 ROWS = {"a": topic_rows(200, 1), "b": topic_rows(200, 2) + [[*SECRETS, "t0w0"]] * 9, "c": topic_rows(200, 3)}
 
 
 @pytest.fixture(scope="module")
-def prepared(spark, tmp_path_factory):
+def prepared(tmp_path_factory):
     """Version 1 has the batch a, and version 2 all three."""
     lake = Lake((folder := tmp_path_factory.mktemp("prepared")) / "lake")
     for name, rows in ROWS.items():
@@ -181,7 +180,7 @@ def test_changes_finds_what_was_planted_and_little_else(cli, tmp_path):
 def test_a_server_sees_a_new_version_and_answers_name_theirs(cli, path, monkeypatch):
     model = pmivec.load(path, guess=True)
     with monkeypatch.context() as patch:
-        patch.setattr("pmivec_spark.storage.ledger.latest", None)
+        patch.setattr("pmivec_spark.lake.store.ledger.latest", None)
         assert model.version == 2 and model.latest() is model
     assert pmivec.load(path, 1).latest().version == 2
     Lake(path).expire("a")
@@ -205,8 +204,8 @@ def test_erasure_reaches_a_date_that_never_came_in(path, tmp_path, monkeypatch, 
         write_rows(tmp_path / f"{day}.txt", rows)
     with monkeypatch.context() as patch, pytest.raises((GateError, TypeError)):
         if stopped_by == "a kill":  # it fails just before it would publish, and cleans nothing up
-            patch.setattr("pmivec_spark.lake.refreshing.publish_new", None)
-            patch.setattr("pmivec_spark.lake.tables.discard_writes", None)
+            patch.setattr("pmivec_spark.lake.refresh.refreshing.publish_new", None)
+            patch.setattr("pmivec_spark.lake.store.delta_tables.discard_writes", None)
         Lake(path).nightly(
             tmp_path / "{date}.txt",
             from_date="2026-01-01",
@@ -252,12 +251,12 @@ def test_vacuum_frees_a_disk_that_has_no_room_for_a_commit(cli, path, monkeypatc
 
 
 def test_running_out_of_memory_marks_no_batch_as_damaged(cli, path, monkeypatch):
-    read_counts = tables.read_counts
+    read_counts = delta_tables.read_counts
 
     def without_memory(*_):
         raise pa.ArrowMemoryError("malloc of size 64 failed")
 
     with monkeypatch.context() as patch:
-        patch.setattr(tables, "read_counts", lambda *given: read_counts(*given[:-1], without_memory))
+        patch.setattr(delta_tables, "read_counts", lambda *given: read_counts(*given[:-1], without_memory))
         assert "out of memory" in cli.refuses("check", path, code=1)
     assert ledger.latest(locate(path)).damaged == []

@@ -46,7 +46,7 @@ def test_a_truncated_manifest_is_damaged(cli, tmp_path, kept):
     assert "damaged" in cli.refuses("info", model)
 
 
-def test_a_rerun_repairs_a_model(spark, cli, topics, tmp_path):
+def test_a_rerun_repairs_a_model(cli, topics, tmp_path):
     command = ("train", topics, "--out", model := tmp_path / "model", "--dim", 64, "--passes", 2)
     cli(*command)
     sound = np.array(pmivec.load(model).vectors)

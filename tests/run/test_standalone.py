@@ -68,7 +68,7 @@ def upload(path, uri):
         file.write_bytes(path.read_bytes())
 
 
-def test_compose_binds_to_loopback_and_checks_health():
+def test_compose_binds_to_loopback_and_checks_health(spark):
     services = compose_services()
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {
         "127.0.0.1"

@@ -6,7 +6,7 @@ from helpers import write_parquet
 import pmivec_spark as pmivec
 
 
-def test_the_table_jobs_agree_with_the_queries(cli, wikipedia_model, tmp_path):
+def test_the_table_jobs_agree_with_the_queries(spark, cli, wikipedia_model, tmp_path):
     model, bodies = pmivec.load(wikipedia_model), ["The Moon's orbit", None, "zzzz"]
     posts = write_parquet(tmp_path / "posts.parquet", id=[1, 2, 3], body=bodies)
     for _ in range(2):  # the second run replaces the first's table

@@ -14,7 +14,6 @@ from helpers import smallest_cosine, stored_weights, topic_rows, write_parquet, 
 import pmivec_spark as pmivec
 from pmivec_spark.progress import Progress
 
-pytestmark = pytest.mark.usefixtures("spark")
 QUICK = {"dim": 8, "passes": 2}
 QUICK_FLAGS = ("--dim", 8, "--passes", 2)
 
@@ -82,7 +81,7 @@ def test_the_same_vectors_on_any_partitions_and_row_order(
 
 @pytest.mark.parametrize("route", ["cluster"], indirect=True)
 def test_the_same_vectors_with_several_blocks_in_a_task(route, wikipedia_model, tmp_path, monkeypatch):
-    monkeypatch.setattr("pmivec_spark.cluster.sizing.BLOCK_ENTRIES", (1000, 200_000))
+    monkeypatch.setattr("pmivec_spark.spark.sizing.BLOCK_ENTRIES", (1000, 200_000))
     model = pmivec.fit(wikipedia_model, tmp_path / "model", dim=48, passes=10)
     assert (
         model.info()["figures"]["blocks"] > 4
@@ -121,7 +120,7 @@ def test_item_ids_in_weighted_baskets_are_kept_exactly(spark, tmp_path):
     ] == [1, 1, 1, 1]
 
 
-def test_ready_pair_counts_past_31_bits_and_200_passes(tmp_path):
+def test_ready_pair_counts_past_31_bits_and_200_passes(spark, tmp_path):
     table = write_parquet(
         tmp_path / "pairs.parquet", a=[1, 2, 1, 2**40], b=[2, 1, 3, 3], count=[2**33, 5, 2**31, 9]
     )
@@ -215,7 +214,7 @@ def test_a_second_writer_stops_cleanly(cli, topics, tmp_path):
     ("a.parquet", {"text": pa.array([b"caf\xe9"]).view(pa.string())}, [], "a.parquet has bytes that are not UTF-8"),
     ("a.parquet", b"not parquet at all", [], "truncated or damaged"),
 ])  # fmt: skip
-def test_bad_input_gets_one_line_and_leaves_nothing(cli, tmp_path, name, content, flags, message):
+def test_bad_input_gets_one_line_and_leaves_nothing(spark, cli, tmp_path, name, content, flags, message):
     write_parquet(tmp_path / name, **content) if isinstance(content, dict) else (tmp_path / name).write_bytes(
         content
     )
@@ -286,7 +285,7 @@ def test_fold_in_gives_a_trained_model_new_words(cli, topics, tmp_path):
 
 
 def test_a_fit_that_cannot_fit_is_refused_before_the_pairs_are_counted(cli, topics, tmp_path, monkeypatch):
-    monkeypatch.setattr("pmivec_spark.cluster.budget.machine_bytes", lambda: 1 << 28)
+    monkeypatch.setattr("pmivec_spark.memory.machine_bytes", lambda: 1 << 28)
     said = cli.run("train", topics, "--out", tmp_path / "model")
     assert said.code == 2 and "Lower --core-words or --dim" in said.err and "pairs:" not in said.err
 

@@ -4,14 +4,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pmivec_spark.spark.flows import Engine
+from pmivec_spark.spark.session import engine_on
 
 ROUTES = pytest.mark.parametrize("route", ["local", "cluster"], indirect=True)
 
 
 @pytest.fixture
 def engine(spark):
-    with Engine(spark) as engine:
+    with engine_on(spark) as engine:
         yield engine
 
 
@@ -28,7 +28,9 @@ def mapped_file_finder():
 
 
 @ROUTES
-def test_a_pinned_flow_is_computed_once_and_a_lost_file_only_for_its_partition(route, engine, tmp_path):
+def test_a_pinned_flow_is_computed_once_and_a_lost_file_only_for_its_partition(
+    spark, route, engine, tmp_path
+):
     def made(number):
         with open(tmp_path / "made", "a") as log:
             log.write(f"{number}")
@@ -55,7 +57,7 @@ def test_a_pinned_flow_is_computed_once_and_a_lost_file_only_for_its_partition(r
 
 
 @ROUTES
-def test_tasks_map_a_shared_array_and_do_not_copy_it(route, engine):
+def test_tasks_map_a_shared_array_and_do_not_copy_it(spark, route, engine):
     shared = engine.share(np.arange(1_000_000), engine)
 
     mapped_file = mapped_file_finder()
@@ -64,7 +66,7 @@ def test_tasks_map_a_shared_array_and_do_not_copy_it(route, engine):
 
 
 @ROUTES
-def test_releasing_a_shuffle_keeps_the_one_before_it(route, engine, tmp_path):
+def test_releasing_a_shuffle_keeps_the_one_before_it(spark, route, engine, tmp_path):
     def sent(number):
         with open(tmp_path / "sent", "a") as log:
             log.write("x")
@@ -79,7 +81,7 @@ def test_releasing_a_shuffle_keeps_the_one_before_it(route, engine, tmp_path):
 
 
 @ROUTES
-def test_many_shards_are_gathered_in_turn_by_one_task_a_slot(route, engine):
+def test_many_shards_are_gathered_in_turn_by_one_task_a_slot(spark, route, engine):
     sent = [(shard, np.full(100_000, shard + part)) for part in (0, 10) for shard in (4, 0, 1)]
     flow = engine.spread([sent[:3], sent[3:]]).shuffle_to_slots(
         5, lambda n, own: [(n, sorted(a[-1] for a in own))]
@@ -89,6 +91,6 @@ def test_many_shards_are_gathered_in_turn_by_one_task_a_slot(route, engine):
     ]  # fmt: skip
 
 
-def test_a_total_over_many_partitions(engine, monkeypatch):
+def test_a_total_over_many_partitions(spark, engine, monkeypatch):
     monkeypatch.setattr("pmivec_spark.spark.flows._FAN_IN", 2)
     assert engine.spread([[number] for number in range(7)]).total(sum) == 21

@@ -12,7 +12,7 @@ from helpers import made_model, store
 import pmivec_spark as pmivec
 from pmivec_spark.config import Settings
 from pmivec_spark.errors import BusyError, InputError
-from pmivec_spark.inputs import files
+from pmivec_spark.read import files
 from pmivec_spark.storage import folders, leases, remote, site
 from pmivec_spark.storage.locations import (
     ArrowLocation,

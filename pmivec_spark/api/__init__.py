@@ -1,0 +1,1 @@
+"""The Python interface: the functions that train, and the model that answers questions."""

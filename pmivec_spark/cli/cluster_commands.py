@@ -1,0 +1,100 @@
+"""The commands that prepare for a cluster."""
+
+import sys
+from typing import Any
+
+from pmivec_spark import config
+from pmivec_spark.cli.arguments import (
+    Options,
+    add_json,
+    add_settings,
+    chosen_of,
+    command,
+    conf_of,
+    job_of,
+    needs_spark,
+    show,
+)
+from pmivec_spark.cli.training_commands import add_input
+
+_SIZES = {
+    "shuffle_bytes": "shuffled",
+    "broadcast_bytes_per_pass": "broadcast each pass",
+    "model_bytes": "model",
+    "driver_python_bytes": "Python on the driver",
+    "task_python_bytes": "Python for each core",
+    "peak_memory_bytes": "peak memory in local mode",
+}
+
+
+def register(commands: Any) -> None:
+    parser = command(
+        commands,
+        "plan",
+        _plan,
+        "estimate a run's size from a sample, and suggest settings",
+        "corpus/ --cores 64",
+    )
+    add_input(parser)
+    add_json(parser)
+    parser.add_argument(
+        "--cores", type=int, metavar="N", help="of the whole cluster (default: this machine's)"
+    )
+    parser.add_argument("--executor-cores", type=int, default=2, metavar="N", help="default: 2")
+    add_settings(parser, "input", "counts", "split", "vocabulary", "fit")
+
+    parser = command(
+        commands, "package", _package, "build the code and environment for spark-submit", "--out dist"
+    )
+    parser.add_argument("--out", default="dist", metavar="FOLDER", help="default: dist")
+
+    parser = command(
+        commands, "jars", _jars, "fetch the jars for Delta or S3, and print them for --jars", "--delta --s3"
+    )
+    parser.add_argument("--delta", action="store_true")
+    parser.add_argument("--s3", action="store_true")
+    parser.add_argument(
+        "--conf", action="append", default=[], metavar="KEY=VALUE", help="such as spark.jars.repositories"
+    )
+
+
+def _plan(options: Options) -> None:
+    from pmivec_spark.run.planning import SAMPLE_BYTES, plan
+
+    settings, cores = config.resolve(chosen_of(options)), (options.cores, options.executor_cores)
+    if needs_spark(options.inputs, settings.input.where):
+        job = job_of(options)
+        from pmivec_spark.run.fetching import fetched
+
+        with fetched(job, settings, options.inputs, SAMPLE_BYTES) as (file, reading, share):
+            found = plan([file], reading, *cores, share)
+    else:
+        found = plan(options.inputs, settings, *cores)
+    lines = [f"# From {found['sampled_share']:.1%} of the input, for {found['cores']} cores:"]
+    lines += [f"#   {name:<26}{found[name]:>18,}" for name in ("tokens", "words", "pairs", "partitions")]
+    lines += [f"#   {what:<26}{found[name] / 2**30:>14,.2f} GiB" for name, what in _SIZES.items()]
+    lines += [
+        "# For spark-submit --properties-file:",
+        *(f"{name:<32}{value}" for name, value in found["spark"].items()),
+    ]
+    show(options, found, lines)
+
+
+def _package(options: Options) -> None:
+    from pmivec_spark.spark.packaging import CODE, ENVIRONMENT, build
+
+    libraries, python = build(options.out), "{}.{}".format(*sys.version_info)
+    print(f"Packed {', '.join(libraries)} for Python {python}. Give spark-submit:", file=sys.stderr)
+    print(
+        f"--py-files {options.out}/{CODE} --archives {options.out}/{ENVIRONMENT}#environment --conf "
+        "spark.executorEnv.PYTHONPATH=environment"
+    )
+
+
+def _jars(options: Options) -> None:
+    from pmivec_spark.spark import jars, session
+
+    if not (options.delta or options.s3):
+        options.parser.error("give --delta, --s3 or both")
+    session.check_java()
+    print(",".join(jars.fetched(jars.coordinates(options.delta, options.s3), conf_of(options))))

@@ -1,1 +1,0 @@
-"""Fitting a job to a cluster: task counts, memory, `pmivec plan` and `pmivec package`."""

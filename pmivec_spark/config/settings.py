@@ -1,0 +1,101 @@
+"""A run's settings: one record for each stage.
+
+Users, flags and stored files name settings flatly, as in `dim=100`. The code says `settings.fit.dim`.
+"""
+
+import re
+from dataclasses import Field, dataclass, field, fields, replace
+from typing import Any, Literal, get_args
+
+from pmivec_spark.config.data_kind import DataKind
+from pmivec_spark.config.stages import (
+    CountSettings,
+    FitSettings,
+    InputSettings,
+    RunSettings,
+    SplitSettings,
+    VocabularySettings,
+)
+
+Stage = Literal["input", "counts", "split", "vocabulary", "fit", "run"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+
+# Row weights and ready pair counts are stored as whole thousandths, so that they add exactly.
+WEIGHT_RESOLUTION = 1000
+# A model or a lake keeps the content of these files, so their paths may change.
+FILES = ("user_dictionary", "phrase_list")
+# These say how an event log is read, apart from its format and its filter.
+LOG_READING = ("column", "group_by", "order_by", "gap", "date_order", "encoding", "skip_bad_rows")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The stages' records, and what follows from several of them together."""
+
+    input: InputSettings = field(default_factory=InputSettings)
+    counts: CountSettings = field(default_factory=CountSettings)
+    split: SplitSettings = field(default_factory=SplitSettings)
+    vocabulary: VocabularySettings = field(default_factory=VocabularySettings)
+    fit: FitSettings = field(default_factory=FitSettings)
+    run: RunSettings = field(default_factory=RunSettings)
+
+    @classmethod
+    def of(cls, **values: Any) -> "Settings":
+        """The defaults with these flat values, unchecked. A user's values go through `resolve`."""
+        return cls().changed(**values)
+
+    def changed(self, **values: Any) -> "Settings":
+        """A copy with these flat values, each in its stage's record."""
+        settings = self
+        for name, value in values.items():
+            stage = _STAGE_OF[name]
+            record = replace(getattr(settings, stage), **{name: value})
+            settings = replace(settings, **{stage: record})
+        return settings
+
+    def of_stage(self, *stages: Stage) -> dict[str, Any]:
+        """The stages' values by their flat names, which is how they are stored."""
+        return {name: getattr(getattr(self, _STAGE_OF[name]), name) for name in names_of(*stages)}
+
+    @property
+    def kind(self) -> DataKind:
+        return DataKind.of(self.counts.items, self.counts.baskets, self.input.pairs)
+
+    @property
+    def needs_clock(self) -> bool:
+        """Whether the numbers of --order-by must be taken as times."""
+        gap_has_unit = re.search("[a-zA-Z]", self.input.gap or "")
+        split_is_a_date = re.search(r"\d[^\d.]|\..*\.", self.split.hold_out_after or "")
+        return bool(gap_has_unit or split_is_a_date)
+
+    @property
+    def resolution(self) -> int:
+        """The stored integer count of a word that occurs once."""
+        has_fractions = self.kind.is_ready_pairs or self.input.weight_column or self.counts.damp
+        return WEIGHT_RESOLUTION if has_fractions else 1
+
+    @property
+    def weight_unit(self) -> int:
+        """The stored integer weight of a pair whose count is 1."""
+        if self.kind.is_ready_pairs or self.kind.is_unordered or self.counts.flat_window:
+            return self.resolution
+        # In a sloped window the nearest pair weighs `window` and the farthest weighs 1.
+        return self.resolution * self.counts.window
+
+
+_DEFAULTS = Settings()
+_STAGE_OF: dict[str, Stage] = {
+    setting.name: stage for stage in STAGES for setting in fields(getattr(_DEFAULTS, stage))
+}
+FIELDS: dict[str, Field[Any]] = {
+    setting.name: setting for stage in STAGES for setting in fields(getattr(_DEFAULTS, stage))
+}
+
+
+def names_of(*stages: Stage) -> list[str]:
+    return [name for name, stage in _STAGE_OF.items() if stage in stages]
+
+
+def flag(name: str) -> str:
+    """How the command line spells a setting."""
+    return "--preset items" if name == "items" else "--" + name.replace("_", "-")

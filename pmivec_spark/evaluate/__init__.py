@@ -1,0 +1,1 @@
+"""Whether a model is good: held-out data, labelled sets and the report."""

@@ -1,0 +1,1 @@
+"""From pair counts to vectors, by alternating least squares."""

@@ -1,1 +1,0 @@
-"""Users' input, without Spark: finding files, choosing columns and parsing rows."""

@@ -1,1 +1,0 @@
-"""The numerics: numpy, scipy and Arrow only. Nothing here imports Spark."""

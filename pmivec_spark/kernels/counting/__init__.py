@@ -1,1 +1,0 @@
-"""Tokens to exact counts of words and pairs."""

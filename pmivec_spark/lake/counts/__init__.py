@@ -1,0 +1,1 @@
+"""A lake's counts: each batch's own, and their running totals."""

@@ -1,0 +1,1 @@
+"""Adding a batch to a lake."""

@@ -1,0 +1,1 @@
+"""Fitting a lake's next model, and deciding whether to publish it."""

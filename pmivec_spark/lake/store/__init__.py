@@ -1,0 +1,1 @@
+"""What a lake stores: its ledger and its two Delta tables."""

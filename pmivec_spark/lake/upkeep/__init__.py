@@ -1,0 +1,1 @@
+"""Expiring, erasing, checking, compacting and vacuuming."""

@@ -1,0 +1,1 @@
+"""From the user's input to chunks of tokens."""

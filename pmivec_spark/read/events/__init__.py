@@ -1,0 +1,1 @@
+"""Event logs: rows of one item each, gathered into sequences or baskets."""

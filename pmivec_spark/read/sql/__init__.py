@@ -1,0 +1,1 @@
+"""Input that goes through Spark SQL: tables, Parquet files and --where."""

@@ -1,0 +1,1 @@
+"""Recommendations: each item's partners, the ranking, and its explanations."""

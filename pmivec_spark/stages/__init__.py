@@ -1,1 +1,0 @@
-"""The Spark stages: corpus → vocabulary → pairs and PMI → fit."""

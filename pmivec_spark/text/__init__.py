@@ -1,0 +1,1 @@
+"""Words: tokenizers, phrases, and words that are spelled alike."""
