@@ -43,6 +43,10 @@ class TooLittleError(InputError):
     """Counts that leave no vocabulary, or no pair."""
 
 
+class NotSharedError(InputError):
+    """A path that the driver sees and the executors do not."""
+
+
 class ChangedInputError(InputError):
     """Input that someone was still writing. It may be whole by the next try."""
 

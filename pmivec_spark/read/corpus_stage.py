@@ -21,7 +21,7 @@ from pyspark.sql import functions as sql
 from pmivec_spark.arrays import batch_of, columns_of, in_groups, joined_batches
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.chunks import Chunk
-from pmivec_spark.errors import InputError
+from pmivec_spark.errors import InputError, NotSharedError
 from pmivec_spark.read import columns, duplicates_stage, pieces, spreading
 from pmivec_spark.read.events import events_stage, logs
 from pmivec_spark.read.files import HADOOP_CODECS, Inputs, compression_of
@@ -153,7 +153,9 @@ def _read_files(engine: Engine, kind: str, files: list[Entry], settings: Setting
 def _parsed(engine: Engine, kind: str, files: list[Entry], settings: Settings, cut: Cut) -> Flow[Any]:
     def read_part(part: _Part) -> Iterable[Rows]:
         if not os.path.exists(part.path):
-            raise InputError(f"The executors do not see {part.path}. Put the input on a shared file system.")
+            raise NotSharedError(
+                f"The executors do not see {part.path}. Put the input on a shared file system."
+            )
         return parsing.rows_of(part.path, kind, settings, part=part.span)
 
     def read_lines(batches: Iterator[pa.RecordBatch]) -> Iterable[Any]:

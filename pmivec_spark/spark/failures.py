@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
+from pmivec_spark import errors
 from pmivec_spark.errors import InputError, PmivecError, is_retryable, retryable_error
 from pmivec_spark.signals import keeping_interrupts
 from pmivec_spark.spark.compat import java_trace
@@ -35,8 +36,8 @@ def _text(error: Exception) -> str:
 def explain(text: str) -> PmivecError:
     place = re.search(r"\(TID \d+\) \((\S+) executor (\w+)\)", text)
     executor = f"Executor {place[2]} on {place[1]}" if place else "An executor"
-    if found := re.search(r"pmivec_spark\.errors\.(Input|Pmivec)Error: (.*)", text):
-        return (InputError if found[1] == "Input" else PmivecError)(found[2])
+    if found := re.search(r"pmivec_spark\.errors\.(InputError|NotSharedError|PmivecError): (.*)", text):
+        return getattr(errors, found[1])(found[2])
     if found := re.search(r"No module named '([\w.]+)'", text):
         return InputError(f"{executor} lacks the Python package {found[1]}. {SHIP_IT}")
     if found := re.search(

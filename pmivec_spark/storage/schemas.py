@@ -27,7 +27,6 @@ PMI_WRITING = {
     "column_encoding": dict.fromkeys(("a", "b", "weight", "forward", "undamped"), "DELTA_BINARY_PACKED"),
     "compression": "none",
     "write_statistics": ["b"],
-    "row_group_size": 1 << 18,
 }
 
 EXPORT = pa.schema([("word", pa.string()), ("count", pa.int64()), ("vector", pa.list_(pa.float32()))])

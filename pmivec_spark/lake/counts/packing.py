@@ -24,7 +24,7 @@ def _as_list(values: pa.Array | np.ndarray) -> pa.Array:
 
 
 def _packed(columns: dict[str, np.ndarray]) -> bytes:
-    writing = schemas.PMI_WRITING | {"write_statistics": False}
+    writing = schemas.PMI_WRITING | {"write_statistics": False, "row_group_size": 1 << 18}
     pq.write_table(pa.table(columns), stream := pa.BufferOutputStream(), **writing)
     return stream.getvalue().to_pybytes()
 

@@ -19,7 +19,7 @@ from pmivec_spark.arrays import strings
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.chunks import Chunk, Counted, added_tallies
 from pmivec_spark.counting.vocabulary import WordCounts, merge_words, with_exact_counts
-from pmivec_spark.errors import InputError, is_retryable
+from pmivec_spark.errors import InputError, NotSharedError, is_retryable
 from pmivec_spark.lake.counts import fading, packing, running_totals
 from pmivec_spark.lake.counts.condensing import digest
 from pmivec_spark.lake.counts.running_totals import Change, Sums
@@ -148,7 +148,7 @@ def _on(
         with translated():
             summed = _summed(lake, settings, files, changes, base.grid, base, decay)
     except InputError as error:
-        if "do not see" in str(error):
+        if isinstance(error, NotSharedError):
             raise
         return None
     read = sum(sign * summed.sums[write] for write, (sign, _) in changes.items())
