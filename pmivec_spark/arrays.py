@@ -31,6 +31,11 @@ def pack_pair(high: np.ndarray, low: np.ndarray) -> np.ndarray:
     return high.astype(np.int64, copy=False) << 32 | low
 
 
+def unpack_pair(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `high` and `low` numbers of keys from `pack_pair`, as int64."""
+    return keys >> 32, keys & 0xFFFFFFFF
+
+
 def last_places(keys: np.ndarray) -> np.ndarray:
     """The position of each distinct key's last occurrence, in the order of the keys' values."""
     places_from_end = np.unique(keys[::-1], return_index=True)[1]
