@@ -55,6 +55,11 @@ class InputSettings:
         return bool(self.group_by)
 
     @property
+    def rows_are_independent(self) -> bool:
+        """Whether a row's counts can be added or taken back alone. An event's depend on its whole group."""
+        return not self.is_event_log
+
+    @property
     def group_columns(self) -> list[str]:
         if not self.group_by:
             return []
