@@ -26,6 +26,10 @@ class Pairs(NamedTuple):
     b: np.ndarray
     weight: np.ndarray
 
+    def take(self, chosen: np.ndarray | slice) -> "Pairs":
+        """The pairs that a mask, a slice or an array of positions chooses."""
+        return Pairs(self.a[chosen], self.b[chosen], self.weight[chosen])
+
     def marginals(self, words: int) -> np.ndarray:
         return sum_by(self.a, self.weight, words) + sum_by(self.b, self.weight, words)
 

@@ -95,5 +95,13 @@ def pairs_in(chunks: Iterable[Chunk], vocabulary: pa.Array) -> Iterator[Pairs]:
 def count_here(chunks: Iterable[Chunk], vocabulary: pa.Array, second_weight_kind: str | None = None) -> Pairs:
     """All the pairs, counted in this process."""
     size = len(vocabulary)
-    merged = merge((Keys.of(pairs, size) for pairs in pairs_in(chunks, vocabulary)), size)
+    kinds = set()
+
+    def noted() -> Iterator[Chunk]:
+        for chunk in chunks:
+            kinds.add(chunk.second_weight_kind)
+            yield chunk
+
+    merged = merge((Keys.of(pairs, size) for pairs in pairs_in(noted(), vocabulary)), size)
+    second_weight_kind = next(filter(None, kinds), None)
     return folded(merged, second_weight_kind).plain() if second_weight_kind else merged

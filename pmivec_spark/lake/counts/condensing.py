@@ -27,7 +27,7 @@ def condense(chunks: Iterable[Chunk]) -> Iterator[Counted]:
         parts = (keys.pairs() for keys in combine(found, len(words)))
         first, second_weight_kind = (
             next(parts, Pairs(codes[:0], codes[:0], occurrences[:0])),
-            group[0].second_weight_kind,
+            next(filter(None, (chunk.second_weight_kind for chunk in group)), None),
         )
         names = Chunk(*merge_words(labels.in_chunks(group)))
         yield Counted(
