@@ -52,8 +52,13 @@ def seconds(work, repeats):
 
 
 def main():
-    work, results, runs = work_folder(arguments(__doc__).parse_args()), Results(), []
-    for millions in (5, 50):
+    parser = arguments(__doc__)
+    parser.add_argument("--millions", type=int, nargs="+", default=[5, 50], help="of events in each log")
+    options = parser.parse_args()
+    work = work_folder(options)
+    results = Results()
+    runs = []
+    for millions in options.millions:
         log, out = write_log(work / f"log{millions}", millions * 10**6), work / f"model{millions}"
         runs.append(run := measure(*PMIVEC, "train", log, *FLAGS, "--out", out))
         print(run.log[run.log.rindex("The model is in") :], file=sys.stderr)
@@ -61,14 +66,15 @@ def main():
         name = f"{millions}M events, {figures['words']:,} items, {figures['pairs']:,} pairs"
         results.add(f"{name}: seconds", run.seconds)
         results.add(f"{name}: GiB of a task ({run.own_task_gib:.2f} without mapped files)", run.task_gib)
-    results.add("Time, 50M over 5M", runs[1].seconds / runs[0].seconds, at_most=11)
-    results.add("Memory of a task, 50M over 5M", runs[1].task_gib / runs[0].task_gib, at_most=1.5)
+    if options.millions == [5, 50]:
+        results.add("Time, 50M over 5M", runs[1].seconds / runs[0].seconds, at_most=11)
+        results.add("Memory of a task, 50M over 5M", runs[1].task_gib / runs[0].task_gib, at_most=1.5)
 
     histories = zipf(np.random.default_rng(1), ITEMS, (2000, 20)).tolist()
     vectors = np.array(model.vectors[:1_000_000])
     results.add("Seconds for the first answer", seconds(lambda n: model.recommend(histories[n]), 1))
     dense = seconds(lambda n: vectors @ vectors[n], 50)
-    results.add("Milliseconds for a dense product with a million vectors", 1000 * dense)
+    results.add("Milliseconds for a dense product with up to a million vectors", 1000 * dense)
     results.add(
         "`recommend`, over that", seconds(lambda n: model.recommend(histories[n]), 200) / dense, at_most=2
     )

@@ -1,15 +1,15 @@
-"""Token rules 2 against 1, phrases against gensim's, and a file that unpacks to far more."""
+"""Phrases against gensim's, and a file that unpacks to far more."""
 
 import sys
 
 import pyarrow as pa
-from measure import EXECUTORS, PMIVEC, Results, arguments, measure
+from measure import PMIVEC, Results, arguments, measure
 from runs import Runs, print_table
 
 import pmivec_spark as pmivec
 
-NEW, OLD, PHRASES = ("pmivec",), ("pmivec", "--token-rules", "1"), ("pmivec", "--phrases")
-ON_EXECUTORS = (*PHRASES, "--master", EXECUTORS)
+DEFAULT = ("pmivec",)
+PHRASES = ("pmivec", "--phrases")
 # Prints the seconds to learn and to apply, and the best thousand by our score and by gensim's own.
 GENSIM = """import sys, time
 from gensim.models.phrases import Phrases
@@ -29,13 +29,8 @@ def main():
     parser.add_argument("--runs", type=int, default=3, help="figures are medians of this many runs")
     options = parser.parse_args()
     runs = Runs(options)
-    field, results = (
-        runs.medians((NEW, OLD, PHRASES), options.runs) | runs.medians([ON_EXECUTORS], 1),
-        Results(),
-    )
-    results.add("Time, rules 2 over rules 1", field[NEW]["seconds"] / field[OLD]["seconds"], at_most=1.05)
-    for name in list(field[NEW])[list(field[NEW]).index("sim") :]:
-        results.add(f"{name}, rules 2 less rules 1", field[NEW][name] - field[OLD][name], -0.005)
+    field = runs.medians((DEFAULT, PHRASES), options.runs)
+    results = Results()
 
     times, *tops = measure(sys.executable, "-c", GENSIM, runs.tokens).output.splitlines()
     for what, seconds in zip(("learning", "learning and applying"), map(float, times.split()), strict=True):

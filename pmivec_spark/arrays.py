@@ -1,4 +1,8 @@
-"""Array steps that several kernels share."""
+"""Small steps on numpy and Arrow arrays that several subjects share.
+
+Rows of different lengths are held as one flat array and their *offsets*. Row i is
+`values[offsets[i]:offsets[i + 1]]`, as in a CSR matrix or an Arrow list.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -10,18 +14,23 @@ import pyarrow as pa
 
 T = TypeVar("T")
 
-# Inner products along the last axis. numpy 1 lacks `vecdot`.
+_FIBONACCI_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# Up to this many parts, one scan for each part is quicker than a sort.
+_FEW_PARTS = 4
+
+# This gives the inner products along the last axis. numpy 1 lacks `vecdot`.
 dots: Callable[..., np.ndarray] = getattr(np, "vecdot", partial(np.einsum, "...i,...i->..."))
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """The offsets of rows with these lengths: [2, 0, 3] gives [0, 2, 2, 5]."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
 
 
 def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The positions in each span, end to end."""
+    """Every position in each span, end to end. Starts [10, 4] and lengths [2, 3] give [10, 11, 4, 5, 6]."""
     offsets = offsets_of(lengths)
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
@@ -43,45 +52,54 @@ def last_places(keys: np.ndarray) -> np.ndarray:
 
 
 def strides(size: int, step: int) -> Iterator[slice]:
-    """For work on a little at a time, so that the temporaries stay in cache."""
-    return (slice(top, min(top + step, size)) for top in range(0, size, step))
+    """Slices that cover an array of this size. Work on one at a time keeps its temporaries in the cache."""
+    for start in range(0, size, step):
+        yield slice(start, min(start + step, size))
 
 
 def runs_of(keys: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, slice, np.ndarray]]:
-    """Sorted keys, in spans of about `size` that part no equal ones: the keys, the span, and bounds in it."""
-    bounds = np.append(np.flatnonzero(np.diff(keys, prepend=-1)), len(keys))
-    cuts = np.append(np.flatnonzero(np.diff(bounds[:-1] // size, prepend=-1)), len(bounds) - 1)
-    for first, end in pairwise(cuts.tolist()):
-        own = bounds[first : end + 1]
-        yield keys[own[:-1]], slice(own[0], own[-1]), own - own[0]
+    """Cut sorted keys into slices of about `size`, and never between two equal keys.
+
+    For each slice this gives its distinct keys, the slice, and the offsets of those keys' runs within it.
+    """
+    run_starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    run_offsets = np.append(run_starts, len(keys))
+    first_runs = np.flatnonzero(np.diff(run_starts // size, prepend=-1))
+    for first_run, end_run in pairwise([*first_runs.tolist(), len(run_starts)]):
+        offsets = run_offsets[first_run : end_run + 1]
+        yield keys[offsets[:-1]], slice(offsets[0], offsets[-1]), offsets - offsets[0]
 
 
 def mixed(numbers: np.ndarray) -> np.ndarray:
-    """A 32-bit hash of each 64-bit number."""
-    return (numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)).astype(np.int64)
+    """A 32-bit hash of each 64-bit number, by Fibonacci hashing."""
+    return (numbers.astype(np.uint64) * _FIBONACCI_MULTIPLIER >> np.uint64(32)).astype(np.int64)
 
 
 def sum_by(index: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
-    """Exact integer sums; `bincount` would add in floating point."""
+    """The exact sum of the values at each index. `np.bincount` would add them in floating point."""
     totals = np.zeros(size, np.int64)
     np.add.at(totals, index, values)
     return totals
 
 
 def route(destination: np.ndarray, parts: int) -> Iterator[tuple[int, np.ndarray]]:
-    """For each part that gets any, the positions bound for it, in order. Negative ones go nowhere."""
-    if parts <= 4:
-        found = (np.flatnonzero(destination == part) for part in range(parts))
+    """Each part that is the destination of something, with the positions that go there, in order.
+
+    A destination of -1 goes nowhere.
+    """
+    if parts <= _FEW_PARTS:
+        positions_by_part = (np.flatnonzero(destination == part) for part in range(parts))
     else:
-        shifted = (destination + 1).astype(np.min_scalar_type(parts))  # small integers get a radix sort
+        # numpy sorts small unsigned integers by radix, in linear time.
+        shifted = (destination + 1).astype(np.min_scalar_type(parts))
         order = np.argsort(shifted, kind="stable")
-        bounds = offsets_of(np.bincount(shifted, minlength=parts + 1))
-        found = (order[bounds[part + 1] : bounds[part + 2]] for part in range(parts))
-    return ((part, positions) for part, positions in enumerate(found) if len(positions))
+        offsets = offsets_of(np.bincount(shifted, minlength=parts + 1))
+        positions_by_part = (order[offsets[part + 1] : offsets[part + 2]] for part in range(parts))
+    return ((part, positions) for part, positions in enumerate(positions_by_part) if len(positions))
 
 
 def trues(mask: pa.Array) -> int:
-    """Its own `true_count` can crash the process in pyarrow 14."""
+    """How many values are true. Arrow's own `true_count` can crash the process in pyarrow 14."""
     return len(mask.filter(mask))
 
 
@@ -102,12 +120,12 @@ def columns_of(batch: pa.RecordBatch) -> dict[str, pa.Array]:
 
 
 def joined_batches(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
-    whole = pa.Table.from_batches(batches)
-    return batch_of({name: pa.concat_arrays(whole[name].chunks) for name in whole.schema.names})
+    table = pa.Table.from_batches(batches)
+    return batch_of({name: pa.concat_arrays(table[name].chunks) for name in table.schema.names})
 
 
 def string_bytes(values: pa.Array) -> tuple[np.ndarray, memoryview]:
-    """The UTF-8 of large strings, end to end, and the offset at which each starts."""
+    """The offsets and the UTF-8 bytes of an array of large strings. The bytes are not copied."""
     _, offset_buffer, data = values.buffers()
     offsets = np.frombuffer(offset_buffer, np.int64)[values.offset : values.offset + len(values) + 1]
     return offsets - offsets[0], memoryview(data or b"")[offsets[0] : offsets[-1]]
@@ -119,8 +137,10 @@ def in_groups(items: Iterable[T], size: Callable[[T], float], enough: float) -> 
     total = 0.0
     for item in items:
         group.append(item)
-        if (total := total + size(item)) >= enough:
+        total += size(item)
+        if total >= enough:
             yield group
-            group, total = [], 0.0
+            group = []
+            total = 0.0
     if group:
         yield group

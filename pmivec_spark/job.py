@@ -1,4 +1,8 @@
-"""What every job does first: check what can be checked at once, and then get Spark."""
+"""A job is one command's use of Spark.
+
+Spark takes seconds to start, so a job first refuses every mistake that it can see without it. It then
+takes the session that is active, or starts one with the jars that its paths need.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,67 +41,98 @@ Data = DataFrame | PathLike | Sequence[PathLike]
 
 @dataclass
 class Job:
-    """`chosen` holds only the settings that the user gave. With `load`, jobs return their model."""
-
+    # These are only the settings that the user gave, since the others may come from a model or a lake.
     chosen: dict[str, Any]
     progress: Progress = field(default_factory=Progress)
+    # These are Spark's own settings, from --conf.
     conf: Mapping[str, str] = field(default_factory=dict)
     verbose: bool = False
+    # Python's callers want the model that a job stored. The command line does not.
     load: bool = False
 
     @contextmanager
     def running(
         self, settings: Settings, data: Data | None, *places: PathLike, delta: bool = False
     ) -> Iterator[Run]:
-        """`places` are the other paths that the job reads or writes."""
-        paths = paths_of(data)
-        logs.until(settings)
-        listed_phrases(settings)
-        if settings.run.kernel:
-            sweep_for(settings.run.kernel)
-        if settings.counts.tokenizer == "chinese" and data is not None:
-            require("rjieba", "chinese")
-            tokenizer_of(settings)
-        if paths and self.all_local(*(path for path in paths if not is_table(path))):
-            delta |= "delta" in files.find(paths, settings, locate).by_format
-        named = [*paths, *(os.fspath(place) for place in places), default_file_system()]
-        catalog = [parts_of(name.removeprefix(TABLE)) for name in named if is_table(name)]
-        s3 = any(scheme_of(path) in S3_SCHEMES for path in named)
-        delta |= settings.input.input_format == "delta"
-        launch = session.Launch(settings.run.master, self.conf, self.verbose, delta, s3, bool(catalog))
+        """Hold Spark for the length of the block.
+
+        `places` are the paths beside `data` that the job reads or writes. `delta` asks for Delta's jars.
+        """
+        inputs = paths_of(data)
+        _check_settings(settings, reads_input=data is not None)
+        finds_delta = self._has_delta_input(inputs, settings)
+        paths = inputs + [os.fspath(place) for place in places]
+        launch = self._launch(settings, paths, delta or finds_delta)
+        spark = data.sparkSession if isinstance(data, DataFrame) else None
         with ExitStack() as stack:
             with self.progress.stage("start"):
-                spark = data.sparkSession if isinstance(data, DataFrame) else None
                 engine = stack.enter_context(session.running(launch, spark))
                 check_executors(engine, settings)
             self.progress.task_counts = engine.transport.task_counts
             yield Run(engine, settings, self.progress)
 
     def all_local(self, *paths: PathLike) -> bool:
-        """Whether the paths are certain to be local, so that a mistake need not wait for Spark to start."""
-        remote_default = session.is_submitted() or any("fs.default" in name for name in self.conf)
-        remote_default |= scheme_of(default_file_system()) != "file"
-        local = all(scheme_of(os.fspath(path)) in ("", "file") for path in paths)
-        for path in paths:
-            check_path(os.fspath(path))
-        return local and not remote_default and not session.active()
+        """Whether the paths are certain to be local, so that they can be checked before Spark starts."""
+        texts = [os.fspath(path) for path in paths]
+        for text in texts:
+            check_path(text)
+        if any(scheme_of(text) not in ("", "file") for text in texts):
+            return False
+        return not self._may_have_remote_default()
+
+    def _may_have_remote_default(self) -> bool:
+        """Whether a path with no scheme may be on HDFS or a store, which only Spark can tell."""
+        return (
+            session.is_submitted()
+            or any("fs.default" in name for name in self.conf)
+            or scheme_of(default_file_system()) != "file"
+            or session.active() is not None
+        )
+
+    def _has_delta_input(self, inputs: list[str], settings: Settings) -> bool:
+        """Local inputs are listed to find out, which also refuses one that is missing."""
+        file_paths = [path for path in inputs if not is_table(path)]
+        if inputs and self.all_local(*file_paths):
+            formats = files.find(inputs, settings, locate).by_format
+            if "delta" in formats:
+                return True
+        return settings.input.input_format == "delta"
+
+    def _launch(self, settings: Settings, paths: list[str], delta: bool) -> session.Launch:
+        # Parsing a table's name refuses one that is malformed.
+        tables = [parts_of(path.removeprefix(TABLE)) for path in paths if is_table(path)]
+        uses_s3 = any(scheme_of(path) in S3_SCHEMES for path in [*paths, default_file_system()])
+        return session.Launch(
+            settings.run.master, self.conf, self.verbose, delta=delta, s3=uses_s3, catalog=bool(tables)
+        )
+
+
+def _check_settings(settings: Settings, reads_input: bool) -> None:
+    """Load what the settings name, and discard it. Each of these calls refuses a value that is bad."""
+    logs.until(settings)
+    listed_phrases(settings)
+    if settings.run.kernel:
+        sweep_for(settings.run.kernel)
+    if settings.counts.tokenizer == "chinese" and reads_input:
+        require("rjieba", "chinese")
+        tokenizer_of(settings)
 
 
 def paths_of(data: Data | None) -> list[str]:
+    """The paths and table names that the input consists of. A DataFrame has none."""
     if data is None or isinstance(data, DataFrame):
         return []
-    paths = [data] if isinstance(data, str | os.PathLike) else data
-    if (
-        not isinstance(paths, list | tuple)
-        or not paths
-        or not all(isinstance(p, str | os.PathLike) for p in paths)
-    ):
+    if isinstance(data, str | os.PathLike):
+        return [os.fspath(data)]
+    is_list = isinstance(data, list | tuple) and len(data) > 0
+    if not (is_list and all(isinstance(path, str | os.PathLike) for path in data)):
         raise InputError("The input must be a Spark DataFrame, a path or a list of paths.")
-    return list(map(os.fspath, paths))
+    return [os.fspath(path) for path in data]
 
 
 def corpus_of(run: Run, data: Data, out: Location | None) -> Corpus:
+    """Open the input. The folder `out` is left out of it, in case it lies inside an input folder."""
     if isinstance(data, DataFrame):
         return Corpus(frames={"the DataFrame": data})
-    found = files.find(paths_of(data), run.settings, run.engine.locate, out)
-    return open_corpus(run.engine, found, run.settings)
+    inputs = files.find(paths_of(data), run.settings, run.engine.locate, out)
+    return open_corpus(run.engine, inputs, run.settings)

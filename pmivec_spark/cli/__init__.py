@@ -1,4 +1,7 @@
-"""The `pmivec` command: arguments in, words out."""
+"""The `pmivec` command. Each `*_commands.py` declares some commands' flags, calls a job, and prints.
+
+A command imports its job only when it runs, so that `--help` and the queries start quickly and need no Spark.
+"""
 
 import atexit
 import gc
@@ -6,6 +9,7 @@ import io
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 
 from pmivec_spark.cli import (
@@ -18,12 +22,14 @@ from pmivec_spark.cli import (
     training_commands,
 )
 from pmivec_spark.cli.arguments import Parser
-from pmivec_spark.errors import PmivecError, Terminated, escaped, is_retryable
+from pmivec_spark.errors import InputError, PmivecError, Terminated, escaped, is_retryable
 from pmivec_spark.signals import stopping_on_sigterm
 from pmivec_spark.storage.site import find_spark
 from pmivec_spark.version import __version__
 
-_SPARKS = ("pyspark", "py4j", "pandas")  # what the install without Spark leaves out
+# The install without Spark leaves these packages out.
+_SPARK_PACKAGES = ("pyspark", "py4j", "pandas")
+_INTERRUPTED_CODE = 130
 
 
 def build_parser() -> Parser:
@@ -48,41 +54,56 @@ def build_parser() -> Parser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options, logged = None, logging.root.manager.disable
+    """Run one command, and return its exit code. Every failure is printed as one line."""
     find_spark()
-    if arguments is None:  # the process is ours, and Python's last collection would only delay its exit
+    if arguments is None:
+        # The process is ours, and Python's last garbage collection would only delay its exit.
         atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale's encoding may lack a word's letters
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # The locale's encoding may lack a word's letters.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+    verbose = False
+    disabled_log_level = logging.root.manager.disable
     try:
         options = build_parser().parse(arguments)
+        verbose = options.verbose
         with stopping_on_sigterm():
             options.run(options)
         sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+    except BrokenPipeError:
+        # The reader, such as `head`, has what it wanted.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Terminated:
         return _fail("Terminated. Run the same command again to resume.", Terminated.exit_code)
     except KeyboardInterrupt:
-        return _fail("Interrupted. Run the same command again to resume.", 130)
+        return _fail("Interrupted. Run the same command again to resume.", _INTERRUPTED_CODE)
     except Exception as error:
-        if getattr(options, "verbose", False):
-            import traceback
-
+        if verbose:
             traceback.print_exc()
-        if isinstance(error, PmivecError):
-            return _fail(str(error), error.exit_code)
-        if isinstance(error, ModuleNotFoundError) and (name := str(error.name).split(".")[0]) in _SPARKS:
-            cure = "Set SPARK_HOME and install pandas, or run `pip install .` in the checkout."
-            return _fail(f"This command needs Spark, and this Python lacks {name}. {cure}", 2)
-        if isinstance(error, OSError) or is_retryable(error):
-            return _fail(f"{error}. Nothing stored was lost; put that right and run again.", 1)
-        return _fail(f"Unexpected {type(error).__name__}: {error}. Run with --verbose and report it.", 1)
+        explained = _explained(error)
+        return _fail(str(explained), explained.exit_code)
     finally:
-        logging.disable(logged)  # the caller may be a program of the user's
+        # A job switches logging off, and the caller may be a program that wants it back.
+        logging.disable(disabled_log_level)
     return 0
 
 
+def _explained(error: Exception) -> PmivecError:
+    """Any error as one of ours, which names a cause and a cure."""
+    if isinstance(error, PmivecError):
+        return error
+    if isinstance(error, ModuleNotFoundError):
+        package = str(error.name).partition(".")[0]
+        if package in _SPARK_PACKAGES:
+            cure = "Set SPARK_HOME and install pandas, or run `pip install .` in the checkout."
+            return InputError(f"This command needs Spark, and this Python lacks {package}. {cure}")
+    if isinstance(error, OSError) or is_retryable(error):
+        return PmivecError(f"{error}. Nothing stored was lost; put that right and run again.")
+    return PmivecError(f"Unexpected {type(error).__name__}: {error}. Run with --verbose and report it.")
+
+
 def _fail(message: str, code: int) -> int:
-    print("pmivec: error:", escaped(" ".join(message.splitlines())), file=sys.stderr)
+    line = " ".join(message.splitlines())
+    print("pmivec: error:", escaped(line), file=sys.stderr)
     return code

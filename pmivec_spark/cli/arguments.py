@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -14,10 +15,26 @@ if TYPE_CHECKING:
     from pmivec_spark.job import Job
 
 Options = argparse.Namespace
-_SHOWN = {"where": "SQL", "gap": "TIME", "hold_out_after": "DATE", **dict.fromkeys(config.FILES, "FILE")}
+_METAVARS = {
+    "where": "SQL",
+    "gap": "TIME",
+    "hold_out_after": "DATE",
+    "user_dictionary": "FILE",
+    "phrase_list": "FILE",
+}
+_STAGE_TITLES = {
+    "input": "reading",
+    "counts": "counting",
+    "split": "holding out",
+    "vocabulary": "vocabulary",
+    "fit": "fitting",
+    "run": "running",
+}
 
 
 class Parser(argparse.ArgumentParser):
+    """A parser whose complaints are one-line errors, and not a usage text."""
+
     def __init__(self, **arguments: Any) -> None:
         # A script that shortened a flag would break when a later release added one like it.
         super().__init__(
@@ -29,16 +46,17 @@ class Parser(argparse.ArgumentParser):
 
     def parse(self, arguments: Sequence[str] | None) -> Options:
         options, unknown = self.parse_known_args(arguments)
-        if unknown:
-            name, command = unknown[0].partition("=")[0], options.parser
-            hint = did_you_mean(name, command._option_string_actions) if name.startswith("-") else ""
-            raise InputError(
-                f"`{command.prog}` does not take {name}.{hint or f' See `{command.prog} --help`.'}"
-            )
-        return options
+        if not unknown:
+            return options
+        flag = unknown[0].partition("=")[0]
+        command_parser = options.parser
+        hint = did_you_mean(flag, command_parser._option_string_actions) if flag.startswith("-") else ""
+        hint = hint or f" See `{command_parser.prog} --help`."
+        raise InputError(f"`{command_parser.prog}` does not take {flag}.{hint}")
 
 
 def command(commands: Any, name: str, run: Callable[[Options], Any], summary: str, example: str) -> Parser:
+    """Declare a command, and return its parser. `example` is the arguments that its help shows."""
     parser = commands.add_parser(
         name,
         help=summary,
@@ -53,66 +71,74 @@ def command(commands: Any, name: str, run: Callable[[Options], Any], summary: st
 
 
 def add_settings(parser: Parser, *stages: config.Stage) -> None:
+    """Add the flags of a Spark job: those of these stages, and those for running."""
     parser.add_argument("--config", metavar="FILE", help="a TOML file of settings; flags override it")
     parser.add_argument("--quiet", action="store_true", help="show only warnings and errors")
     parser.add_argument("--conf", action="append", default=[], metavar="KEY=VALUE", help="a Spark setting")
-    titles = {
-        "input": "reading",
-        "counts": "counting",
-        "split": "holding out",
-        "fit": "fitting",
-        "run": "running",
-    }
     for stage in (*stages, "run"):
-        group = parser.add_argument_group(titles.get(stage, stage))
+        group = parser.add_argument_group(_STAGE_TITLES[stage])
         for name in config.names_of(stage):
             add_setting(group, name)
 
 
 def add_setting(parser: Any, name: str) -> None:
-    field = config.FIELDS[name]
-    kind, allowed, help = (field.metadata[key] for key in ("kind", "allowed", "help"))
+    """Add the flag of one setting, to a parser or to a group of its flags."""
+    setting = config.FIELDS[name]
+    help = setting.metadata["help"]
     if not help:
         return
-    help += "" if field.default is None or field.default is False else f" (default: {field.default})"
+    if setting.default is not None and setting.default is not False:
+        help += f" (default: {setting.default})"
+
+    kind = setting.metadata["kind"]
     if kind is bool:
         parser.add_argument(config.flag(name), action=argparse.BooleanOptionalAction, help=help)
     else:
-        shown = {int: "N", float: "X"}.get(kind) or "|".join(allowed) or _SHOWN.get(name, "NAME")
-        parser.add_argument(
-            config.flag(name),
-            type=kind,
-            metavar=shown,
-            help=help,
-            action=_Joining if name == "group_by" else None,
-        )
+        action = _JoinWithCommas if name == "group_by" else None
+        parser.add_argument(config.flag(name), type=kind, metavar=_metavar(name), help=help, action=action)
 
 
-class _Joining(argparse.Action):
+def _metavar(name: str) -> str:
+    """What stands for a flag's value in the help."""
+    metadata = config.FIELDS[name].metadata
+    if metadata["kind"] is int:
+        return "N"
+    if metadata["kind"] is float:
+        return "X"
+    return "|".join(metadata["allowed"]) or _METAVARS.get(name, "NAME")
+
+
+class _JoinWithCommas(argparse.Action):
     """A flag that is given twice names both columns."""
 
     def __call__(self, parser: Any, options: Options, value: Any, flag: str | None = None) -> None:
-        setattr(options, self.dest, ",".join(filter(None, (getattr(options, self.dest), value))))
+        values = [getattr(options, self.dest), value]
+        setattr(options, self.dest, ",".join(filter(None, values)))
 
 
 def chosen_of(options: Options) -> dict[str, Any]:
-    return config.given(options.config, {k: v for k, v in vars(options).items() if k in config.FIELDS})
+    """The settings that the user gave, as flags or in the config file."""
+    flags = {name: value for name, value in vars(options).items() if name in config.FIELDS}
+    return config.given(options.config, flags)
 
 
 def conf_of(options: Options) -> dict[str, str]:
+    """Spark's own settings, from --conf."""
     if any("=" not in setting for setting in options.conf):
         raise InputError("--conf takes KEY=VALUE, such as --conf spark.driver.memory=4g.")
     return dict(setting.split("=", 1) for setting in options.conf)
 
 
 def job_of(options: Options) -> "Job":
-    chosen, conf = chosen_of(options), conf_of(options)
-    import logging
+    """Call this before importing a job, so that a bad flag is refused before the slow import of Spark."""
+    chosen = chosen_of(options)
+    conf = conf_of(options)
 
     from pmivec_spark.job import Job
     from pmivec_spark.progress import Progress
 
-    if not options.verbose:  # pyspark and py4j log the traces of errors that we report in one line
+    if not options.verbose:
+        # pyspark and py4j would log the traces of errors that we report in one line.
         logging.disable(logging.CRITICAL)
     return Job(chosen, Progress(options.quiet), conf, options.verbose)
 
@@ -144,24 +170,31 @@ def add_json(parser: Parser) -> None:
 
 
 def show(options: Options, value: Any, lines: Sequence[str]) -> None:
-    """JSON from a lake's model names the version that is `answering`."""
+    """Print the value as JSON with --json, and otherwise the lines."""
     if options.json:
-        if (version := vars(options).get("answering")) is not None:
-            if isinstance(value, dict):
-                value = value | {"version": version}
-            elif value and isinstance(value[0], dict):
-                value = [row | {"version": version} for row in value]
-            else:  # a bare list, which programs read as one
-                print(f"note: from version {version}.", file=sys.stderr)
-        print(json_line(value))
+        lake_version = getattr(options, "answering", None)
+        print(json_line(_with_version(value, lake_version)))
     elif lines:
         print("\n".join(lines))
+
+
+def _with_version(value: Any, version: int | str | None) -> Any:
+    """An answer from a lake names the version that gave it."""
+    if version is None:
+        return value
+    if isinstance(value, dict):
+        return value | {"version": version}
+    if value and isinstance(value[0], dict):
+        return [row | {"version": version} for row in value]
+    # A bare list has no place for the version, and programs expect it to stay a list.
+    print(f"note: from version {version}.", file=sys.stderr)
+    return value
 
 
 def json_line(value: Any) -> str:
     """JSON escapes most control codes, but not those past ASCII, some of which end a line."""
     line = json.dumps(value, ensure_ascii=False)
-    return re.sub("[\x7f-\x9f\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line)
+    return re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", line)
 
 
 def printable(word: str) -> str:

@@ -61,29 +61,36 @@ def register(commands: Any) -> None:
 def _plan(options: Options) -> None:
     from pmivec_spark.run.planning import SAMPLE_BYTES, plan
 
-    settings, cores = config.resolve(chosen_of(options)), (options.cores, options.executor_cores)
+    settings = config.resolve(chosen_of(options))
     if needs_spark(options.inputs, settings.input.where):
         job = job_of(options)
         from pmivec_spark.run.fetching import fetched
 
-        with fetched(job, settings, options.inputs, SAMPLE_BYTES) as (file, reading, share):
-            found = plan([file], reading, *cores, share)
+        with fetched(job, settings, options.inputs, SAMPLE_BYTES) as (file, file_settings, share):
+            estimate = plan([file], file_settings, options.cores, options.executor_cores, share)
     else:
-        found = plan(options.inputs, settings, *cores)
-    lines = [f"# From {found['sampled_share']:.1%} of the input, for {found['cores']} cores:"]
-    lines += [f"#   {name:<26}{found[name]:>18,}" for name in ("tokens", "words", "pairs", "partitions")]
-    lines += [f"#   {what:<26}{found[name] / 2**30:>14,.2f} GiB" for name, what in _SIZES.items()]
-    lines += [
-        "# For spark-submit --properties-file:",
-        *(f"{name:<32}{value}" for name, value in found["spark"].items()),
-    ]
-    show(options, found, lines)
+        estimate = plan(options.inputs, settings, options.cores, options.executor_cores)
+    show(options, estimate, _plan_lines(estimate))
+
+
+def _plan_lines(estimate: dict[str, Any]) -> list[str]:
+    """The lines of a Spark properties file, with the estimates as its comments."""
+    lines = [f"# From {estimate['sampled_share']:.1%} of the input, for {estimate['cores']} cores:"]
+    for name in ("tokens", "words", "pairs", "partitions"):
+        lines.append(f"#   {name:<26}{estimate[name]:>18,}")
+    for name, label in _SIZES.items():
+        lines.append(f"#   {label:<26}{estimate[name] / 2**30:>14,.2f} GiB")
+    lines.append("# For spark-submit --properties-file:")
+    for name, value in estimate["spark"].items():
+        lines.append(f"{name:<32}{value}")
+    return lines
 
 
 def _package(options: Options) -> None:
     from pmivec_spark.spark.packaging import CODE, ENVIRONMENT, build
 
-    libraries, python = build(options.out), "{}.{}".format(*sys.version_info)
+    libraries = build(options.out)
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
     print(f"Packed {', '.join(libraries)} for Python {python}. Give spark-submit:", file=sys.stderr)
     print(
         f"--py-files {options.out}/{CODE} --archives {options.out}/{ENVIRONMENT}#environment --conf "
@@ -97,4 +104,6 @@ def _jars(options: Options) -> None:
     if not (options.delta or options.s3):
         options.parser.error("give --delta, --s3 or both")
     session.check_java()
-    print(",".join(jars.fetched(jars.coordinates(options.delta, options.s3), conf_of(options))))
+    coordinates = jars.coordinates(options.delta, options.s3)
+    paths = jars.fetched(coordinates, conf_of(options))
+    print(",".join(paths))

@@ -1,4 +1,4 @@
-"""The commands that make a model, on Spark, and the one that looks at their input first."""
+"""The commands that make a model on Spark, and `preview`, which shows how they would read an input."""
 
 import sys
 from typing import Any
@@ -83,23 +83,29 @@ def _train(options: Options) -> None:
 def _preview(options: Options) -> None:
     from pmivec_spark.read.previewing import preview
 
-    found, refusal = preview(options.inputs, config.resolve(chosen_of(options)))
-    formats = ", ".join(f"{kind} ({count:,} of the files)" for kind, count in found["formats"].items())
-    dropped = "; ".join(f"{count:,} {what}" for what, count in found["dropped"].items())
-    commonest = ", ".join(f"{printable(word)} {count:,}" for word, count in found["commonest"].items())
-    read = "{rows:,} rows, {tokens:,} tokens".format(**found["figures"])
-    lines = [
-        f"format:    {formats}{''.join(f'; packed with {codec}' for codec in found['packed'])}",
-        f"sample:    {found['sampled_share']:.1%} of the input, {read}",
-        f"dropped:   {dropped or 'nothing'}",
-        *(f"row:       {' | '.join(map(printable, row))}" for row in found["rows"]),
-        f"commonest: {commonest}",
-    ]
-    show(options, found, lines)
-    for warning in found["warnings"]:
+    sample, refusal = preview(options.inputs, config.resolve(chosen_of(options)))
+    show(options, sample, _preview_lines(sample))
+    for warning in sample["warnings"]:
         print("warning:", warning, file=sys.stderr)
+    # What training would refuse is raised last, so that the sample can show why.
     if refusal:
         raise refusal
+
+
+def _preview_lines(sample: dict[str, Any]) -> list[str]:
+    formats = ", ".join(f"{name} ({count:,} of the files)" for name, count in sample["formats"].items())
+    codecs = "".join(f"; packed with {codec}" for codec in sample["packed"])
+    size = "{rows:,} rows, {tokens:,} tokens".format(**sample["figures"])
+    dropped = "; ".join(f"{count:,} {what}" for what, count in sample["dropped"].items())
+    rows = [" | ".join(map(printable, tokens)) for tokens in sample["rows"]]
+    commonest = ", ".join(f"{printable(word)} {count:,}" for word, count in sample["commonest"].items())
+    return [
+        f"format:    {formats}{codecs}",
+        f"sample:    {sample['sampled_share']:.1%} of the input, {size}",
+        f"dropped:   {dropped or 'nothing'}",
+        *(f"row:       {row}" for row in rows),
+        f"commonest: {commonest}",
+    ]
 
 
 def _count(options: Options) -> None:

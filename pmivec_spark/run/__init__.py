@@ -1,1 +1,1 @@
-"""Whole jobs: early checks, a session, the pipeline and a summary."""
+"""Whole jobs, as the command line and the Python interface start them. A lake's jobs are in `lake/`."""

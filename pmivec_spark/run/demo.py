@@ -11,21 +11,25 @@ from pmivec_spark.storage.locations import locate, scheme_of
 
 SAMPLE = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
 WORDS = ("lincoln", "moon", "acid", "philosophy", "river")
+# Shorter pages are mostly redirects.
+_SHORTEST_ARTICLE = 500
 
 
 def write_sample(path: Path) -> None:
+    """Write the articles as plain text."""
     wiki = require("gensim.corpora.wikicorpus", "demo")
-    with bz2.open(require("gensim.test.utils", "demo").datapath(SAMPLE)) as dump:
-        articles = [
-            wiki.filter_wiki(markup) for _, markup, _ in wiki.extract_pages(dump) if len(markup) > 500
-        ]
+    dump_path = require("gensim.test.utils", "demo").datapath(SAMPLE)
+    with bz2.open(dump_path) as dump:
+        markups = [markup for _, markup, _ in wiki.extract_pages(dump)]
+    articles = [wiki.filter_wiki(markup) for markup in markups if len(markup) > _SHORTEST_ARTICLE]
     path.write_text("\n".join(articles), encoding="utf-8")
 
 
 def train_demo(job: Job, out: str) -> None:
-    # Beside a remote model, since a cluster's executors cannot see this machine's files.
-    with tempfile.TemporaryDirectory(prefix="pmivec-") as folder:
-        text = locate(f"{out.rstrip('/')}-text" if scheme_of(out) else folder) / "wikipedia.txt"
+    with tempfile.TemporaryDirectory(prefix="pmivec-") as temporary_folder:
+        # For a remote model the text goes beside it, since executors cannot see this machine's files.
+        folder = f"{out.rstrip('/')}-text" if scheme_of(out) else temporary_folder
+        text = locate(folder) / "wikipedia.txt"
         with text.writing() as path:
             write_sample(path)
         train(job, text.uri, out)

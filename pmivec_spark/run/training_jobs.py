@@ -1,4 +1,8 @@
-"""The jobs that write a model's folder. With `job.load`, each returns its model."""
+"""The jobs that write a model's folder: train, count, fit and fold-in.
+
+Each claims the folder, runs the pipeline and prints a summary. With `job.load` it also returns its model,
+which it opens while Spark is still running, since perhaps only Spark can reach the folder.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,34 +25,57 @@ from pmivec_spark.storage.records import CountsRecord
 
 
 def train(job: Job, data: Data, out: PathLike) -> StoredModel | None:
-    with _writing(job, config.resolve(job.chosen), data, out) as (run, folder):
-        trained = pipeline.train(run, _source(run, data, folder.home), folder)
-        model = trained.open() if job.load else None  # now, since only Spark may reach the folder
+    settings = config.resolve(job.chosen)
+    with _writing(job, settings, data, out) as (run, folder):
+        source = _source_of(run, data, folder.home)
+        trained = pipeline.train(run, source, folder)
+        model = trained.open() if job.load else None
     job.progress.summarize(f"The model is in {out}.", trained.record.counts.figures | trained.record.figures)
     return model
 
 
 def train_in_memory(job: Job, data: Data) -> StoredModel:
-    with job.running(config.resolve(job.chosen), data) as run:
-        return pipeline.train(run, _source(run, data, None), None).open()
+    """Train and store nothing, as a Spark ML estimator does."""
+    settings = config.resolve(job.chosen)
+    with job.running(settings, data) as run:
+        source = _source_of(run, data, None)
+        return pipeline.train(run, source, None).open()
+
+
+def retrained(job: Job, model: StoredModel, log: Data, out: PathLike) -> StoredModel:
+    """Train a model like this one for `evaluate`, on the log less each last step or what follows a date."""
+    not_inherited = {"source_version", *config.FILES, *config.names_of("split")}
+    inherited = model.settings.keys() - not_inherited
+    chosen = {"hold_out_last": "hold_out_after" not in job.chosen} | job.chosen
+    chosen = reading_as_trained(model, inherited, chosen, job.progress)
+    trained = train(replace(job, chosen=chosen, load=True), log, out)
+    assert trained is not None
+    return trained
 
 
 def count(job: Job, data: Data, out: PathLike) -> None:
-    with _writing(job, config.resolve(job.chosen), data, out) as (run, folder):
-        counted = pipeline.count(run, _source(run, data, folder.home), folder)
+    settings = config.resolve(job.chosen)
+    with _writing(job, settings, data, out) as (run, folder):
+        source = _source_of(run, data, folder.home)
+        counted = pipeline.count(run, source, folder)
     job.progress.summarize(f"The counts are in {out}.", counted.record.figures)
 
 
 def fit(job: Job, counts: PathLike, out: PathLike) -> StoredModel | None:
+    """`counts` is a folder that `count` or `train` wrote or, with --pairs, a user's table of pairs."""
     settings = config.resolve(job.chosen)
     if settings.kind.is_ready_pairs:
         return train(job, counts, out)
     if job.all_local(counts):
-        _counts_in(job, locate(counts))
+        # A mistake is refused here, before Spark starts.
+        _fit_settings(job, locate(counts))
+
     with _writing(job, settings, None, out, counts) as (run, folder):
         home = run.engine.locate(counts)
-        record, run.settings = _counts_in(job, home)
-        if not tables_sound(run.engine, tables := record.tables(home, run.engine.locate), record):
+        run.settings = _fit_settings(job, home)
+        record = _counts_in(home)
+        tables = record.tables(home, run.engine.locate)
+        if not tables_sound(run.engine, tables, record):
             raise InputError(f"The tables in {tables} are missing or damaged. Count the corpus again.")
         trained = pipeline.fit(run, pipeline.Counted(record, tables), folder)
         model = trained.open() if job.load else None
@@ -56,59 +83,61 @@ def fit(job: Job, counts: PathLike, out: PathLike) -> StoredModel | None:
     return model
 
 
-def fold_in(job: Job, model: PathLike, data: Data, out: PathLike) -> StoredModel | None:
-    if job.all_local(model):
-        open_model(locate(model))
-    # Whether rows are baskets, which an event log's settings depend on, is for the model to say.
-    with _writing(
-        job, config.resolve({"baskets": bool(job.chosen.get("group_by"))} | job.chosen), data, out, model
-    ) as (run, folder):
-        old = open_model(run.engine.locate(model))
-        names = [name for name in config.names_of("counts", "fit") if name not in config.FILES]
-        fixed = config.Fixed(names, f"The model {model} was trained", "Leave it out.")
-        run.settings = config.resolve(config.inherit(job.chosen, old.settings, fixed=fixed))
-        run.settings = run.settings.changed(phrases=False, phrase_list=None)  # the model's own are used
-        source = Source.of(run, corpus_of(run, data, folder.home), text_tokenizer(old.tokenizer), old.phrases)
-        figures = pipeline.fold_in(run, old, source, folder)
-        new = open_model(folder.home) if job.load else None
-    job.progress.summarize(f"The model, with {figures['new_words']:,} new words, is in {out}.", figures)
-    return new
-
-
-def _source(run: Run, data: Data, out: Location | None) -> Source:
-    return Source.of(run, corpus_of(run, data, out), tokenizer_of(run.settings))
-
-
-def _counts_in(job: Job, home: Location) -> tuple[CountsRecord, Settings]:
-    """The counts in a folder, and the settings with which to fit them."""
+def _counts_in(home: Location) -> CountsRecord:
     manifest = folders.read_manifest(home)
-    counted = manifest and (manifest.counts or (manifest.model and manifest.model.counts))
-    if not counted:
-        raise InputError(
-            f"{home} holds no counts. Make them with `pmivec count`, or add --pairs for a table of pairs."
-        )
+    if manifest and manifest.counts:
+        return manifest.counts
+    if manifest and manifest.model:
+        return manifest.model.counts
+    raise InputError(
+        f"{home} holds no counts. Make them with `pmivec count`, or add --pairs for a table of pairs."
+    )
+
+
+def _fit_settings(job: Job, counts: Location) -> Settings:
     names = config.names_of("input", "counts", "split", "vocabulary")
-    fixed = config.Fixed(names, f"The counts in {home} were made", "Count again, or leave it out.")
-    values = config.inherit(job.chosen, counted.settings, fixed=fixed)
+    fixed = config.Fixed(names, f"The counts in {counts} were made", "Count again, or leave it out.")
+    values = config.inherit(job.chosen, _counts_in(counts).settings, fixed=fixed)
     # A fit reads no input. Of how the counts were made, it needs only whether they are of items.
-    return counted, config.resolve(job.chosen | {"items": values["items"]})
+    return config.resolve(job.chosen | {"items": values["items"]})
+
+
+def fold_in(job: Job, model: PathLike, data: Data, out: PathLike) -> StoredModel | None:
+    """Store in `out` the model with vectors for the new words of `data`."""
+    # Until the model is open, only the user's own settings are known. They are enough to start Spark.
+    settings = Settings.of(**job.chosen)
+    if job.all_local(model):
+        settings = _fold_in_settings(job, open_model(locate(model)), model)
+
+    with _writing(job, settings, data, out, model) as (run, folder):
+        old_model = open_model(run.engine.locate(model))
+        run.settings = _fold_in_settings(job, old_model, model)
+        corpus = corpus_of(run, data, folder.home)
+        source = Source.of(run, corpus, text_tokenizer(old_model.tokenizer), old_model.phrases)
+        figures = pipeline.fold_in(run, old_model, source, folder)
+        new_model = open_model(folder.home) if job.load else None
+    job.progress.summarize(f"The model, with {figures['new_words']:,} new words, is in {out}.", figures)
+    return new_model
+
+
+def _fold_in_settings(job: Job, model: StoredModel, path: PathLike) -> Settings:
+    names = [name for name in config.names_of("counts", "fit") if name not in config.FILES]
+    fixed = config.Fixed(names, f"The model {path} was trained", "Leave it out.")
+    settings = config.resolve(config.inherit(job.chosen, model.settings, fixed=fixed))
+    # The model's own phrases are applied, and no new ones are looked for.
+    return settings.changed(phrases=False, phrase_list=None)
+
+
+def _source_of(run: Run, data: Data, out: Location | None) -> Source:
+    return Source.of(run, corpus_of(run, data, out), tokenizer_of(run.settings))
 
 
 @contextmanager
 def _writing(
     job: Job, settings: Settings, data: Data | None, out: PathLike, *places: PathLike
 ) -> Iterator[tuple[Run, folders.ModelFolder]]:
+    """Start Spark, and claim the folder `out` so that no other run writes to it."""
     if job.all_local(out):
         folders.check_writable(locate(out))
     with job.running(settings, data, out, *places) as run, folders.claimed(run.engine.locate(out)) as folder:
         yield run, folder
-
-
-def retrained(job: Job, model: StoredModel, log: Data, out: PathLike) -> StoredModel:
-    """A model like this one, of the log less each group's last step, or less what came after a date."""
-    not_inherited = {"source_version", *config.FILES, *config.names_of("split")}
-    chosen = {"hold_out_last": "hold_out_after" not in job.chosen} | job.chosen
-    chosen = reading_as_trained(model, model.settings.keys() - not_inherited, chosen, job.progress)
-    trained = train(replace(job, chosen=chosen, load=True), log, out)
-    assert trained is not None
-    return trained

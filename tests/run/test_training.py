@@ -18,6 +18,7 @@ QUICK = {"dim": 8, "passes": 2}
 QUICK_FLAGS = ("--dim", 8, "--passes", 2)
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize("route", ["local", "cluster"], indirect=True)
 def test_every_format_gives_the_reference_s_counts_and_pmi(route, spark, tmp_path, cli):
     rows = [*topic_rows(400), ["café", "null", "nan", "café"], ["null", "café", "nan"]]
@@ -96,6 +97,7 @@ def test_real_text_gives_sensible_neighbors(wikipedia_model):
     assert model.importance("the") < model.importance("lincoln") / 3
 
 
+@pytest.mark.end_to_end
 def test_item_ids_in_weighted_baskets_are_kept_exactly(spark, tmp_path):
     rows = [
         (["Red Shoe", "red shoe", " x", "Red Shoe"], 2.5),
@@ -120,13 +122,20 @@ def test_item_ids_in_weighted_baskets_are_kept_exactly(spark, tmp_path):
     ] == [1, 1, 1, 1]
 
 
-def test_ready_pair_counts_past_31_bits_and_200_passes(spark, tmp_path):
-    table = write_parquet(
-        tmp_path / "pairs.parquet", a=[1, 2, 1, 2**40], b=[2, 1, 3, 3], count=[2**33, 5, 2**31, 9]
-    )
+def test_ready_pair_counts_past_31_bits_and_200_passes(tmp_path):
+    table = tmp_path / "pairs.jsonl"
+    rows = [(1, 2, 2**33), (2, 1, 5), (1, 3, 2**31), (2**40, 3, 9)]
+    table.write_text("".join(json.dumps({"a": a, "b": b, "count": count}) + "\n" for a, b, count in rows))
     model = pmivec.fit(table, tmp_path / "model", pairs=True, passes=200)
     assert model.pair(1, 2).count == 2**33 + 5 and str(2**40) in model.words
     assert len(model.losses) == 200 and model.vectors.shape == (4, 100) and np.isfinite(model.vectors).all()
+
+
+def test_ready_pair_counts_in_parquet(spark, tmp_path):
+    table = write_parquet(tmp_path / "pairs.parquet", a=[1, 2, 2**40], b=[2, 1, 3], count=[2**33, 5, 9])
+    model = pmivec.fit(table, tmp_path / "model", pairs=True, **QUICK)
+    assert model.pair(1, 2).count == 2**33 + 5
+    assert str(2**40) in model.words
 
 
 def test_one_count_serves_many_fits(cli, topics, tmp_path):
@@ -209,16 +218,22 @@ def test_a_second_writer_stops_cleanly(cli, topics, tmp_path):
     ("a.txt", b"one two two", [], "No word reaches --min-count 5: the most frequent one is seen 2 times"),
     ("a.txt", b"one\ntwo\n" * 9, [], "There are no pairs"),
     ("a.jsonl", b'{"id": 1, "body": "a b"}', ["--column", "bdy"], "no column 'bdy'; it has 'id', 'body'. Did you mean 'body'?"),
-    ("a.parquet", {"id": [1], "body": ["a"]}, [], "no column 'text'"),
-    ("a.parquet", {"id": [1], "body": ["a"]}, ["--column", "id"], "has the type int64"),
-    ("a.parquet", {"text": pa.array([b"caf\xe9"]).view(pa.string())}, [], "a.parquet has bytes that are not UTF-8"),
     ("a.parquet", b"not parquet at all", [], "truncated or damaged"),
 ])  # fmt: skip
-def test_bad_input_gets_one_line_and_leaves_nothing(spark, cli, tmp_path, name, content, flags, message):
-    write_parquet(tmp_path / name, **content) if isinstance(content, dict) else (tmp_path / name).write_bytes(
-        content
-    )
+def test_bad_input_gets_one_line_and_leaves_nothing(cli, tmp_path, name, content, flags, message):
+    (tmp_path / name).write_bytes(content)
     assert message in cli.refuses("train", tmp_path / name, "--out", tmp_path / "model", *flags)
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize(("columns", "flags", "message"), [
+    ({"id": [1], "body": ["a"]}, [], "no column 'text'"),
+    ({"id": [1], "body": ["a"]}, ["--column", "id"], "has the type int64"),
+    ({"text": pa.array([b"caf\xe9"]).view(pa.string())}, [], "a.parquet has bytes that are not UTF-8"),
+])  # fmt: skip
+def test_a_bad_parquet_column_gets_one_line_and_leaves_nothing(spark, cli, tmp_path, columns, flags, message):
+    table = write_parquet(tmp_path / "a.parquet", **columns)
+    assert message in cli.refuses("train", table, "--out", tmp_path / "model", *flags)
     assert not (tmp_path / "model").exists()
 
 
@@ -290,6 +305,7 @@ def test_a_fit_that_cannot_fit_is_refused_before_the_pairs_are_counted(cli, topi
     assert said.code == 2 and "Lower --core-words or --dim" in said.err and "pairs:" not in said.err
 
 
+@pytest.mark.end_to_end
 @pytest.mark.parametrize("route", ["local", "cluster"], indirect=True)
 def test_a_run_leaves_no_cache_file_or_broadcast_behind(route, spark, topics, tmp_path):
     from pathlib import Path
