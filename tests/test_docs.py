@@ -1,76 +1,92 @@
-"""The manual's examples run, and its tables agree with the schemas."""
+"""The manual's examples run and print what it shows, and its flags, links and tables are right."""
 
-import gzip
 import re
-import shlex
-import shutil
 
+import manual_runner
+import pyarrow.parquet as pq
 import pytest
-from helpers import ROOT, topic_rows, write_rows
+from helpers import ROOT
+from manual_pages import examples_in, flags_in, lines_of_another_form
 
+from pmivec_spark.lake.store.lake_schemas import LAKE_COUNTS
 from pmivec_spark.storage import schemas
 
-
-def blocks(page, language):
-    return re.findall(
-        rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL
-    )
-
-
-@pytest.mark.slow
-def test_the_examples_run(spark, cli, wikipedia, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "corpus").mkdir()
-    shutil.copy(wikipedia, "corpus")
-    commands = [
-        shlex.split(line, comments=True) for block in blocks("cli.md", "sh") for line in block.splitlines()
-    ]
-    assert len(commands) > 20
-    for _, *arguments in commands:
-        cli(*arguments)
-    for page in ("python.md", "migrating.md", "formats.md"):
-        exec("\n".join(blocks(page, "python")), names := {})
-        assert len(names) > 2
+PAGES = {
+    path.name: path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+}
+EXAMPLES = {name: examples_in(text) for name, text in PAGES.items()}
+TABLES = {
+    "vocabulary": schemas.VOCABULARY,
+    "pmi": schemas.PMI,
+    "export": schemas.EXPORT,
+    "neighbors": schemas.NEIGHBORS,
+    "recommendations": schemas.RECOMMENDATIONS,
+    "counts": LAKE_COUNTS,
+}
 
 
-def test_the_shop_s_examples_run(spark, cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    codes = {"t0w0": "22423", "t0w1": "22699"}
-    lines = (
-        f"{n},{codes.get(item, item)},Regency teacup {item},{n % 40}\n"
-        for n, row in enumerate(topic_rows(300))
-        for item in row
-    )
-    (tmp_path / "invoices.csv").write_text("InvoiceNo,StockCode,Description,CustomerID\n" + "".join(lines))
-    for line in "".join(blocks("items.md", "sh")).splitlines():
-        cli(*shlex.split(line)[1:])
-    exec("\n".join(blocks("items.md", "python")), {})
-    assert spark.read.parquet(str(tmp_path / "for-customers")).count() == 40 * 5
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    manual_runner.write_inputs(folder)
+    return folder
 
 
-@pytest.mark.slow
-def test_the_lake_s_examples_run(spark, cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for day in range(1, 6):
-        rows = [[word.replace("t0w0", "physics") for word in row] for row in topic_rows(200, day)]
-        file = write_rows(tmp_path / f"logs/2026-01-0{day}/text.txt", rows)
-    (tmp_path / "day5.txt.gz").write_bytes(gzip.compress(file.read_bytes()))
-    upkeep = re.findall(r"^\| `(pmivec .*?)`", (ROOT / "docs/lake.md").read_text("utf-8"), re.MULTILINE)
-    for line in [*"".join(blocks("lake.md", "sh")).splitlines(), *upkeep]:
-        cli(*shlex.split(line, comments=True)[1:])
-    exec("\n".join(blocks("lake.md", "python")), names := {})
-    assert names["model"].version == 4
+def test_the_examples_are_found():
+    assert len(EXAMPLES["cli.md"]) > 20
+    assert any(example.output for example in EXAMPLES["cli.md"])
+    for page in ("README.md", "items.md", "lake.md", "python.md", "migrating.md", "formats.md"):
+        assert EXAMPLES[page], page
 
 
-@pytest.mark.parametrize(("table", "schema"), [
-    ("vocabulary", schemas.VOCABULARY), ("pmi", schemas.PMI), ("export", schemas.EXPORT),
-    ("neighbors", schemas.NEIGHBORS), ("recommendations", schemas.RECOMMENDATIONS), ("counts", schemas.LAKE_COUNTS),
-], ids=lambda value: value if isinstance(value, str) else "")  # fmt: skip
-def test_the_documented_tables_are_the_schemas(table, schema):
-    section = (
-        (ROOT / "docs/formats.md").read_text(encoding="utf-8").split(f"### {table}\n")[1].split("\n#")[0]
-    )
+@pytest.mark.parametrize("page", [page for page, examples in EXAMPLES.items() if examples])
+def test_the_examples_that_need_no_spark_run(page, inputs, tmp_path, cli, monkeypatch):
+    manual_runner.run_page(EXAMPLES[page], inputs, tmp_path / page, cli, monkeypatch)
+
+
+def test_the_examples_that_need_spark_run(spark, inputs, tmp_path, cli, monkeypatch):
+    manual_runner.create_catalog_tables(spark)
+    for page, examples in EXAMPLES.items():
+        if any(map(manual_runner.is_slow, examples)):
+            manual_runner.run_page(examples, inputs, tmp_path / page, cli, monkeypatch, slow=True)
+    assert pq.read_table(tmp_path / "items.md/for-customers").num_rows == manual_runner.CUSTOMERS * 5
+
+
+def test_output_of_another_form_is_noticed():
+    printed = "pass 1: loss 0.5\nsun\t0.25\n"
+    assert lines_of_another_form("pass 17: loss 1.28\n...\nmoon\t0.9", printed) == []
+    assert lines_of_another_form("epoch 17: loss 1.28", printed) == ["epoch 17: loss 1.28"]
+    assert lines_of_another_form("moon\t0.9\t12", printed) == ["moon\t0.9\t12"]
+
+
+def test_every_flag_that_is_named_exists():
+    assert not manual_runner.flags_that_no_command_takes(flags_in("".join(PAGES.values())))
+
+
+def anchors_of(page_text):
+    """The anchors that GitHub makes of a page's headings."""
+    headings = re.findall(r"^#+ (.*)", page_text, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    broken = []
+    for path in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
+        for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", path.read_text(encoding="utf-8")):
+            target = path.parent / file if file else path
+            if not target.exists() or (anchor and anchor not in anchors_of(target.read_text("utf-8"))):
+                broken.append(f"{path.name}: {file}#{anchor}")
+    assert not broken
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_the_documented_tables_are_the_schemas(table):
+    from_heading = PAGES["formats.md"].split(f"### {table}\n")[1]
+    section = from_heading.split("\n#")[0]
+    documented = re.findall(r"^\| `(\w+)` \| (\S+) \|", section, re.MULTILINE)
     declared = [
-        (field.name, str(field.type).replace("item: ", "").replace("float", "float32")) for field in schema
+        (field.name, str(field.type).replace("item: ", "").replace("float", "float32"))
+        for field in TABLES[table]
     ]
-    assert re.findall(r"^\| `(\w+)` \| (\S+) \|", section, re.MULTILINE) == declared
+    assert documented == declared

@@ -1,73 +1,57 @@
-"""What a release promises: its commands, its Python names, and the answers of the files that it wrote.
+"""Records what a release promises, so that the tests in this folder can hold every later commit to it.
 
-Run at a release's commit, `python tests/compatibility/record.py COMMIT` writes the folder that
-`test_releases.py` then holds every later commit to. Only public names are used.
+Run `python tests/compatibility/record.py COMMIT` once, with the release's commit checked out. It writes a
+folder named COMMIT, and never replaces a file that is already there.
+
+| File | Holds |
+|---|---|
+| `manual.json` | the examples in the release's manual, and every flag that the manual names |
+| `stored.zip` | models, counts, lakes and Spark ML pipelines that the release wrote, with their input |
+| `answers.json` | what the release answered when it was asked about those |
+
+This script uses only public names, so that it runs at any release.
 """
 
-import argparse
-import inspect
 import json
 import shutil
+import subprocess
 import sys
 import tempfile
 from contextlib import suppress
-from importlib import import_module
+from dataclasses import asdict
 from pathlib import Path
 
 HERE = Path(__file__).parent
-PUBLIC_MODULES = ("pmivec_spark", "pmivec_spark.ml", "pmivec_spark.lake")
-FIT = {"dim": 6, "passes": 8, "min_count": 3}
-LOG = {"column": "item", "group_by": "user", "label": "name", "preset": "items"}
-KINDS = {"sequences": {"order_by": "time"}, "baskets": {"baskets": True}}
+FIT_SETTINGS = {"dim": 6, "passes": 8, "min_count": 3}
+LOG_SETTINGS = {"column": "item", "group_by": "user", "label": "name", "preset": "items"}
+SETTINGS_OF_KIND = {
+    "sequences": LOG_SETTINGS | FIT_SETTINGS | {"order_by": "time"},
+    "baskets": LOG_SETTINGS | FIT_SETTINGS | {"baskets": True},
+}
 
 
-def commands():
-    """Each command's arguments, in the terms that a script depends on."""
-    from pmivec_spark.cli import build_parser
+def read_manual(commit):
+    """The examples of each page that has some, and the flags that any page names."""
+    from manual_pages import examples_in, flags_in
 
-    [chooser] = (each for each in build_parser()._actions if isinstance(each, argparse._SubParsersAction))
-    return {
-        name: {
-            "positional": [action.nargs for action in parser._actions if not action.option_strings],
-            "flags": {
-                flag: f"{action.nargs} {getattr(action.type, '__name__', 'str')} {action.default!r}"
-                + " required" * action.required
-                for action in parser._actions
-                for flag in action.option_strings
-            },
-        }
-        for name, parser in chooser.choices.items()
-    }
+    examples = {}
+    flags = set()
+    for path in _git("ls-tree", "--name-only", commit, "README.md", "docs/").split():
+        if not path.endswith(".md"):
+            continue
+        text = _git("show", f"{commit}:{path}")
+        flags |= flags_in(text)
+        page_examples = examples_in(text)
+        if page_examples:
+            examples[Path(path).name] = [asdict(example) for example in page_examples]
+    return {"examples": examples, "flags": sorted(flags)}
 
 
-def parameters(function):
-    return [
-        [each.name, each.kind.name, "required" if each.default is each.empty else repr(each.default)]
-        for each in inspect.signature(function).parameters.values()
-    ]
+def _git(*arguments):
+    return subprocess.check_output(["git", *arguments], cwd=HERE.parents[1], encoding="utf-8")
 
 
-def python_names():
-    """The parameters of each public function and method, a class's bases, and None for other names."""
-    found = {}
-    for module in map(import_module, PUBLIC_MODULES):
-        for name in module.__all__:
-            value, full_name = getattr(module, name), f"{module.__name__}.{name}"
-            found[full_name] = parameters(value) if inspect.isfunction(value) else None
-            for owner in reversed(value.__mro__) if inspect.isclass(value) else ():
-                ours = owner.__module__.startswith("pmivec_spark")
-                if not owner.__name__.startswith("_") and (ours or issubclass(owner, Exception)):
-                    found[f"{full_name} is a {owner.__name__}"] = None
-                for member, item in vars(owner).items() if ours else ():
-                    if inspect.isfunction(item) and (member[0] != "_" or member.endswith("__")):
-                        found[f"{full_name}.{member}"] = parameters(item)
-                    elif member[0] != "_":
-                        found[f"{full_name}.{member}"] = None
-    del found["pmivec_spark.Model.__init__"]  # models come from `load` and `train`
-    return found
-
-
-def answers(model):
+def word_answers(model):
     return {
         "words": model.words,
         "counts": model.counts.tolist(),
@@ -84,6 +68,7 @@ def answers(model):
 
 
 def item_answers(model):
+    [best] = model.explain(["t2w3"], 1)
     return {
         "words": model.words,
         "counts": model.counts.tolist(),
@@ -91,12 +76,12 @@ def item_answers(model):
         "pair": model.pair("t0w0", "t0w1"),
         "label": model.label("t2w3"),
         "recommended": model.recommend(["t1w4", "t2w3"], 5),
-        "reason": model.explain(["t2w3"], 1)[0][2:],
+        "reason": [best.because, best.count, best.confidence, best.lift],
     }
 
 
 def write_log(folder, day):
-    """A day of a shop's events. Each user's come three at a time, so their times are tied."""
+    """A day of a shop's events. Each user's events come three at a time, so their times are tied."""
     from helpers import topic_rows
 
     events = (
@@ -104,85 +89,117 @@ def write_log(folder, day):
         for user, row in enumerate(topic_rows(120, day))
         for place, item in enumerate(row)
     )
-    (path := folder / f"2026-01-0{day}.csv").write_text("user,time,item,name\n" + "".join(events))
+    path = folder / f"2026-01-0{day}.csv"
+    path.write_text("user,time,item,name\n" + "".join(events))
     return path
 
 
-def write_stored_items(folder):
-    """Models of sequences and of baskets, and a lake of each that has faded, expired, gated and erased."""
-    import pmivec_spark as pmivec
+def write_item_lake(path, dated_logs, settings):
+    """A lake that has erased a day, faded and expired others, and had its last night stopped by the gate."""
     from pmivec_spark.lake import GateError, Lake
 
-    logs, found = [write_log(folder, day) for day in range(1, 7)], {}
-    for name, kind in KINDS.items():
-        settings = LOG | kind | FIT
-        model = pmivec.train(logs[0], folder / name, hold_out_last=True, **settings)
-        lake = Lake(folder / f"{name} lake")
-        lake.nightly(folder / "{date}.csv", from_date="2026-01-01", to_date="2026-01-03", **settings)
-        lake.erase("2026-01-02")
-        for day in (4, 5):
-            lake.nightly(folder / "{date}.csv", f"2026-01-0{day}", keep=3, half_life="2d", **settings)
-        with suppress(GateError):
-            lake.nightly(folder / "{date}.csv", "2026-01-06", max_drift=0, **settings)
-        found[name] = {
+    lake = Lake(path)
+    lake.nightly(dated_logs, from_date="2026-01-01", to_date="2026-01-03", **settings)
+    lake.erase("2026-01-02")
+    for date in ("2026-01-04", "2026-01-05"):
+        lake.nightly(dated_logs, date, keep=3, half_life="2d", **settings)
+    with suppress(GateError):
+        lake.nightly(dated_logs, "2026-01-06", max_drift=0, **settings)
+    return lake
+
+
+def write_stored_items(folder):
+    """Writes a model and a lake for each kind of items, and returns their answers."""
+    import pmivec_spark as pmivec
+
+    logs = [write_log(folder, day) for day in range(1, 7)]
+    answers = {}
+    for kind, settings in SETTINGS_OF_KIND.items():
+        model = pmivec.train(logs[0], folder / kind, hold_out_last=True, **settings)
+        lake_path = folder / f"{kind} lake"
+        lake = write_item_lake(lake_path, folder / "{date}.csv", settings)
+        answers[kind] = {
             "model": item_answers(model),
             "evaluation": model.evaluate()["recommendations"],
-            "lake": item_answers(pmivec.load(folder / f"{name} lake")),
-            "candidate": item_answers(pmivec.load(folder / f"{name} lake", "candidate")),
+            "lake": item_answers(pmivec.load(lake_path)),
+            "candidate": item_answers(pmivec.load(lake_path, "candidate")),
             "history": lake.history(),
         }
-    return found
+    return answers
 
 
-def write_stored(folder):
-    """A model, a signed one with folded-in words, counts, a lake and two Spark ML pipelines."""
-    from helpers import topic_rows, write_rows
-    from pyspark.ml import Pipeline
-    from pyspark.ml.feature import Tokenizer
-    from pyspark.sql import SparkSession
-
-    import pmivec_spark as pmivec
+def write_word_lake(path, days):
+    """A lake of three batches and two versions, whose first batch has expired."""
     from pmivec_spark.lake import Lake
-    from pmivec_spark.ml import Word2Vec
 
-    days = [write_rows(folder / f"day{seed}.txt", topic_rows(150, seed)) for seed in range(3)]
-    lake = Lake(folder / "lake")
+    lake = Lake(path)
     for number, day in enumerate(days):
         lake.ingest(day, f"day {number}")
-        if number:
-            lake.refresh(force=True, **FIT)
+        if number > 0:
+            lake.refresh(force=True, **FIT_SETTINGS)
     lake.expire("day 0")
-    spark = SparkSession.builder.master("local[2]").config("spark.driver.host", "127.0.0.1").getOrCreate()
-    pmivec.train(days[0], folder / "model", **FIT)
-    pmivec.train(days[0], folder / "signed", form="signed", core_words=60, **FIT)
-    pmivec.train(days[0], folder / "phrases", phrases=True, phrase_threshold=0.2, hold_out=0.2, **FIT)
-    pmivec.count(days[0], folder / "counts", min_count=3)
+    return lake
+
+
+def write_pipelines(spark, folder):
+    """Saves a Spark ML pipeline before and after fitting, and returns the first vectors that it gives."""
+    from helpers import topic_rows
+    from pyspark.ml import Pipeline
+    from pyspark.ml.feature import Tokenizer
+
+    from pmivec_spark.ml import Word2Vec
+
     frame = spark.createDataFrame([(" ".join(row),) for row in topic_rows(150)], ["text"])
     word2vec = Word2Vec(inputCol="words", outputCol="vector", vectorSize=6, settings={"passes": 8})
     recipe = Pipeline(stages=[Tokenizer(inputCol="text", outputCol="words"), word2vec])
     recipe.save(str(folder / "recipe"))
-    (fitted := recipe.fit(frame)).save(str(folder / "pipeline"))
+    fitted = recipe.fit(frame)
+    fitted.save(str(folder / "pipeline"))
+    return [row.vector.tolist() for row in fitted.transform(frame).head(3)]
+
+
+def write_stored(folder):
+    """Writes one of everything that pmivec stores, and returns the answers."""
+    from helpers import topic_rows, write_rows
+    from pyspark.sql import SparkSession
+
+    import pmivec_spark as pmivec
+
+    days = [write_rows(folder / f"day{seed}.txt", topic_rows(150, seed)) for seed in range(3)]
+    lake = write_word_lake(folder / "lake", days)
+    spark = SparkSession.builder.master("local[2]").config("spark.driver.host", "127.0.0.1").getOrCreate()
+    pmivec.train(days[0], folder / "model", **FIT_SETTINGS)
+    pmivec.train(days[0], folder / "signed", form="signed", core_words=60, **FIT_SETTINGS)
+    pmivec.train(
+        days[0], folder / "phrases", phrases=True, phrase_threshold=0.2, hold_out=0.2, **FIT_SETTINGS
+    )
+    pmivec.count(days[0], folder / "counts", min_count=3)
     return {
-        "model": answers(pmivec.load(folder / "model")),
-        "signed": answers(pmivec.load(folder / "signed")),
-        "phrases": answers(pmivec.load(folder / "phrases")),
-        "lake": answers(pmivec.load(folder / "lake")),
-        "lake version 1": answers(pmivec.load(folder / "lake", version=1)),
+        "model": word_answers(pmivec.load(folder / "model")),
+        "signed": word_answers(pmivec.load(folder / "signed")),
+        "phrases": word_answers(pmivec.load(folder / "phrases")),
+        "lake": word_answers(pmivec.load(folder / "lake")),
+        "lake version 1": word_answers(pmivec.load(folder / "lake", version=1)),
         "history": lake.history(),
         "items": write_stored_items(folder),
-        "pipeline": [row.vector.tolist() for row in fitted.transform(frame).head(3)],
+        "pipeline": write_pipelines(spark, folder),
     }
 
 
 def main(commit):
     sys.path.insert(0, str(HERE.parent))
-    (release := HERE / commit).mkdir()
-    with tempfile.TemporaryDirectory() as folder:
-        recorded = {"commands": commands(), "python": python_names(), "answers": write_stored(Path(folder))}
-        shutil.make_archive(release / "stored", "zip", folder)
-    for name, entries in recorded.items():  # an entry a line
-        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items()]
-        (release / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    release = HERE / commit
+    release.mkdir(exist_ok=True)
+    if not (release / "manual.json").exists():
+        manual = json.dumps(read_manual(commit), ensure_ascii=False, indent=1)
+        (release / "manual.json").write_text(manual + "\n", encoding="utf-8")
+    if not (release / "stored.zip").exists():
+        with tempfile.TemporaryDirectory() as folder:
+            answers = write_stored(Path(folder))
+            shutil.make_archive(release / "stored", "zip", folder)
+        # Each entry has one line, since a line for each number would make a very long file.
+        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in answers.items()]
+        (release / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":
