@@ -1,6 +1,13 @@
-"""Rows of tokens, and ways to take a part of them that keep each step whole.
+"""Rows of tokens in which some may share a time, and ways to take a part of them.
 
 A *step* is the events of a row that have the same time. They are a set, and their order here means nothing.
+For a user who bought a and b together, then c, and then d and e together:
+
+    tokens          a  b  c  d  e
+    tied            0  1  0  0  1
+    step_numbers    0  0  1  2  2
+    step_sizes      2  2  1  2  2
+    later_tokens    3  3  2  0  0
 """
 
 from typing import NamedTuple
@@ -35,7 +42,7 @@ class TokenRows(NamedTuple):
 
     @property
     def ties(self) -> np.ndarray:
-        """`tied`, but never None."""
+        """The same as `tied`, but all False where that is None."""
         return np.zeros(len(self.codes), bool) if self.tied is None else self.tied
 
     def step_sizes(self) -> np.ndarray:
@@ -47,37 +54,47 @@ class TokenRows(NamedTuple):
         """For each token, the number of steps before its own in its row."""
         if self.tied is None:
             return spans(np.zeros_like(self.lengths), self.lengths)
-        steps_before = offsets_of(~self.tied)
-        return steps_before[1:] - 1 - steps_before[self.offsets[:-1]].repeat(self.lengths)
+        steps_begun = offsets_of(~self.tied)
+        step_of_token = steps_begun[1:] - 1
+        first_step_of_row = steps_begun[self.offsets[:-1]]
+        return step_of_token - first_step_of_row.repeat(self.lengths)
 
     def later_tokens(self) -> np.ndarray:
         """For each token, the number of tokens in the later steps of its row."""
-        bounds = step_offsets(self.ties)
-        return self.offsets[1:].repeat(self.lengths) - bounds[1:].repeat(np.diff(bounds))
+        step_bounds = step_offsets(self.ties)
+        end_of_step = step_bounds[1:].repeat(np.diff(step_bounds))
+        end_of_row = self.offsets[1:].repeat(self.lengths)
+        return end_of_row - end_of_step
 
-    def some_tokens(self, chosen: np.ndarray) -> "TokenRows":
-        """`chosen` is a mask, which must keep the first token of every step that it keeps any of."""
-        tied = None if self.tied is None else self.tied[chosen]
-        return TokenRows(self.words, self.codes[chosen], offsets_of(chosen)[self.offsets], tied)
+    def some_tokens(self, mask: np.ndarray) -> "TokenRows":
+        """Keep the tokens in a mask, and every row even if it becomes empty.
 
-    def some_rows(self, chosen: np.ndarray) -> "TokenRows":
-        tokens = self.some_tokens(chosen.repeat(self.lengths))
-        return tokens._replace(offsets=offsets_of(self.lengths[chosen]))
+        If the mask keeps any token of a step, it must keep the first, or the rest would join the step before.
+        """
+        tied = None if self.tied is None else self.tied[mask]
+        return TokenRows(self.words, self.codes[mask], offsets_of(mask)[self.offsets], tied)
 
-    def last_tokens(self, most: int) -> "TokenRows":
-        """The last `most` tokens of each row, with the rest of the step that the first of them is in."""
-        return self.some_tokens(self.later_tokens() < most)
+    def some_rows(self, mask: np.ndarray) -> "TokenRows":
+        """Keep the rows in a mask."""
+        with_emptied_rows = self.some_tokens(mask.repeat(self.lengths))
+        return with_emptied_rows._replace(offsets=offsets_of(self.lengths[mask]))
+
+    def last_tokens(self, count: int) -> "TokenRows":
+        """Keep the last `count` tokens of each row, and the rest of the step that the first of them is in."""
+        return self.some_tokens(self.later_tokens() < count)
 
     def as_baskets(self) -> "TokenRows":
-        """Each row as a set."""
-        return TokenRows(self.words, *distinct_in_rows(self.codes, self.offsets))
+        """Make each row a set, without repeats or steps."""
+        codes, offsets = distinct_in_rows(self.codes, self.offsets)
+        return TokenRows(self.words, codes, offsets)
 
     def with_steps_as_sets(self) -> "TokenRows":
-        """Without the repeats in each step. A step's tokens must be sorted, so that equal ones adjoin."""
+        """Drop the repeats within each step. A step's tokens must be sorted, so that repeats are adjacent."""
         if self.tied is None:
             return self
-        repeats = self.tied & (self.codes == np.roll(self.codes, 1))
-        return self.some_tokens(~repeats)
+        is_repeat = self.tied & (self.codes == np.roll(self.codes, 1))
+        return self.some_tokens(~is_repeat)
 
     def as_lists(self) -> pa.Array:
+        """The rows as Arrow lists of strings."""
         return pa.LargeListArray.from_arrays(self.offsets, self.words.take(self.codes))

@@ -1,11 +1,17 @@
-"""Text to tokens.
+"""Splitting text into tokens.
 
-Every tokenizer works in two steps. A coarse split, in compiled code, runs over all the text. The
-slower Unicode rules then run once for each distinct fragment, not once for each occurrence.
+Every tokenizer works in two steps, for speed. A coarse split, in compiled code, cuts all the text into
+*fragments*, nearly all of which are words already. The slow Unicode rules then run on the others, once for
+each distinct fragment and not once for each occurrence:
+
+    text        The café—the Café, it's open
+    fragments   the | café—the | café | it's | open
+    tokens      the | café | the | café | it's | open
+
+The rules themselves are in `unicode_words.py`, and those of --token-rules 1 in `simple_words.py`.
 """
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,21 +23,19 @@ import pyarrow.compute as pc
 
 from pmivec_spark.arrays import offsets_of, spans, string_bytes, strings, trues
 from pmivec_spark.errors import require
-from pmivec_spark.text import unicode_words
+from pmivec_spark.text import simple_words, unicode_words
 
-_BOM = "\ufeff".encode()
-# The rest is for --token-rules 1, which stored models and lakes keep. Rules 2 are in `words.py`.
-_NOT_A_WORD = r"[^\pL\pM\pN]+"
-# Lowers ASCII letters, blanks the other ASCII that no word holds, and leaves the rest alone.
-_ASCII_FOLD = bytes(ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(128)) + bytes(
-    range(128, 256)
-)
-# The only ASCII signs that compose with a mark: ≠, ≮ and ≯. The mark must go with its sign.
-_STRUCK_SIGN = re.compile(b"[<=>]\xcc\xb8")
+# The words of --user-dictionary, each with its frequency if the user gave one.
+UserWords = tuple[tuple[str, int | None], ...]
+
+_BYTE_ORDER_MARK = "\ufeff".encode()
 
 
 class Split(NamedTuple):
-    """Row r is `words[codes[offsets[r]:offsets[r + 1]]]`."""
+    """Tokenized rows. Row r is `words[codes[offsets[r]:offsets[r + 1]]]`.
+
+    The rows "a b a" and "c" have the words [a, b, c], the codes [0, 1, 0, 2] and the offsets [0, 3, 4].
+    """
 
     words: pa.Array
     codes: np.ndarray
@@ -40,132 +44,189 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """`name` is a `--tokenizer` choice, or "none" for input that came as ready tokens."""
+    """All that decides a text's tokens. A model stores it, so that a query is tokenized as training was."""
 
-    name: str
-    simplify: bool = False
-    user_words: tuple[tuple[str, int | None], ...] = ()
-    rules: int = 2
+    name: str  # a choice of --tokenizer, or "none" for input that came as ready tokens
+    simplify: bool = False  # whether Traditional Chinese is folded into Simplified
+    user_words: UserWords = ()
+    rules: int = 2  # --token-rules
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Tokenizer":
-        return cls(
-            stored["name"],
-            stored["simplify"],
-            tuple(map(tuple, stored["user_words"])),
-            stored.get("rules", 1),
-        )
+        user_words = tuple((word, frequency) for word, frequency in stored["user_words"])
+        # The first release stored no number for its rules.
+        return cls(stored["name"], stored["simplify"], user_words, stored.get("rules", 1))
 
     def to_json(self) -> dict[str, Any]:
         return {
             "name": self.name,
             "simplify": self.simplify,
-            "user_words": list(map(list, self.user_words)),
+            "user_words": [[word, frequency] for word, frequency in self.user_words],
             "rules": self.rules,
         }
 
     @property
     def boundary(self) -> re.Pattern[bytes]:
-        """Text cut just before a match gives the same tokens as it does whole."""
-        if self.name == "unicode":
-            return re.compile((r"[\s,.;]|。|，" if self.rules == 1 else r"[\s;]|。|,(?=[A-Za-z])").encode())
-        return re.compile(r"\s|。".encode() if self.name == "chinese" else rb"\s")
+        """A pattern for UTF-8. Text cut just before a match gives the same tokens as it does whole."""
+        if self.name == "chinese":
+            pattern = r"\s|。"
+        elif self.name != "unicode":
+            pattern = r"\s"
+        elif self.rules == 1:
+            pattern = r"[\s,.;]|。|，"
+        else:  # A point or a comma may be inside a word, as in 3.14 and 1,000.
+            pattern = r"[\s;]|。|,(?=[A-Za-z])"
+        return re.compile(pattern.encode())
 
     def normalize(self, text: str) -> str:
+        """Spell text as the vocabulary does, without splitting it."""
         if self.name in ("none", "whitespace"):
             return text
-        text = _fold_case(text) if self.rules == 1 else unicode_words.fold(text)
+        text = simple_words.fold(text) if self.rules == 1 else unicode_words.fold(text)
         return _simplifier().convert(text) if self.simplify else text
 
     def split(self, rows: pa.Array) -> Split:
-        """Tokenize large strings, none of them null."""
+        """Tokenize an array of large strings, none of which is null."""
         if self.name == "chinese":
-            return self._segment(rows)
-        offsets, view = string_bytes(rows)
-        data: Any = bytes(view).replace(_BOM, b"   ")
-        if self.name == "unicode" and self.rules > 1:
-            data = unicode_words.coarse(data)
-        elif self.name == "unicode":
-            data = (_STRUCK_SIGN.sub(b"   ", data) if b"\xcc\xb8" in data else data).translate(_ASCII_FOLD)
-        text = pa.LargeStringArray.from_buffers(len(rows), pa.py_buffer(offsets), pa.py_buffer(data))
-        coarse = encode(pc.ascii_split_whitespace(text))
+            return self._split_chinese(rows)
+        fragments = self._split_at_separators(rows)
         if self.name != "unicode":
-            return drop_blanks(coarse)
-        odd = pc.match_substring_regex(coarse.words, unicode_words.NOT_PLAIN)
-        folded = self.normalize("\n".join(coarse.words.filter(odd).to_pylist()))
-        return _refine(coarse, odd, self._words(folded.split("\n") if trues(odd) else []))
+            return drop_blanks(fragments)
 
-    def _words(self, fragments: list[str]) -> Split:
-        """Of normalized text."""
+        needs_rules = pc.match_substring_regex(fragments.words, unicode_words.NOT_PLAIN)
+        normalized = []
+        if trues(needs_rules):
+            # One call for all the fragments is much faster than a call for each.
+            lines = "\n".join(fragments.words.filter(needs_rules).to_pylist())
+            normalized = self.normalize(lines).split("\n")
+        return _replace_fragments(fragments, needs_rules, self._apply_rules(normalized))
+
+    def _split_at_separators(self, rows: pa.Array) -> Split:
+        """The coarse split. Separators become as many spaces as they had bytes, so the rows' offsets hold."""
+        offsets, view = string_bytes(rows)
+        blanked = self._blank_separators(bytes(view).replace(_BYTE_ORDER_MARK, b"   "))
+        texts = pa.LargeStringArray.from_buffers(len(rows), pa.py_buffer(offsets), pa.py_buffer(blanked))
+        return encode(pc.ascii_split_whitespace(texts))
+
+    def _blank_separators(self, utf8: bytes) -> bytes | np.ndarray:
+        if self.name != "unicode":
+            return utf8
         if self.rules == 1:
-            return drop_blanks(encode(pc.split_pattern_regex(strings(fragments), _NOT_A_WORD)))
-        found = strings(
-            unicode_words.in_lines("\n".join([*(each.replace("\n", " ") for each in fragments), ""]))
-        )
-        ends = pc.equal(found, "\n")
-        offsets = np.append(0, np.flatnonzero(ends.to_numpy(zero_copy_only=False)) + 1)
-        return drop_blanks(encode(pa.LargeListArray.from_arrays(offsets, pc.utf8_trim(found, "\n"))))
+            return simple_words.blank_separators(utf8)
+        return unicode_words.blank_separators(utf8)
 
-    def _segment(self, rows: pa.Array) -> Split:
-        text = "\n".join(pc.replace_substring_regex(rows, r"[\n\x00]", " ").to_pylist()) + "\n"
-        tokens = strings(_segmenter(self).cut(self.normalize(text))).dictionary_encode()
-        words, codes = tokens.dictionary, tokens.indices.to_numpy()
-        row_ends = np.flatnonzero(pc.ends_with(words, "\n").to_numpy(zero_copy_only=False)[codes]) + 1
-        kept_whole = strings([self.normalize(word) for word, _ in self.user_words])
-        doubtful = _NOT_A_WORD if self.rules == 1 else r"[^\pL\pN]"
-        mixed = pc.and_not(pc.match_substring_regex(words, doubtful), pc.is_in(words, kept_whole))
-        coarse = Split(words, codes, np.append(0, row_ends[: len(rows)]))
-        return _refine(coarse, mixed, self._words(words.filter(mixed).to_pylist()))
+    def _apply_rules(self, fragments: list[str]) -> Split:
+        """Split normalized fragments by the slow rules, into a row of words for each."""
+        if self.rules == 1:
+            return drop_blanks(encode(pc.split_pattern_regex(strings(fragments), simple_words.SEPARATOR)))
+        lines = "".join([fragment.replace("\n", " ") + "\n" for fragment in fragments])
+        words_and_line_ends = strings(unicode_words.in_lines(lines))
+        is_line_end = pc.equal(words_and_line_ends, "\n").to_numpy(zero_copy_only=False)
+        offsets = np.append(0, np.flatnonzero(is_line_end) + 1)
+        words_and_blanks = pc.utf8_trim(words_and_line_ends, "\n")
+        return drop_blanks(encode(pa.LargeListArray.from_arrays(offsets, words_and_blanks)))
+
+    def _split_chinese(self, rows: pa.Array) -> Split:
+        """jieba makes the fragments, from all the rows in one call. Line ends then part the rows again."""
+        lines = "\n".join(pc.replace_substring_regex(rows, r"[\n\x00]", " ").to_pylist()) + "\n"
+        encoded = strings(_segmenter(self).cut(self.normalize(lines))).dictionary_encode()
+        words = encoded.dictionary
+        codes = encoded.indices.to_numpy()
+        ends_line = pc.ends_with(words, "\n").to_numpy(zero_copy_only=False)
+        row_ends = np.flatnonzero(ends_line[codes]) + 1
+        fragments = Split(words, codes, np.append(0, row_ends[: len(rows)]))
+
+        # A user's word stays whole even if it has a sign in it, as AT&T does.
+        sign_pattern = simple_words.SEPARATOR if self.rules == 1 else r"[^\pL\pN]"
+        has_sign = pc.match_substring_regex(words, sign_pattern)
+        user_words = strings([self.normalize(word) for word, _frequency in self.user_words])
+        needs_rules = pc.and_not(has_sign, pc.is_in(words, user_words))
+        replacements = self._apply_rules(words.filter(needs_rules).to_pylist())
+        return _replace_fragments(fragments, needs_rules, replacements)
 
 
 def encode(lists: pa.Array) -> Split:
-    """Lists of strings or integers as a dictionary and codes. A null item becomes the empty word."""
+    """Turn lists of strings or integers into a `Split`. A null item becomes the empty word."""
     encoded = lists.flatten().dictionary_encode(null_encoding="encode")
     lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
     return Split(strings(encoded.dictionary).fill_null(""), encoded.indices.to_numpy(), offsets_of(lengths))
 
 
 def drop_blanks(split: Split) -> Split:
+    """Remove the empty word from the dictionary and from every row."""
     is_word = pc.not_equal(split.words, "").to_numpy(zero_copy_only=False)
     if is_word.all():
         return split
-    blanks = np.flatnonzero(~is_word[split.codes])
-    codes = (np.cumsum(is_word, dtype=np.int32) - 1)[np.delete(split.codes, blanks)]
-    return Split(
-        split.words.filter(pa.array(is_word)), codes, split.offsets - np.searchsorted(blanks, split.offsets)
-    )
+    blank_positions = np.flatnonzero(~is_word[split.codes])
+    new_code_of = np.cumsum(is_word, dtype=np.int32) - 1
+    codes = new_code_of[np.delete(split.codes, blank_positions)]
+    offsets = split.offsets - np.searchsorted(blank_positions, split.offsets)
+    return Split(split.words.filter(pa.array(is_word)), codes, offsets)
 
 
-def _refine(coarse: Split, chosen: pa.Array, inner: Split) -> Split:
-    """Drop the blank fragment, and replace each chosen one by its row of `inner`: no word, one or several."""
-    is_plain = pc.and_not(pc.not_equal(coarse.words, ""), chosen)
-    encoded = pa.concat_arrays([coarse.words.filter(is_plain), inner.words]).dictionary_encode()
-    codes, plain = encoded.indices.to_numpy(), np.flatnonzero(is_plain.to_numpy(zero_copy_only=False))
-    # Each fragment's words are `lengths` of `pool`, from `starts`.
-    pool, refined = np.append(codes, codes[len(plain) + inner.codes]), chosen.to_numpy(zero_copy_only=False)
-    starts, lengths = np.zeros((2, len(chosen)), np.int64)
-    starts[plain], lengths[plain] = np.arange(len(plain)), 1
-    starts[refined], lengths[refined] = len(codes) + inner.offsets[:-1], np.diff(inner.offsets)
-    # Nearly every fragment is one word, so only the others are put in one by one.
-    tokens = np.where(lengths == 1, np.append(pool, 0)[starts], -1).astype(np.int32).take(coarse.codes)
-    odd = np.flatnonzero(tokens < 0)
-    counts, before = lengths[coarse.codes[odd]], odd - np.arange(len(odd))
-    added = pool[spans(starts[coarse.codes[odd]], counts)]
-    offsets = coarse.offsets + offsets_of(counts - 1)[np.searchsorted(odd, coarse.offsets)]
-    return Split(encoded.dictionary, np.insert(tokens[tokens >= 0], before.repeat(counts), added), offsets)
+class _Expansions(NamedTuple):
+    """What each distinct fragment becomes. Fragment f is `words[codes[starts[f]:starts[f] + lengths[f]]]`."""
+
+    words: pa.Array
+    codes: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
 
 
-def _fold_case(text: str) -> str:
-    return unicodedata.normalize("NFC", text.lower())
+def _replace_fragments(fragments: Split, is_replaced: pa.Array, replacements: Split) -> Split:
+    """Drop the blank fragment, and put a row of `replacements` in place of each fragment that `is_replaced`.
+
+    That row may have no word, one or several. Nearly every fragment is one word, so one look-up recodes
+    those, and only the rest are expanded.
+    """
+    expansions = _expansions_of(fragments.words, is_replaced, replacements)
+    is_one_word = expansions.lengths == 1
+    code_of_fragment = np.full(len(fragments.words), -1, np.int32)
+    code_of_fragment[is_one_word] = expansions.codes[expansions.starts[is_one_word]]
+    codes = code_of_fragment.take(fragments.codes)
+
+    irregular_positions = np.flatnonzero(codes < 0)
+    irregular_fragments = fragments.codes[irregular_positions]
+    word_counts = expansions.lengths[irregular_fragments]
+    inserted_codes = expansions.codes[spans(expansions.starts[irregular_fragments], word_counts)]
+    # The irregular fragments are taken out first, which moves each one's position down by those before it.
+    insert_positions = irregular_positions - np.arange(len(irregular_positions))
+    codes = np.insert(codes[codes >= 0], insert_positions.repeat(word_counts), inserted_codes)
+
+    growth = offsets_of(word_counts - 1)
+    offsets = fragments.offsets + growth[np.searchsorted(irregular_positions, fragments.offsets)]
+    return Split(expansions.words, codes, offsets)
+
+
+def _expansions_of(fragments: pa.Array, is_replaced: pa.Array, replacements: Split) -> _Expansions:
+    """Put the fragments that are words already, and the words of the replacements, in one dictionary."""
+    is_plain = pc.and_not(pc.not_equal(fragments, ""), is_replaced)
+    plain_words = fragments.filter(is_plain)
+    plain_count = len(plain_words)
+    merged = pa.concat_arrays([plain_words, replacements.words]).dictionary_encode()
+    plain_codes, code_of_replacement_word = np.split(merged.indices.to_numpy(), [plain_count])
+    codes = np.append(plain_codes, code_of_replacement_word[replacements.codes])
+
+    starts = np.zeros(len(fragments), np.int64)
+    lengths = np.zeros(len(fragments), np.int64)
+    plain = is_plain.to_numpy(zero_copy_only=False)
+    starts[plain] = np.arange(plain_count)
+    lengths[plain] = 1
+    replaced = is_replaced.to_numpy(zero_copy_only=False)
+    starts[replaced] = plain_count + replacements.offsets[:-1]
+    lengths[replaced] = np.diff(replacements.offsets)
+    return _Expansions(merged.dictionary, codes, starts, lengths)
 
 
 @lru_cache(maxsize=1)
 def _simplifier() -> Any:
+    """OpenCC's converter from Traditional to Simplified Chinese."""
     return require("opencc", "chinese").OpenCC("t2s")
 
 
 @lru_cache(maxsize=2)
 def _segmenter(tokenizer: Tokenizer) -> Any:
+    """A jieba that knows the user's words. Loading its dictionary is slow, so a process keeps it."""
     jieba = require("rjieba", "chinese").Jieba()
     for word, frequency in tokenizer.user_words:
         jieba.add_word(tokenizer.normalize(word), frequency, None)
