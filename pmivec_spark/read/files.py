@@ -1,17 +1,17 @@
-"""From paths, folders and globs to the list of files to read."""
+"""Turning the paths, folders, globs and table names that a user gives into the list of inputs to read."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
 from pmivec_spark.config import Settings
 from pmivec_spark.errors import ChangedInputError, InputError, NoInputError
-from pmivec_spark.read.uncommitted import uncommitted
-from pmivec_spark.storage.folders import holds_results
+from pmivec_spark.read.folder_walk import FolderWalk, is_bookkeeping, is_hidden_name
+from pmivec_spark.read.globs import expand_path
+from pmivec_spark.read.uncommitted import find_uncommitted
 from pmivec_spark.storage.locations import TABLE, Entry, Location
 
-_FORMATS = {
+_FORMAT_OF_SUFFIX = {
     "parquet": "parquet",
     "pq": "parquet",
     "jsonl": "jsonl",
@@ -21,23 +21,25 @@ _FORMATS = {
     "tsv": "csv",
 }
 HADOOP_CODECS = ("snappy", "lz4", "deflate")
-_CODECS = {"gzip": "gz", "tgz": "gz", "tbz2": "bz2", "txz": "xz", "lzma": "xz", "zstd": "zst"}
-_COMPRESSED = re.compile(rf"\.({'|'.join([*_CODECS, *_CODECS.values(), *HADOOP_CODECS])})$", re.IGNORECASE)
+_CODEC_ALIASES = {"gzip": "gz", "tgz": "gz", "tbz2": "bz2", "txz": "xz", "lzma": "xz", "zstd": "zst"}
+_CODEC_SUFFIXES = [*_CODEC_ALIASES, *_CODEC_ALIASES.values(), *HADOOP_CODECS]
+_COMPRESSED = re.compile(rf"\.({'|'.join(_CODEC_SUFFIXES)})$", re.IGNORECASE)
 _ARCHIVE = re.compile(r"\.(zip|tgz|tbz2|txz|tar(\.\w+)?)$", re.IGNORECASE)
-_GLOB = re.compile(r"[*?\[{]")
-# Bookkeeping that tools leave beside data. Any other hidden file is skipped too, but counted.
-_MARKER = re.compile(r"_SUCCESS|_(started|committed)_.*|_(common_|spark_)?metadata|\..*\.crc|\.DS_Store")
 
 
 @dataclass
 class Inputs:
-    """Files by format, and the names of tables in Spark's catalog. A Delta table is listed as its folder."""
+    """What a run reads, and what was skipped on the way to it."""
 
+    # The files of each format, in the order of their paths. A Delta table is listed as its folder.
     by_format: dict[str, list[Entry]] = field(default_factory=dict)
+    # The names of tables in Spark's catalog.
     tables: list[str] = field(default_factory=list)
+    # These were skipped: hidden names, files that their writer did not commit, and folders that we wrote.
     hidden: list[str] = field(default_factory=list)
     uncommitted: list[str] = field(default_factory=list)
-    results: list[str] = field(default_factory=list)  # folders of our own that were passed over
+    results: list[str] = field(default_factory=list)
+    # This repeats the search, to see whether anything has changed.
     find_again: "Callable[[], Inputs] | None" = None
 
     @property
@@ -45,86 +47,107 @@ class Inputs:
         return [entry for entries in self.by_format.values() for entry in entries]
 
     def warnings(self) -> list[str]:
-        hidden = [f"Skipped {uri} and any other name that starts with _ or a dot." for uri in self.hidden[:1]]
-        uncommitted = [
-            f"Skipped {uri} and any other file that its writer did not commit."
-            for uri in self.uncommitted[:1]
-        ]
-        return (
-            hidden
-            + uncommitted
-            + [f"Skipped {uri}, which pmivec wrote. Name it to read it." for uri in self.results]
-        )
+        """Tell the user what was skipped."""
+        warnings = []
+        if self.hidden:
+            warnings.append(f"Skipped {self.hidden[0]} and any other name that starts with _ or a dot.")
+        if self.uncommitted:
+            warnings.append(
+                f"Skipped {self.uncommitted[0]} and any other file that its writer did not commit."
+            )
+        for uri in self.results:
+            warnings.append(f"Skipped {uri}, which pmivec wrote. Name it to read it.")
+        return warnings
 
     def fingerprint(self) -> list[tuple[str, int, str]]:
-        return sorted(
-            (entry.location.uri, entry.size, entry.stamp) for entry in self.entries if not entry.is_folder
-        )
+        """Each file's path, size and stamp. It changes whenever the content does, and reads none of it."""
+        files = [entry for entry in self.entries if not entry.is_folder]
+        return sorted((file.location.uri, file.size, file.stamp) for file in files)
 
     def check_unchanged(self) -> None:
-        """A task that is run again reads its input again, so the counts hold only if it held still."""
-        now = set(self.find_again().fingerprint() if self.find_again else ())
-        if changed := [file[0] for file in self.fingerprint() if file not in now]:
-            raise ChangedInputError(
-                f"{changed[0]} changed while it was being read. Run again when it is complete."
-            )
+        """Refuse input that changed after it was found. New files do no harm, since they were not read.
+
+        A task that is run again reads its files again, so the counts are right only if those held still.
+        """
+        current = set(self.find_again().fingerprint()) if self.find_again else set()
+        for uri, size, stamp in self.fingerprint():
+            if (uri, size, stamp) not in current:
+                raise ChangedInputError(
+                    f"{uri} changed while it was being read. Run again when it is complete."
+                )
 
 
 def find(
     paths: list[str], settings: Settings, locate: Callable[[str], Location], out: Location | None = None
 ) -> Inputs:
-    """A file that is named twice, or also through a link, is read once.
+    """List the inputs that these paths name. A file that is reached twice, as through a link, is read once.
 
-    `out`, and any other model or table that we wrote, is no input unless it is named itself.
+    `out` is where the run writes, and is never read. Any other model, lake or table that pmivec wrote is read
+    only if it is named itself.
     """
-    inputs, found = Inputs(find_again=lambda: find(paths, settings, locate, out)), dict[str, Entry]()
-    inputs.tables = list(dict.fromkeys(path.removeprefix(TABLE) for path in paths if path.startswith(TABLE)))
-    for path in (path for path in paths if not path.startswith(TABLE)):
-        matches = _matches(path, locate, inputs, out)
-        if not matches:
-            raise _absent(path)
-        for entry in (entry for match in matches for entry in _walk(match, inputs, out, named=True)):
-            found.setdefault(entry.location.identity, entry)
-    for entry in uncommitted(found.values()):
-        inputs.uncommitted.append(entry.location.uri)
-        del found[entry.location.identity]
-    for entry in sorted(found.values(), key=lambda entry: entry.location.uri):
-        inputs.by_format.setdefault(_format_of(entry, settings), []).append(entry)
-    if not (found or inputs.tables):
-        skipped = " but some whose names start with _ or ., which are skipped" if inputs.hidden else ""
-        skipped = " that their writer committed" if inputs.uncommitted else skipped
-        raise NoInputError(
-            f"The input is empty: {', '.join(paths)} holds no files{skipped}. Name the files to read."
-        )
+    table_names = [path.removeprefix(TABLE) for path in paths if path.startswith(TABLE)]
+    file_paths = [path for path in paths if not path.startswith(TABLE)]
+
+    walk = FolderWalk(out)
+    files_by_identity: dict[str, Entry] = {}
+    for path in file_paths:
+        for match in expand_path(path, locate, walk):
+            for file in walk.files_in(match, is_named=True):
+                files_by_identity.setdefault(file.location.identity, file)
+
+    uncommitted = find_uncommitted(files_by_identity.values())
+    for file in uncommitted:
+        del files_by_identity[file.location.identity]
+
+    by_format: dict[str, list[Entry]] = {}
+    for file in sorted(files_by_identity.values(), key=lambda file: file.location.uri):
+        by_format.setdefault(_format_of_entry(file, settings), []).append(file)
+
+    inputs = Inputs(
+        by_format,
+        tables=list(dict.fromkeys(table_names)),
+        hidden=walk.hidden,
+        uncommitted=[file.location.uri for file in uncommitted],
+        results=walk.results,
+        find_again=lambda: find(paths, settings, locate, out),
+    )
+    if not inputs.by_format and not inputs.tables:
+        raise _nothing_to_read(paths, inputs)
     return inputs
 
 
-def _absent(path: str) -> InputError:
-    return NoInputError(f"There is no file or folder at {path}. Check the path.")
+def _nothing_to_read(paths: list[str], inputs: Inputs) -> NoInputError:
+    if inputs.uncommitted:
+        no_files = "no files that their writer committed"
+    elif inputs.hidden:
+        no_files = "no files but some whose names start with _ or ., which are skipped"
+    else:
+        no_files = "no files"
+    return NoInputError(f"The input is empty: {', '.join(paths)} holds {no_files}. Name the files to read.")
 
 
 def data_files(table: Entry) -> list[Entry]:
-    """The Parquet files in a Delta table's folder."""
-    found = (
-        entry for child in _visible(table.location.children(), []) for entry in _walk(child, Inputs(), None)
-    )
-    return [entry for entry in found if entry.location.name.endswith(".parquet")]
-
-
-def compression_of(name: str) -> str | None:
-    found = _COMPRESSED.search(name)
-    return _CODECS.get(found[1].lower(), found[1].lower()) if found else None
+    """The Parquet files in a Delta table's folder, of whatever version. Its log is not read."""
+    walk = FolderWalk()
+    files = [file for child in walk.visible(table.location.children()) for file in walk.files_in(child)]
+    return [file for file in files if file.location.name.endswith(".parquet")]
 
 
 def is_hidden(member: str, hidden: list[str]) -> bool:
-    """Whether a file in an archive is skipped, as it would be in a folder."""
-    names = [name for name in member.split("/") if name.strip(".") and name[0] in "._"]
-    if names and not (_MARKER.fullmatch(names[0]) or names[0].startswith(("__MACOSX", "._"))):
-        hidden.append(member)
-    return bool(names)
+    """Whether a file in an archive is skipped, as it would be in a folder.
+
+    It is added to `hidden`, unless it is bookkeeping, such as what macOS puts in every zip file.
+    """
+    for name in member.split("/"):
+        is_dots = not name.strip(".")  # A member's path often starts with "./".
+        if is_hidden_name(name) and not is_dots:
+            if not is_bookkeeping(name) and not name.startswith(("__MACOSX", "._")):
+                hidden.append(member)
+            return True
+    return False
 
 
-def _format_of(entry: Entry, settings: Settings) -> str:
+def _format_of_entry(entry: Entry, settings: Settings) -> str:
     if entry.is_folder:
         return "delta"
     if settings.input.input_format == "delta":
@@ -135,85 +158,25 @@ def _format_of(entry: Entry, settings: Settings) -> str:
 
 
 def format_of(name: str, settings: Settings) -> str:
-    """The files of an "archive" each have their own."""
+    """A file's format, by --input-format or else by its name. Each file in an "archive" has its own."""
     if _ARCHIVE.search(name):
         return "archive"
-    suffix = _COMPRESSED.sub("", name.rpartition("/")[2]).rpartition(".")[2].lower()
-    kind = settings.input.input_format or _FORMATS.get(suffix, "text")
-    if kind == "text" and (
-        settings.input.column
-        or settings.input.weight_column
-        or settings.kind.is_ready_pairs
-        or settings.input.is_event_log
-    ):
+    unpacked_name = _COMPRESSED.sub("", name.rpartition("/")[2])
+    suffix = unpacked_name.rpartition(".")[2].lower()
+    file_format = settings.input.input_format or _FORMAT_OF_SUFFIX.get(suffix, "text")
+    names_columns = settings.input.column or settings.input.weight_column
+    needs_columns = names_columns or settings.kind.is_ready_pairs or settings.input.is_event_log
+    if file_format == "text" and needs_columns:
         raise InputError(
             f"{name} is taken for plain text, which has no columns. Leave it out, or give --input-format."
         )
-    return kind
+    return file_format
 
 
-def _visible(entries: list[Entry], hidden: list[str]) -> Iterator[Entry]:
-    for entry in entries:
-        if entry.location.name[0] not in "._":
-            yield entry
-        elif not _MARKER.fullmatch(entry.location.name) and entry.location.uri not in hidden:
-            hidden.append(entry.location.uri)
-
-
-def _is_result(folder: Location, children: list[Entry], inputs: Inputs, out: Location | None) -> bool:
-    if out and folder.identity == out.identity:
-        return True
-    if (
-        ours := holds_results({child.location.name for child in children})
-    ) and folder.uri not in inputs.results:
-        inputs.results.append(folder.uri)
-    return ours
-
-
-def _walk(entry: Entry, inputs: Inputs, out: Location | None, named: bool = False) -> Iterator[Entry]:
-    children = entry.location.children() if entry.is_folder else []
-    if _is_result(entry.location, [] if named else children, inputs, out):
-        return
-    if not entry.is_folder or any(child.location.name == "_delta_log" for child in children):
-        yield entry
-        return
-    for child in _visible(children, inputs.hidden):
-        yield from _walk(child, inputs, out)
-
-
-def _matches(
-    path: str, locate: Callable[[str], Location], inputs: Inputs, out: Location | None
-) -> list[Entry]:
-    """A path that exists is itself, whatever characters it has. Otherwise it may be a glob."""
-    location = locate(path)
-    if entry := location.entry():
-        return [entry]
-    if not _GLOB.search(path):  # a pattern in braces may match nothing, but a plain name may not
-        raise _absent(path)
-    if choice := re.search(r"\{([^{}]*,[^{}]*)\}", path):
-        spelled = (path[: choice.start()] + option + path[choice.end() :] for option in choice[1].split(","))
-        return [entry for each in spelled for entry in _matches(each, locate, inputs, out)]
-    parts = location.uri.split("/")
-    last = max(index for index, part in enumerate(parts) if _GLOB.search(part))
-    for fixed in range(last, 0, -1):  # the longest start that exists is not a pattern
-        if root := location.at("/".join(parts[:fixed]) or "/").entry():
-            return list(_expand(root, parts[fixed:], inputs, out, named=True))
-    return []
-
-
-def _expand(
-    entry: Entry, patterns: list[str], inputs: Inputs, out: Location | None, named: bool = False
-) -> Iterator[Entry]:
-    children = entry.location.children() if entry.is_folder else []
-    if not named and _is_result(entry.location, children, inputs, out):
-        return
-    if not patterns:
-        yield entry
-    elif (pattern := patterns[0]) == "**":
-        yield from _expand(entry, patterns[1:], inputs, out, named=True)
-        for child in _visible([child for child in children if child.is_folder], inputs.hidden):
-            yield from _expand(child, patterns, inputs, out)
-    else:
-        matching = [child for child in children if fnmatchcase(child.location.name, pattern)]
-        for child in matching if pattern[0] in "._" else _visible(matching, inputs.hidden):
-            yield from _expand(child, patterns[1:], inputs, out)
+def compression_of(name: str) -> str | None:
+    """The codec that a file's name shows, such as "gz", or None."""
+    match = _COMPRESSED.search(name)
+    if match is None:
+        return None
+    suffix = match[1].lower()
+    return _CODEC_ALIASES.get(suffix, suffix)
