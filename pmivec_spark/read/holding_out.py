@@ -1,6 +1,9 @@
-"""Choosing rows to hold out by their tokens, so that equal rows fall on one side, on any cluster.
+"""Choosing what to hold out from training, and making test cases of it.
 
-A *trial* is a history of items, and the hidden items that `recommend` should find from it: the last step of
+Every random choice is a hash of the row's own tokens, which we call the row's *draw*. So equal rows fall on
+the same side, and the choice is the same on any cluster.
+
+A *case* is a history of items, with the hidden items that `recommend` should find from it: the last step of
 a sequence, or one item of a basket.
 """
 
@@ -14,68 +17,89 @@ from pmivec_spark.counting.vocabulary import word_hashes
 from pmivec_spark.storage.schemas import TRIALS
 from pmivec_spark.text.token_rows import TokenRows
 
-MOST_TRIALS = 30_000
-_LONGEST_HISTORY = 1000
+# The cases pass through the driver and are stored with the model, so their number and length are bounded.
+MAX_CASES = 30_000
+_MAX_HISTORY = 1000
+# `mixed` gives hashes from 0 up to this number.
+_HASH_RANGE = 2**32
 
 
 def row_draws(rows: TokenRows, in_order: bool) -> np.ndarray:
-    """A number from 0 to 1 for each row, and 1 for an empty one."""
-    hashes = word_hashes(rows.words)[rows.codes]
+    """A number from 0 to 1 for each row, and 1 for an empty one, which is thus never held out.
+
+    With `in_order`, the same tokens in another order give another number.
+    """
+    token_hashes = word_hashes(rows.words)[rows.codes]
     if in_order:
-        hashes *= (2 * rows.step_numbers() + 1).astype(np.uint64)
-    sums = np.append(np.uint64(0), np.cumsum(hashes))
-    return np.where(rows.lengths > 0, mixed(np.diff(sums[rows.offsets])) / 2**32, 1)
+        # An odd multiplier loses none of a hash's bits.
+        token_hashes *= (2 * rows.step_numbers() + 1).astype(np.uint64)
+    running_sums = np.append(np.uint64(0), np.cumsum(token_hashes))
+    row_hashes = mixed(np.diff(running_sums[rows.offsets]))
+    return np.where(rows.lengths > 0, row_hashes / _HASH_RANGE, 1)
 
 
 def hide_last_step(rows: TokenRows, baskets: bool) -> tuple[TokenRows, pa.Table]:
-    """The rows without their last steps, or baskets without one item that their content draws; and trials.
+    """Hide the last step of each sequence, or a random item of each basket. A row of one step keeps it.
 
-    A row of one step keeps it. A hidden item that its history has too is not sought, since `recommend`
-    leaves those out.
+    Returns the rows that are left to train on, and the cases.
     """
-    rows = rows.as_baskets() if baskets else rows.with_steps_as_sets()
-    draws = row_draws(rows, in_order=not baskets)
     if baskets:
-        rows = _shuffled(rows, draws)
+        rows = rows.as_baskets()
+        draws = row_draws(rows, in_order=False)
+        rows = _shuffle_baskets(rows, draws)
+    else:
+        rows = rows.with_steps_as_sets()
+        draws = row_draws(rows, in_order=True)
 
-    hidden = (rows.later_tokens() == 0) & (rows.step_numbers() > 0)
-    rest = rows.some_tokens(~hidden)
-
-    row_and_item = pack_pair(rows.row_of_token, rows.codes)
-    sought = hidden.copy()
-    sought[hidden] = ~np.isin(row_and_item[hidden], row_and_item[~hidden])
-    answers = rows._replace(tied=None).some_tokens(sought)
-
-    tried = answers.lengths > 0
-    if tried.sum() > MOST_TRIALS:
-        tried &= draws <= np.partition(draws[tried], MOST_TRIALS)[MOST_TRIALS]
-    histories = rest.some_rows(tried).last_tokens(_LONGEST_HISTORY)
-    ties = pa.LargeListArray.from_arrays(histories.offsets, pa.array(histories.ties))
-    columns = [histories.as_lists(), ties, answers.some_rows(tried).as_lists(), draws[tried]]
-    return rest, pa.table(columns, TRIALS.names).cast(TRIALS)
+    is_hidden = (rows.later_tokens() == 0) & (rows.step_numbers() > 0)
+    visible = rows.some_tokens(~is_hidden)
+    return visible, _make_cases(visible, _new_hidden_items(rows, is_hidden), draws)
 
 
-def _shuffled(baskets: TokenRows, draws: np.ndarray) -> TokenRows:
-    """Each basket in an order that its own content decides."""
+def _shuffle_baskets(baskets: TokenRows, draws: np.ndarray) -> TokenRows:
+    """Put each basket in an order that its own content decides."""
     row_of_token = baskets.row_of_token
-    seeds = (draws * 2**32).astype(np.uint64)[row_of_token]
+    seeds = (draws * _HASH_RANGE).astype(np.uint64)[row_of_token]
     random_ranks = mixed(word_hashes(baskets.words)[baskets.codes] ^ seeds)
     order = np.argsort(pack_pair(row_of_token, random_ranks))
     return baskets._replace(codes=baskets.codes[order])
 
 
+def _new_hidden_items(rows: TokenRows, is_hidden: np.ndarray) -> TokenRows:
+    """Each row's hidden items that its history lacks. `recommend` would never suggest the others."""
+    row_and_item = pack_pair(rows.row_of_token, rows.codes)
+    is_sought = is_hidden.copy()
+    is_sought[is_hidden] = ~np.isin(row_and_item[is_hidden], row_and_item[~is_hidden])
+    return rows._replace(tied=None).some_tokens(is_sought)
+
+
+def _make_cases(histories: TokenRows, answers: TokenRows, draws: np.ndarray) -> pa.Table:
+    """Make a case of each row that has an answer. Of too many, those with the lowest draws are taken."""
+    is_case = answers.lengths > 0
+    if is_case.sum() > MAX_CASES:
+        highest_draw = np.partition(draws[is_case], MAX_CASES)[MAX_CASES]
+        is_case &= draws <= highest_draw
+    histories = histories.some_rows(is_case).last_tokens(_MAX_HISTORY)
+    ties = pa.LargeListArray.from_arrays(histories.offsets, pa.array(histories.ties))
+    return _table_of_cases(histories.as_lists(), ties, answers.some_rows(is_case).as_lists(), draws[is_case])
+
+
 def single_item_cases(histories: pa.Array, items: pa.Array) -> pa.Table:
-    """Trials that each hide one item after a history without ties."""
+    """Make cases that each hide one item, after a history in which no items are tied."""
     histories = histories.cast(TRIALS.field("history").type)
     offsets = histories.offsets.to_numpy()
     ties = pa.ListArray.from_arrays(offsets, pa.array(np.zeros(offsets[-1], bool)))
     hidden = pa.ListArray.from_arrays(np.arange(len(items) + 1, dtype=np.int32), items)
-    return pa.table([histories, ties, hidden, np.zeros(len(items))], TRIALS.names).cast(TRIALS)
+    return _table_of_cases(histories, ties, hidden, draws=np.zeros(len(items)))
+
+
+def _table_of_cases(histories: pa.Array, ties: pa.Array, hidden: pa.Array, draws: np.ndarray) -> pa.Table:
+    return pa.table([histories, ties, hidden, draws], TRIALS.names).cast(TRIALS)
 
 
 def first_cases(parts: Iterable[pa.Table]) -> pa.Table:
-    """Those with the lowest draws, which are the same however the rows were divided."""
+    """The cases with the lowest draws, which are the same however the rows were divided into parts."""
     cases = TRIALS.empty_table()
     for part in parts:
-        cases = pa.concat_tables([cases, part]).sort_by("draw")[:MOST_TRIALS]
+        cases = pa.concat_tables([cases, part]).sort_by("draw")[:MAX_CASES]
     return cases

@@ -1,4 +1,8 @@
-"""Signs that rows of text are something else: ids, lists, edges, markup, a footer, or unspaced words."""
+"""Looking for signs that rows of text are something else: ids, lists, edges, markup, a footer or clauses.
+
+Such input would train without an error and give a useless model. Each task looks at the first rows of each
+piece, and notes what it sees in the piece's tally. `tallies.py` then judges the sums on the driver.
+"""
 
 from collections import Counter
 
@@ -7,84 +11,136 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pmivec_spark.arrays import trues
-from pmivec_spark.config import Settings
+from pmivec_spark.config import DataKind
 from pmivec_spark.errors import InputError
 from pmivec_spark.read.notices import DOUBT, LOOKED, MARKUP, REPEATED
 from pmivec_spark.text.tokenizers import Split, Tokenizer
 
-_ROWS, _CHARACTERS, _FEWEST_ROWS = 1000, 2000, 3
-_ITEM = r"""(?:'[^']*'|"[^"]*"|[^\s,'"\[\](){}]+)"""
-_LIST = rf"^(?:[\[({{]\s*(?:{_ITEM}(?:\s*,\s*{_ITEM})*,?|(?:'[^']*'\s*|[\d.]+\s*)*)\s*[\])}}]|\[{_ITEM},.*…)$"
-_ID = r"[\w.:/-]*\d[\w.:/-]*"
-_EDGE = r"^[^\s,;]+[\s,;]+[^\s,;]+[\s,;]+\d+(?:\.\d+)?(?:[eE][-+]?\d+)?$"
+# So that the checks cost little, they see only this many rows of a piece and characters of a row. A row that
+# was cut short ends in "…", which the patterns allow for.
+_SAMPLE_ROWS = 1000
+_SAMPLE_CHARACTERS = 2000
+# A pattern describes the input if it fits this share of the sample, and the sample has this many rows.
+_NEARLY_ALL = 0.9
+_MIN_ROWS = 3
+# Shorter rows, such as "Thanks!", repeat in any text, and are not taken for a footer.
+_MIN_FOOTER_CHARACTERS = 20
+_EXAMPLE_CHARACTERS = 80
+
+_LIST_ITEM = r"""(?:'[^']*'|"[^"]*"|[^\s,'"\[\](){}]+)"""
+_WITH_COMMAS = rf"{_LIST_ITEM}(?:\s*,\s*{_LIST_ITEM})*,?"  # 'a', 'b'
+_WITH_SPACES = r"(?:'[^']*'\s*|[\d.]+\s*)*"  # 'a' 'b', as numpy prints an array
+_WHOLE_LIST = rf"[\[({{]\s*(?:{_WITH_COMMAS}|{_WITH_SPACES})\s*[\])}}]"
+_LIST_CUT_SHORT = rf"\[{_LIST_ITEM},.*…"
+_LIST = rf"^(?:{_WHOLE_LIST}|{_LIST_CUT_SHORT})$"
+
+_WEIGHTED_EDGE = r"^[^\s,;]+[\s,;]+[^\s,;]+[\s,;]+\d+(?:\.\d+)?(?:[eE][-+]?\d+)?$"  # a b 2.5
+_ID = r"[\w.:/-]*\d[\w.:/-]*"  # Among words, an id is told by having a digit.
+_ONE_ID = rf"^{_ID}$"
+_ONLY_IDS = rf"^(?:{_ID}[\s,;|]*)+…?$"
+_ONE_TOKEN = r"^[^\s,;|]+$"
+_STARTS_WITH_SEPARATED_TOKENS = r"^\S*[^\s,;|][,;|] ?[^\s,;|]"  # a1,b2
+# This finds XML and HTML tags, and the headers of a web crawl.
 _MARKUP = (
     r"</[A-Za-z][\w:-]*>|<[A-Za-z][\w:-]* +[\w:-]+=|<\?xml|<!DOCTYPE"
     r"|^WARC(/\d|-[\w-]+:)|^Content-(Type|Length):"
 )
-_SHORTEST_FOOTER, _SHOWN = 20, 80
-# Longer than the words of these scripts are.
-CLAUSES = {
+# These scripts put no spaces between words. A token that matches is longer than their words are, so it must
+# be a whole clause. Japanese comes first, since it has Chinese characters too.
+CLAUSE_PATTERNS = {
     "Japanese": r"[はがをにでとの][\p{Han}\p{Katakana}ー]+\p{Hiragana}|\p{Hiragana}{10}",
     "Chinese": r"\p{Han}{6}",
     "Thai, Lao, Khmer or Burmese": r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{18}",
 }
-_EVENTS = "For a row an event, give --column, --group-by, and --order-by or --baskets."
-
-
-def _shapes(values: pa.Array) -> pa.Array:
-    rows = pc.utf8_trim_whitespace(values[:_ROWS].drop_null())
-    rows = rows.filter(pc.not_equal(rows, ""))
-    cut = pc.binary_join_element_wise(
-        pc.utf8_slice_codeunits(rows, 0, _CHARACTERS), *(pa.scalar(x, rows.type) for x in ("…", ""))
-    )
-    return pc.if_else(pc.greater(pc.utf8_length(rows), _CHARACTERS), cut, rows)
-
-
-def _nearly_all(rows: pa.Array, pattern: str) -> bool:
-    return len(rows) >= _FEWEST_ROWS and trues(pc.match_substring_regex(rows, pattern)) >= 0.9 * len(rows)
+_EVENT_LOG_ADVICE = "For a row an event, give --column, --group-by, and --order-by or --baskets."
 
 
 def refuse_lists(values: pa.Array, source: str) -> None:
-    if _nearly_all(rows := _shapes(values), _LIST):
+    """Refuse strings such as "['a', 'b']", which is what a column of arrays becomes in a CSV file."""
+    _refuse_lists_in(_sample(values), source)
+
+
+def check_text_rows(
+    texts: pa.Array, source: str, kind: DataKind, tokenizer: Tokenizer, tally: Counter[str]
+) -> None:
+    """Refuse lists that were written as text, and note any other sign of trouble in the tally."""
+    sample = _sample(texts)
+    _refuse_lists_in(sample, source)
+    likely_content = _likely_content(sample, kind, tokenizer)
+    if likely_content:
+        tally[f"{DOUBT}The rows look like {likely_content}"] = 1
+    if len(sample) and not kind.has_items:
+        tally[LOOKED + "rows"] += len(sample)
+        _count_markup(sample, tally)
+        _count_repeated_rows(sample, tally)
+
+
+def count_clauses(split: Split, tokenizer: Tokenizer, tally: Counter[str]) -> None:
+    """Count the tokens that are whole clauses of a language that the tokenizer cannot segment."""
+    if tokenizer.name == "chinese":
+        return
+    non_ascii = np.flatnonzero(~pc.string_is_ascii(split.words).to_numpy(zero_copy_only=False))
+    non_ascii_words = split.words.take(non_ascii)
+    for language, pattern in CLAUSE_PATTERNS.items():
+        is_clause = pc.match_substring_regex(non_ascii_words, pattern).to_numpy(zero_copy_only=False)
+        if is_clause.any():
+            word_counts = np.bincount(split.codes, minlength=len(split.words))
+            tally[LOOKED + language] = int(word_counts[non_ascii[is_clause]].sum())
+
+
+def _sample(texts: pa.Array) -> pa.Array:
+    """The first rows that are not blank, with long ones cut short."""
+    rows = pc.utf8_trim_whitespace(texts[:_SAMPLE_ROWS].drop_null())
+    rows = rows.filter(pc.not_equal(rows, ""))
+    beginnings = pc.utf8_slice_codeunits(rows, 0, _SAMPLE_CHARACTERS)
+    ellipsis = pa.scalar("…", rows.type)
+    no_separator = pa.scalar("", rows.type)
+    shortened = pc.binary_join_element_wise(beginnings, ellipsis, no_separator)
+    return pc.if_else(pc.greater(pc.utf8_length(rows), _SAMPLE_CHARACTERS), shortened, rows)
+
+
+def _nearly_all_match(sample: pa.Array, pattern: str) -> bool:
+    if len(sample) < _MIN_ROWS:
+        return False
+    return trues(pc.match_substring_regex(sample, pattern)) >= _NEARLY_ALL * len(sample)
+
+
+def _refuse_lists_in(sample: pa.Array, source: str) -> None:
+    if _nearly_all_match(sample, _LIST):
         raise InputError(
-            f"{source} has lists written as text, such as {rows[0].as_py()[:40]}. Store them as arrays, in "
+            f"{source} has lists written as text, such as {sample[0].as_py()[:40]}. Store them as arrays, in "
             "Parquet or JSON Lines, or write the ids with spaces between them and add --preset items."
         )
 
 
-def look_at(
-    values: pa.Array, source: str, settings: Settings, tokenizer: Tokenizer, tally: Counter[str]
-) -> None:
-    if not pa.types.is_large_string(values.type):
-        return
-    refuse_lists(values, source)
-    rows, as_given, doubt = _shapes(values), tokenizer.name == "whitespace", None
-    if _nearly_all(rows, _EDGE):
-        doubt = "an edge list with weights. If so, give it the CSV header a,b,count and use --pairs."
-    elif _nearly_all(rows, rf"^{_ID}$" if not settings.kind.has_items else r"^[^\s,;|]+$"):
-        doubt = f"one id each. {_EVENTS}"
-    elif as_given and settings.kind.has_items and _nearly_all(rows, r"^\S*[^\s,;|][,;|] ?[^\s,;|]"):
-        doubt = f"ids between commas or the like, and only spaces part ids. Put spaces there. {_EVENTS}"
-    elif not as_given and _nearly_all(rows, rf"^(?:{_ID}[\s,;|]*)+…?$"):
-        doubt = "ids, which are cut and lowered as words are. To keep them as given, add --preset items."
-    if doubt:
-        tally[f"{DOUBT}The rows look like {doubt}"] = 1
-    if settings.kind.has_items or not len(rows):
-        return
-    marked = rows.filter(pc.match_substring_regex(rows, _MARKUP))
-    tally.update({LOOKED + "rows": len(rows), LOOKED + "markup": len(marked)})
-    if len(marked):
-        tally[MARKUP + marked[0].as_py()[:_SHOWN]] += 1
-    seen = pc.value_counts(rows.filter(pc.greater_equal(pc.utf8_length(rows), _SHORTEST_FOOTER)))
-    for each in seen.filter(pc.greater_equal(seen.field("counts"), max(len(rows) // 25, 2))).to_pylist():
-        tally[REPEATED + each["values"][:_SHOWN]] += each["counts"]
+def _likely_content(sample: pa.Array, kind: DataKind, tokenizer: Tokenizer) -> str | None:
+    """What the rows seem to be and how to read that, if it is not what the settings say."""
+    if _nearly_all_match(sample, _WEIGHTED_EDGE):
+        return "an edge list with weights. If so, give it the CSV header a,b,count and use --pairs."
+    if _nearly_all_match(sample, _ONE_TOKEN if kind.has_items else _ONE_ID):
+        return f"one id each. {_EVENT_LOG_ADVICE}"
+    if tokenizer.name == "whitespace":
+        if kind.has_items and _nearly_all_match(sample, _STARTS_WITH_SEPARATED_TOKENS):
+            advice = f"Put spaces there. {_EVENT_LOG_ADVICE}"
+            return f"ids between commas or the like, and only spaces part ids. {advice}"
+    elif _nearly_all_match(sample, _ONLY_IDS):
+        return "ids, which are cut and lowered as words are. To keep them as given, add --preset items."
+    return None
 
 
-def count_clauses(split: Split, tokenizer: Tokenizer, tally: Counter[str]) -> None:
-    foreign = np.flatnonzero(~pc.string_is_ascii(split.words).to_numpy(zero_copy_only=False))
-    for language, pattern in CLAUSES.items() if tokenizer.name != "chinese" else ():
-        found = pc.match_substring_regex(split.words.take(foreign), pattern).to_numpy(zero_copy_only=False)
-        if found.any():
-            tally[LOOKED + language] = int(
-                np.bincount(split.codes, minlength=len(split.words))[foreign[found]].sum()
-            )
+def _count_markup(sample: pa.Array, tally: Counter[str]) -> None:
+    """Count the rows that have markup, and keep the first as an example."""
+    with_markup = sample.filter(pc.match_substring_regex(sample, _MARKUP))
+    tally[LOOKED + "markup"] += len(with_markup)
+    if len(with_markup):
+        tally[MARKUP + with_markup[0].as_py()[:_EXAMPLE_CHARACTERS]] += 1
+
+
+def _count_repeated_rows(sample: pa.Array, tally: Counter[str]) -> None:
+    """Count each row that makes up 4% of the sample, a little under the 5% at which the driver warns."""
+    long_rows = sample.filter(pc.greater_equal(pc.utf8_length(sample), _MIN_FOOTER_CHARACTERS))
+    row_counts = pc.value_counts(long_rows)
+    min_count = max(len(sample) // 25, 2)
+    repeated = row_counts.filter(pc.greater_equal(row_counts.field("counts"), min_count))
+    for row in repeated.to_pylist():
+        tally[REPEATED + row["values"][:_EXAMPLE_CHARACTERS]] += row["counts"]

@@ -1,4 +1,8 @@
-"""Rows of input to chunks: cut them into pieces of even size, then tokenize each piece."""
+"""Turning rows of text, token lists or ready pairs into chunks to count.
+
+`cut` divides a batch of rows into *pieces* of a few megabytes, which bounds the memory that tokenizing takes
+and lets one huge row be shared among tasks. `to_chunk` then tokenizes one piece.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,160 +12,211 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pmivec_spark.arrays import batch_of, columns_of, offsets_of, string_bytes, strings, sum_by
-from pmivec_spark.config import WEIGHT_RESOLUTION, Settings
+from pmivec_spark.arrays import batch_of, columns_of, offsets_of, string_bytes, strings
+from pmivec_spark.config import WEIGHT_RESOLUTION, DataKind, Settings
 from pmivec_spark.counting.chunks import Chunk, Counted
-from pmivec_spark.counting.pairs import directed, ordered
 from pmivec_spark.errors import InputError
-from pmivec_spark.read.input_checks import count_clauses, look_at
+from pmivec_spark.read.input_checks import check_text_rows, count_clauses
 from pmivec_spark.read.notices import is_notice, tally_of
+from pmivec_spark.read.ready_pairs import chunk_of_pairs
 from pmivec_spark.read.row_chunks import chunk_of
 from pmivec_spark.text.token_rows import TokenRows
 from pmivec_spark.text.tokenizers import Split, Tokenizer, drop_blanks, encode
 
+# A long row is cut into pieces of this size. A piece of whole rows may be about twice as large.
 PIECE_BYTES = 4 << 20
+# The size that a ready token is taken to have, which is about that of an English word and its space.
 BYTES_PER_TOKEN = 6
 MAX_ROW_WEIGHT = 1e12
+# The text after a cut is tokenized this much at a time, until it has given a window of tokens.
+_LOOKAHEAD_BYTES = 4096
 
 
 class Piece(NamedTuple):
-    """Columns `value` (text or token lists) and perhaps `weight`; or `a`, `b` and `weight`.
+    """Some whole rows, or one part of a long row.
 
-    A piece of a long row has that one row, in `following` the next window of its tokens, and a `key`
-    that the row and the piece's place in it decide.
+    The columns are `value` (text or token lists) and perhaps `weight`. For ready pairs they are `a`, `b` and
+    `weight`. A part of a long row carries the tokens that follow it, so that no pair across a cut is lost.
+    With a window of 2, the row "a b c d e f" might become:
+
+        value "a b c"   following ("d", "e")   continues_row False
+        value "d e f"   following ()           continues_row True
     """
 
     rows: pa.RecordBatch
     source: str
     following: tuple[str, ...] = ()
     continues_row: bool = False
+    # A piece that must stay whole has a key, which decides its task when pieces are spread.
     key: int | None = None
 
 
+class _RowPart(NamedTuple):
+    value: pa.Array  # one text or one list of tokens
+    following: list[str]
+
+
+def is_part_of_line(rows: pa.RecordBatch) -> bool:
+    """Whether a batch holds a part of a line that was too long to read at once.
+
+    Its metadata then has `ahead`, the text that comes next, and `continues`, which is empty in part one.
+    """
+    return b"ahead" in (rows.schema.metadata or {})
+
+
 def cut(rows: pa.RecordBatch, source: str, settings: Settings, tokenizer: Tokenizer) -> Iterator[Piece]:
-    """Pieces of about `PIECE_BYTES` that together have exactly the counts of `rows`."""
-    if settings.kind.is_ready_pairs or is_notice(rows):
-        yield Piece(rows, source, key=0 if is_notice(rows) else None)
+    """Cut a batch into pieces that together have exactly its counts."""
+    if is_notice(rows):
+        yield Piece(rows, source, key=0)
         return
-    # The metadata of a part of an endless line says whether one came before it, and what comes next.
-    values, endless = rows["value"], rows.schema.metadata or {}
-    continues, ahead = bool(endless.get(b"continues")), endless.get(b"ahead", b"")
-    is_text = pa.types.is_large_string(values.type)
-    sizes = (pc.binary_length if is_text else pc.list_value_length)(values).fill_null(0).to_numpy()
-    sizes = sizes.astype(np.int64) * (1 if is_text else BYTES_PER_TOKEN)
-    long = ((sizes > 2 * PIECE_BYTES) | (continues or bool(ahead))) & (
-        not (settings.kind.is_unordered or settings.kind.has_items or settings.counts.damp)
-    )
-    for index in np.flatnonzero(long):
-        parts = (
-            _text_parts(values[index : index + 1], tokenizer, settings.counts.window, ahead)
-            if is_text
-            else (_list_parts(values[index].values, settings.counts.window))
-        )
-        for number, (value, following) in enumerate(parts):
-            row = batch_of(columns_of(rows.slice(index, 1)) | {"value": value})
-            yield Piece(
-                row.take([0]), source, tuple(following), continues or number > 0, int(sizes[index]) + number
-            )
-    short = np.flatnonzero(~long)
-    piece_of = offsets_of(sizes[short])[:-1] // (2 * PIECE_BYTES)
-    for positions in np.split(short, np.flatnonzero(np.diff(piece_of)) + 1):
+    if settings.kind.is_ready_pairs:
+        yield Piece(rows, source)
+        return
+
+    metadata = rows.schema.metadata or {}
+    continues_line = bool(metadata.get(b"continues"))
+    text_ahead = metadata.get(b"ahead", b"")
+    sizes = _row_sizes(rows["value"])
+    if settings.kind is not DataKind.TEXT or settings.counts.damp:
+        # Baskets, sequences of items and damping all need to see a row whole.
+        is_long = np.zeros(len(rows), bool)
+    elif continues_line or text_ahead:
+        is_long = np.ones(len(rows), bool)
+    else:
+        is_long = sizes > 2 * PIECE_BYTES
+
+    for position in np.flatnonzero(is_long):
+        row = rows.slice(position, 1)
+        parts = _cut_row(row["value"], tokenizer, settings.counts.window, text_ahead)
+        for number, part in enumerate(parts):
+            # `take` makes a copy. A slice would be sent to another task with all of its parent.
+            part_row = batch_of(columns_of(row) | {"value": part.value}).take([0])
+            continues_row = continues_line or number > 0
+            yield Piece(part_row, source, tuple(part.following), continues_row, int(sizes[position]) + number)
+
+    short_rows = np.flatnonzero(~is_long)
+    piece_of_row = offsets_of(sizes[short_rows])[:-1] // (2 * PIECE_BYTES)
+    piece_starts = np.flatnonzero(np.diff(piece_of_row)) + 1
+    for positions in np.split(short_rows, piece_starts):
         if len(positions):
-            yield Piece(rows.take(positions), source)  # a copy: a slice would be sent with all its parent
+            yield Piece(rows.take(positions), source)
 
 
-def _text_parts(
-    row: pa.Array, tokenizer: Tokenizer, window: int, beyond: bytes
-) -> Iterator[tuple[pa.Array, list[str]]]:
-    own = string_bytes(row)[1]
-    data = b"".join([own, beyond]) if beyond else own
-
-    def part(start: int, length: int, limit: int) -> tuple[pa.Array, int]:
-        boundary = tokenizer.boundary.search(data, min(start + length, limit), limit)
-        end = boundary.start() if boundary else limit
-        return strings([str(data[start:end], "utf-8")]), end
-
-    position = 0
-    while position < len(own):
-        text, position = part(position, PIECE_BYTES, len(own))
-        following: list[str] = []
-        ahead = position
-        while len(following) < window and ahead < len(data):
-            more, ahead = part(ahead, 4096, len(data))
-            split = tokenizer.split(more)
-            following += split.words.take(split.codes[:window]).to_pylist()
-        yield text, following[:window]
+def _row_sizes(values: pa.Array) -> np.ndarray:
+    """The size in bytes of each text, or an estimate of it for each list of tokens."""
+    if pa.types.is_large_string(values.type):
+        return pc.binary_length(values).fill_null(0).to_numpy().astype(np.int64)
+    return pc.list_value_length(values).fill_null(0).to_numpy().astype(np.int64) * BYTES_PER_TOKEN
 
 
-def _list_parts(items: pa.Array, window: int) -> Iterator[tuple[pa.Array, list[str]]]:
-    present = np.flatnonzero(pc.not_equal(strings(items), "").fill_null(False).to_numpy(zero_copy_only=False))
-    step = PIECE_BYTES // BYTES_PER_TOKEN
-    for start in range(0, len(items), step):
-        part = items[start : start + step]
-        following = items.take(present[np.searchsorted(present, start + step) :][:window])
-        yield pa.LargeListArray.from_arrays([0, len(part)], part), strings(following).to_pylist()
+def _cut_row(value: pa.Array, tokenizer: Tokenizer, window: int, text_ahead: bytes) -> Iterator[_RowPart]:
+    if pa.types.is_large_string(value.type):
+        return _cut_text(value, tokenizer, window, text_ahead)
+    return _cut_token_list(value[0].values, window)
+
+
+def _cut_text(value: pa.Array, tokenizer: Tokenizer, window: int, text_ahead: bytes) -> Iterator[_RowPart]:
+    """Cut one text at boundaries between tokens. `text_ahead` only supplies following tokens."""
+    _offsets, text = string_bytes(value)
+    text_and_ahead = memoryview(b"".join([text, text_ahead])) if text_ahead else text
+    start = 0
+    while start < len(text):
+        end = _next_boundary(text, start + PIECE_BYTES, tokenizer)
+        following = _first_tokens(text_and_ahead[end:], window, tokenizer)
+        yield _RowPart(_as_one_row(text[start:end]), following)
+        start = end
+
+
+def _first_tokens(text: memoryview, count: int, tokenizer: Tokenizer) -> list[str]:
+    tokens: list[str] = []
+    start = 0
+    while len(tokens) < count and start < len(text):
+        end = _next_boundary(text, start + _LOOKAHEAD_BYTES, tokenizer)
+        split = tokenizer.split(_as_one_row(text[start:end]))
+        tokens += split.words.take(split.codes[:count]).to_pylist()
+        start = end
+    return tokens[:count]
+
+
+def _next_boundary(text: memoryview, start: int, tokenizer: Tokenizer) -> int:
+    """The first offset from `start` on at which a cut changes no token, or else the end of the text."""
+    boundary = tokenizer.boundary.search(text, min(start, len(text)))
+    return boundary.start() if boundary else len(text)
+
+
+def _as_one_row(text: memoryview) -> pa.Array:
+    return strings([str(text, "utf-8")])
+
+
+def _cut_token_list(tokens: pa.Array, window: int) -> Iterator[_RowPart]:
+    # Null and empty tokens are dropped before counting, so they take no place in a window.
+    is_token = pc.not_equal(strings(tokens), "").fill_null(False)
+    token_positions = np.flatnonzero(is_token.to_numpy(zero_copy_only=False))
+    tokens_per_piece = PIECE_BYTES // BYTES_PER_TOKEN
+    for start in range(0, len(tokens), tokens_per_piece):
+        end = start + tokens_per_piece
+        part = tokens[start:end]
+        first_following = np.searchsorted(token_positions, end)
+        following = tokens.take(token_positions[first_following : first_following + window])
+        yield _RowPart(pa.LargeListArray.from_arrays([0, len(part)], part), strings(following).to_pylist())
 
 
 def to_chunk(piece: Piece, settings: Settings, tokenizer: Tokenizer) -> Chunk:
-    rows, weights, tally = piece.rows, None, tally_of(piece.rows)
+    """Tokenize a piece. The chunk's tally says what was read and what was dropped."""
+    rows = piece.rows
+    tally = tally_of(rows)
     if is_notice(rows):
-        return Counted.empty(tally=tally, second_weight_kind=settings.kind.second_weight_kind)
-    tally["rows"] -= piece.continues_row
+        return Counted.empty(tally=tally)
+    if piece.continues_row:  # The row's first piece has counted it.
+        tally["rows"] -= 1
+
+    weights = None
     if "weight" in rows.schema.names:
-        weights = _whole_weights(rows["weight"], piece.source)
-        if not piece.continues_row:
-            tally["faint_rows"] = int(
-                (
-                    (weights == 0) & (rows["weight"].cast(pa.float64(), False).fill_null(0).to_numpy() > 0)
-                ).sum()
-            )
-            tally["weightless_rows"] = int((weights == 0).sum()) - tally["faint_rows"]
-        rows, weights = rows.filter(pa.array(weights > 0)), weights[weights > 0]
+        rows, weights = _drop_weightless_rows(piece, tally)
     if settings.kind.is_ready_pairs:
         assert weights is not None
-        return _counted(rows, weights, tally, settings.kind.second_weight_kind)
-    look_at(rows["value"], piece.source, settings, tokenizer, tally)
-    split = _split(rows["value"], tokenizer, tally)
-    if not (piece.continues_row or piece.following):
+        return chunk_of_pairs(rows, weights, tally, settings.kind)
+
+    values = rows["value"]
+    if pa.types.is_large_string(values.type):
+        check_text_rows(values, piece.source, settings.kind, tokenizer, tally)
+        split = _tokenize_text(values, tokenizer, tally)
+    else:
+        split = _encode_token_lists(values, tally)
+    has_whole_rows = not (piece.continues_row or piece.following)
+    if has_whole_rows:
         tally["empty_rows"] = int((np.diff(split.offsets) == 0).sum())
     return chunk_of(TokenRows(*split), weights, settings, tally, piece.source, piece.following)
 
 
-def _split(values: pa.Array, tokenizer: Tokenizer, tally: Counter[str]) -> Split:
-    if not pa.types.is_large_string(values.type):
-        given = encode(values)
-        split = drop_blanks(given)
-        tally["blank_tokens"] = len(given.codes) - len(split.codes)
-        tally["token_rows"] = len(values)
-        return split
-    split = tokenizer.split(values.fill_null(""))
-    tally["text_rows"] = len(values)
+def _drop_weightless_rows(piece: Piece, tally: Counter[str]) -> tuple[pa.RecordBatch, np.ndarray]:
+    """The rows that weigh something, and their weights in whole thousandths."""
+    exact_weights = piece.rows["weight"].cast(pa.float64(), safe=False).fill_null(0).to_numpy()
+    is_allowed = (exact_weights >= 0) & (exact_weights <= MAX_ROW_WEIGHT)  # NaN fails both tests.
+    if not is_allowed.all():
+        raise InputError(
+            f"{piece.source} has the weight or count {exact_weights[~is_allowed][0]:g}. "
+            f"Each must be a number from 0 to {MAX_ROW_WEIGHT:g}; filter or rescale the column."
+        )
+
+    weights = np.rint(exact_weights * WEIGHT_RESOLUTION).astype(np.int64)
+    has_weight = weights > 0
+    if not piece.continues_row:
+        tally["faint_rows"] = int((~has_weight & (exact_weights > 0)).sum())
+        tally["weightless_rows"] = int((exact_weights == 0).sum())
+    return piece.rows.filter(pa.array(has_weight)), weights[has_weight]
+
+
+def _tokenize_text(texts: pa.Array, tokenizer: Tokenizer, tally: Counter[str]) -> Split:
+    split = tokenizer.split(texts.fill_null(""))
+    tally["text_rows"] = len(texts)
     count_clauses(split, tokenizer, tally)
     return split
 
 
-def _counted(
-    rows: pa.RecordBatch, weights: np.ndarray, tally: Counter[str], second_weight_kind: str | None
-) -> Counted:
-    both = pa.concat_arrays([strings(rows["a"]), strings(rows["b"])]).fill_null("").dictionary_encode()
-    blank = pc.equal(both.dictionary, "").to_numpy(zero_copy_only=False)
-    codes = both.indices.to_numpy()
-    left, right = np.split(np.where(blank[codes], -1, codes), 2)
-    pairs = (directed if second_weight_kind else ordered)(left, right, weights)
-    tally["empty_rows"] = int((np.minimum(left, right) < 0).sum())
-    tally["self_pairs"] = len(rows) - len(pairs.a) - tally["empty_rows"]
-    tally["token_rows"], tally["pair_events"] = len(rows), len(pairs.a)
-    tally["weight_bound"] = int(2 * pairs.weight.sum(dtype=np.float64))
-    counts = sum_by(np.append(pairs.a, pairs.b), np.tile(pairs.weight, 2), len(blank))
-    return Counted(both.dictionary, counts, pairs, tally=tally, second_weight_kind=second_weight_kind)
-
-
-def _whole_weights(column: pa.Array, source: str) -> np.ndarray:
-    weights = column.cast(pa.float64(), safe=False).fill_null(0).to_numpy()
-    wrong = ~((weights >= 0) & (weights <= MAX_ROW_WEIGHT))
-    if wrong.any():
-        raise InputError(
-            f"{source} has the weight or count {weights[wrong][0]:g}. "
-            f"Each must be a number from 0 to {MAX_ROW_WEIGHT:g}; filter or rescale the column."
-        )
-    return np.rint(weights * WEIGHT_RESOLUTION).astype(np.int64)
+def _encode_token_lists(lists: pa.Array, tally: Counter[str]) -> Split:
+    with_blanks = encode(lists)
+    split = drop_blanks(with_blanks)
+    tally["blank_tokens"] = len(with_blanks.codes) - len(split.codes)
+    tally["token_rows"] = len(lists)
+    return split

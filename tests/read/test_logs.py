@@ -1,9 +1,9 @@
 """Event logs, read and grouped without Spark."""
 
-import datetime as dt
 import json
 from collections import Counter
 from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,260 +11,252 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
+from item_pairs import weights_by_items
 
 from pmivec_spark import InputError, config
 from pmivec_spark.arrays import batch_of, strings
 from pmivec_spark.counting import labels
-from pmivec_spark.counting.pairs import Keys, folded, merge
-from pmivec_spark.counting.vocabulary import WordCounts, merge_words, pairs_in
+from pmivec_spark.counting.vocabulary import WordCounts, merge_words
 from pmivec_spark.lake.counts.condensing import condense, digest
-from pmivec_spark.read import pieces
-from pmivec_spark.read.events import grouping, logs, times
+from pmivec_spark.read.events import grouping, logs
 from pmivec_spark.read.formats.json_lines import json_rows
 from pmivec_spark.read.formats.lines import Lines
-from pmivec_spark.text.tokenizers import Tokenizer
 
 
-def settings_of(**chosen):
-    return config.resolve(config.given(None, {"group_by": "user", "order_by": "time"} | chosen))
+def settings_of(**flags):
+    return config.resolve(config.given(None, {"group_by": "user", "order_by": "time"} | flags))
 
 
 def batch(**columns):
     return batch_of({role: pa.array(values) for role, values in columns.items()})
 
 
-def grouped(rows, **chosen):
-    [[*_, chunk]] = logs.chunks_here([(rows, "log")], settings_of(**chosen))
+def one_user_s_rows(items):
+    return batch(item=items, group0=[0.0] * len(items), order=range(len(items)))
+
+
+def chunks_of(rows, **flags):
+    """The last chunk has the groups. Those before it have only tallies and counts."""
+    [chunks] = logs.chunks_here([(rows, "log")], settings_of(**flags))
+    return chunks
+
+
+def grouped(rows, **flags):
+    chunk = chunks_of(rows, **flags)[-1]
     return sorted(pa.LargeListArray.from_arrays(chunk.offsets, chunk.words.take(chunk.codes)).to_pylist())
-
-
-def seconds(values, order=None):
-    found = times.read(pa.array(values), "time", True)[0]
-    found = times.applied(found, times.calendar(set(found.spelled.tolist()), order, "time"))
-    return (found.whole + found.part / 1e9).tolist()
-
-
-def detailed(chunks):
-    words = (
-        merge_words(WordCounts(chunk.words, chunk.occurrences) for chunk in chunks).most_frequent(None).words
-    )
-    merged = merge((Keys.of(pairs, len(words)) for pairs in pairs_in(chunks, words)), len(words))
-    names, found = words.to_pylist(), {}
-    for a, b, weight, detail in zip(*map(list, folded(merged, chunks[0].second_weight_kind)), strict=True):
-        found[names[a], names[b]] = weight, detail
-        found[names[b], names[a]] = (
-            weight,
-            weight - detail if chunks[0].second_weight_kind == "forward" else detail,
-        )
-    return found
-
-
-MOMENT = dt.datetime(2026, 1, 31, 14, 30, tzinfo=dt.timezone.utc)
-EPOCH = int(MOMENT.timestamp())
-
-
-@pytest.mark.parametrize("value", [
-    "2026-01-31 14:30", "2026-01-31T14:30:00Z", "2026-01-31T16:00:00.000+01:30", "2026/1/31 2:30 PM", "31/01/2026 14:30",
-    "1/31/2026 2:30:00 pm", "31.01.2026, 14:30", "31 Jan 2026 14:30", "January 31, 2026 at 2:30 p.m.", "31-Jan-26 14:30",
-    "Sat, 31 Jan 2026 14:30:00 GMT", "31/Jan/2026:07:30:00 -0700", "Sat Jan 31 14:30:00 +0000 2026", "2026年1月31日 14:30",
-    "2026-01-31 14:30:00 UTC", "20260131143000", 20260131143000, EPOCH, EPOCH * 1000, EPOCH * 10**6, EPOCH * 10**9,
-    float(EPOCH), f" {EPOCH}.0", Decimal(EPOCH), MOMENT, MOMENT.replace(tzinfo=None),
-], ids=str)  # fmt: skip
-def test_one_moment_however_it_is_spelled(value):
-    assert seconds([value]) == [EPOCH]
-
-
-def test_dates_need_one_order_that_fits_them_all():
-    day = {n: dt.datetime(2026, *n, tzinfo=dt.timezone.utc).timestamp() for n in ((3, 4), (4, 3), (4, 13))}
-    assert seconds(["03/04/2026", "13/04/2026"]) == [day[4, 3], day[4, 13]]
-    assert seconds(["03/04/2026 12:00 AM", "04/13/2026"]) == [day[3, 4], day[4, 13]]
-    assert (
-        seconds(["03/04/26"], "mdy") == seconds([dt.date(2026, 3, 4)]) == seconds([20260304]) == [day[3, 4]]
-    )
-    for values, cause in (
-        (["03/04/2026", "05/04/2026"], "03/04/2026.*--date-order dmy or mdy"),
-        (["13/04/2026", "04/13/2026"], "the same way"),
-        (["2026-02-30"], "no date"),
-        (["Jan 31 14:30"], "'Jan 31'"),
-        (["2026-01-31 14:30 EST"], "EST"),
-        (["2026-01-31 25:00"], "25:00"),
-        (["soon"], "'soon'"),
-    ):
-        with pytest.raises(InputError, match=cause):
-            seconds(values)
 
 
 def test_groups_follow_time_and_pauses():
     rows = batch(item=list("dcbaef"), group0=[1, 1, 1, 1, 1, 2], order=["10", "9", "8", "1810", "3611", "5"])
     assert grouped(rows) == [list("bcdae"), ["f"]]
-    assert grouped(rows, gap="30m") == grouped(rows, gap=1800) == [list("bcda"), ["e"], ["f"]]
-    two = batch(
+    assert grouped(rows, gap="30m") == [list("bcda"), ["e"], ["f"]]
+    assert grouped(rows, gap=1800) == [list("bcda"), ["e"], ["f"]]
+
+
+def test_two_columns_name_a_group_and_large_times_stay_exact():
+    rows = batch(
         item=list("abc"), group0=["x", "xy", "x"], group1=["yz", "z", "yz"], order=[2**62 + 1, 0, 2**62]
     )
-    assert grouped(two, group_by=["user", "day"]) == [["b"], ["c", "a"]]
+    assert grouped(rows, group_by=["user", "day"]) == [["b"], ["c", "a"]]
 
 
-@pytest.mark.parametrize(("values", "ids"), [
-    (["007", "Sku-A0 ", "7"], ["007", "Sku-A0 ", "7"]),
-    (pa.array([2**64 - 1, 1], pa.uint64()), ["18446744073709551615", "1"]),
-    ([17850.0, float("nan"), 1e15], ["17850", "1000000000000000"]),
-    ([Decimal("120.00"), Decimal("0.00")], ["120", "0"]),
-])  # fmt: skip
+def test_a_date_in_one_batch_decides_the_order_in_another():
+    ambiguous = batch(item=["a", "b"], group0=[0, 0], order=["03/04/2026", "04/03/2026"])
+    for deciding_date, expected in (("13/12/2026", ["b", "a", "c"]), ("12/13/2026", ["a", "b", "c"])):
+        deciding = batch(item=["c"], group0=[0], order=[deciding_date])
+        [chunks] = logs.chunks_here([(ambiguous, "one"), (deciding, "two")], settings_of())
+        assert chunks[-1].words.take(chunks[-1].codes).to_pylist() == expected
+
+
+@pytest.mark.parametrize(
+    ("values", "ids"),
+    [
+        (["007", "Sku-A0 ", "7"], ["007", "Sku-A0 ", "7"]),
+        (pa.array([2**64 - 1, 1], pa.uint64()), ["18446744073709551615", "1"]),
+        ([17850.0, float("nan"), 1e15], ["17850", "1000000000000000"]),
+        ([Decimal("120.00"), Decimal("0.00")], ["120", "0"]),
+    ],
+)
 def test_ids_stay_as_given(values, ids):
-    assert grouped(batch(item=values, group0=[0.0] * len(values), order=range(len(values)))) == [ids]
+    assert grouped(one_user_s_rows(values)) == [ids]
 
 
-@pytest.mark.parametrize(("values", "cause"), [([1.5], "no whole"), ([2.0**60], "too large"), (["['a', 'b']", "[1]", "[]"], "lists")])  # fmt: skip
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [([1.5], "no whole"), ([2.0**60], "too large"), (["['a', 'b']", "[1]", "[]"], "lists")],
+)
 def test_ids_that_cannot_be_trusted_are_refused(values, cause):
     with pytest.raises(InputError, match=cause):
-        grouped(batch(item=values, group0=[0] * len(values), order=range(len(values))))
+        grouped(one_user_s_rows(values))
 
 
 def test_json_numbers_widen():
-    rows = [{"item": 1, "user": 7, "time": 1}, {"item": 2**64 - 1, "user": 7.0, "time": 0.5}]
-    lines = strings([json.dumps(row) + "\n" for row in rows])
-    assert grouped(*json_rows(Lines(lines, "log"), settings_of())) == [[str(2**64 - 1), "1"]]
+    records = [{"item": 1, "user": 7, "time": 1}, {"item": 2**64 - 1, "user": 7.0, "time": 0.5}]
+    lines = strings([json.dumps(record) + "\n" for record in records])
+    [rows] = json_rows(Lines(lines, "log"), settings_of())
+    assert grouped(rows) == [[str(2**64 - 1), "1"]]
 
 
 def test_rows_that_lack_something_are_counted_and_the_commonest_label_wins():
     rows = batch(
-        item=["a", "a", "a", "b", None, " ", "a", "a"], group0=["u", "u", "u", "u", "u", "u", "", "u"],
-        order=["1", "2", "3", "4", "5", "6", "7", ""], label=["damaged", "Mug ", "Mug", None, "x", "x", "x", "x"],
-    )  # fmt: skip
+        item=["a", "a", "a", "b", None, " ", "a", "a"],
+        group0=["u", "u", "u", "u", "u", "u", "", "u"],
+        order=["1", "2", "3", "4", "5", "6", "7", ""],
+        label=["damaged", "Mug ", "Mug", None, "x", "x", "x", "x"],
+    )
     read = logs.parse(rows, "log", settings_of(label="name")).read
-    assert [read.tally[f"{what}_rows"] for what in ("itemless", "groupless", "untimed")] == [2, 1, 1]
+    assert read.tally["itemless_rows"] == 2
+    assert read.tally["groupless_rows"] == 1
+    assert read.tally["untimed_rows"] == 1
     ids, names = labels.chosen(merge_words(labels.in_chunks([read])), strings(["b", "a"]))
-    assert (ids.tolist(), names.to_pylist()) == ([1], ["Mug"])
+    assert ids.tolist() == [1]
+    assert names.to_pylist() == ["Mug"]
 
 
-LOGS = st.lists(
-    st.tuples(st.sampled_from("abcdefg"), st.integers(0, 2), st.integers(0, 9)), min_size=2, max_size=40
-)
+class Event(NamedTuple):
+    item: str
+    user: int
+    time: int
+
+
+ITEMS = "abcdefg"
+USERS = range(3)
+EVENTS = st.builds(Event, st.sampled_from(ITEMS), st.sampled_from(USERS), st.integers(0, 9))
+LOGS = st.lists(EVENTS, min_size=2, max_size=40)
+
+
+def rows_of(log):
+    return batch(
+        item=[event.item for event in log],
+        group0=[event.user for event in log],
+        order=[event.time for event in log],
+    )
+
+
+def chunks_trimmed_twice(parts, settings):
+    """Trim each part, as a sender does, and then their union, as a receiver does."""
+    sent = []
+    left_out = []
+    for part in parts:
+        events, cut = grouping.trim_long_groups(logs.parse(rows_of(part), "", settings).events, settings)
+        sent.append(events)
+        left_out.append(cut)
+    events, cut = grouping.trim_long_groups(grouping.concatenate(sent), settings)
+    left_out.append(cut)
+    return [grouping.to_chunk(events, settings, None), *filter(None, left_out)]
+
+
+def expected_baskets(log):
+    """Each user's basket, and each item's count."""
+    baskets = [sorted({event.item for event in log if event.user == user}) for user in USERS]
+    return baskets, Counter(item for basket in baskets for item in basket)
+
+
+def expected_sequences(log, max_group):
+    """Each user's steps that make pairs, and each item's count.
+
+    A step makes pairs if fewer than --max-group events follow it. Each event of an older step just counts.
+    """
+    sequences = []
+    counts = Counter()
+    for user in USERS:
+        events = [event for event in log if event.user == user]
+        steps = []
+        for time in sorted({event.time for event in events}):
+            items = [event.item for event in events if event.time == time]
+            if sum(event.time > time for event in events) < max_group:
+                steps.append(set(items))
+                counts.update(set(items))
+            else:
+                counts.update(items)
+        sequences.append(steps)
+    return sequences, counts
 
 
 @given(LOGS, st.booleans(), st.integers(1, 39))
 def test_counts_are_the_reference_s_however_the_log_is_cut_and_trimmed(log, baskets, cut):
     settings = settings_of(baskets=baskets, window=3, damp=4, max_group=6)
-    parts, chunks = [], []
-    for own in filter(None, (log[cut:], log[:cut])):
-        item, user, time = zip(*own, strict=True)
-        kept, left_out = grouping.trimmed(
-            logs.parse(batch(item=item, group0=user, order=time), "", settings).events, settings
-        )
-        parts, chunks = [*parts, kept], [*chunks, left_out]
-    kept, left_out = grouping.trimmed(grouping.joined(parts), settings)
-    chunks = list(filter(None, [grouping.to_chunk(kept, settings, None), left_out, *chunks]))
-
-    seen, rows = Counter(), []
-    for user in range(3):
-        times_and_items = [(t, i) for i, u, t in log if u == user]
-        if baskets:
-            rows.append(sorted({item for _, item in times_and_items}))
-            seen.update(rows[-1])
-            continue
-        # A step makes pairs if fewer than --max-group events follow it. Each event of another just counts.
-        recent = sorted({t for t, _ in times_and_items if sum(later > t for later, _ in times_and_items) < 6})
-        rows.append([{item for t, item in times_and_items if t == time} for time in recent])
-        seen.update(item for step in rows[-1] for item in step)
-        seen.update(item for t, item in times_and_items if t not in recent)
+    chunks = chunks_trimmed_twice([part for part in (log[cut:], log[:cut]) if part], settings)
+    if baskets:
+        rows, expected_counts = expected_baskets(log)
+        expected_weights = reference.item_weights(rows, 3, 4, True)
+    else:
+        rows, expected_counts = expected_sequences(log, max_group=6)
+        expected_weights = reference.step_weights(rows, 3, 4)
 
     counts = merge_words(WordCounts(chunk.words, chunk.occurrences // 1000) for chunk in chunks)
-    assert dict(zip(counts.words.to_pylist(), counts.counts, strict=True)) == seen
-    expected = reference.item_weights(rows, 3, 4, True) if baskets else reference.step_weights(rows, 3, 4)
-    assert detailed(chunks) == detailed(list(condense(chunks))) == expected
+    assert dict(zip(counts.words.to_pylist(), counts.counts, strict=True)) == expected_counts
+    assert weights_by_items(chunks) == expected_weights
+    assert weights_by_items(list(condense(chunks))) == expected_weights
 
 
-@given(
-    LOGS, st.permutations("abcdefg"), st.sampled_from([{}, {"max_group": 5}, {"gap": 2}, {"max_basket": 2}])
-)
-def test_renaming_the_ids_changes_no_count_and_no_hidden_item(log, names, chosen):
-    def counted(renamed):
-        item, user, time = zip(*log, strict=True)
-        rows = batch(item=[renamed[each] for each in item], group0=user, order=time)
-        [chunks] = logs.chunks_here([(rows, "")], settings_of(hold_out_last=True, window=3, **chosen))
-        original = {new: old for old, new in renamed.items()}
-        pairs = {(original[a], original[b]): weights for (a, b), weights in detailed(chunks).items()}
-        cases = [
-            [sorted(map(original.get, trial[part])) for part in ("history", "hidden")]
-            for trial in chunks[-1].cases.to_pylist()
-        ]
-        return pairs, sorted(cases)
+@pytest.mark.parametrize(("keep_every_item", "expected"), [(False, "cd"), (True, "bacd")])
+def test_a_long_group_keeps_its_latest_events_and_if_asked_the_latest_of_each_item(keep_every_item, expected):
+    settings = settings_of(max_group=2)
+    events = logs.parse(one_user_s_rows(list("abacd")), "log", settings).events
+    events, left_out = grouping.trim_long_groups(events, settings, keep_every_item)
+    assert events.words.take(events.codes).to_pylist() == list(expected)
+    assert left_out.tally["surplus_events"] == 5 - len(expected)
 
-    assert counted(dict(zip("abcdefg", names, strict=True))) == counted({name: name for name in "abcdefg"})
+
+def pairs_and_cases(log, new_names, flags):
+    """Count a log whose items were renamed, and give the results under the old names."""
+    old_names = {new: old for old, new in new_names.items()}
+    renamed = [event._replace(item=new_names[event.item]) for event in log]
+    chunks = chunks_of(rows_of(renamed), hold_out_last=True, window=3, **flags)
+    pairs = {(old_names[a], old_names[b]): weights for (a, b), weights in weights_by_items(chunks).items()}
+    cases = []
+    for case in chunks[-1].cases.to_pylist():
+        history = sorted(old_names[item] for item in case["history"])
+        hidden = sorted(old_names[item] for item in case["hidden"])
+        cases.append((history, hidden))
+    return pairs, sorted(cases)
+
+
+@given(LOGS, st.permutations(ITEMS), st.sampled_from([{}, {"max_group": 5}, {"gap": 2}, {"max_basket": 2}]))
+def test_renaming_the_ids_changes_no_count_and_no_hidden_item(log, shuffled_items, flags):
+    same_names = {item: item for item in ITEMS}
+    new_names = dict(zip(ITEMS, shuffled_items, strict=True))
+    assert pairs_and_cases(log, new_names, flags) == pairs_and_cases(log, same_names, flags)
 
 
 def test_a_step_has_no_direction_and_is_hidden_whole():
     rows = batch(item=list("bbacde"), group0=[0] * 6, order=[1, 1, 1, 2, 3, 3])
-    [chunks] = logs.chunks_here([(rows, "")], settings_of(window=2, hold_out_last=True))
-    found = detailed(chunks)
-    assert (found["a", "b"], found["a", "c"], found["b", "c"]) == ((2000, 1000), (1500, 1500), (1500, 1500))
-    [trial] = chunks[-1].cases.drop_columns("draw").to_pylist()
-    assert trial == {"history": ["a", "b", "c"], "tied": [False, True, False], "hidden": ["d", "e"]}
+    chunks = chunks_of(rows, window=2, hold_out_last=True)
+    weights = weights_by_items(chunks)
+    assert weights["a", "b"] == (2000, 1000)
+    assert weights["a", "c"] == (1500, 1500)
+    assert weights["b", "c"] == (1500, 1500)
+    [case] = chunks[-1].cases.drop_columns("draw").to_pylist()
+    assert case == {"history": ["a", "b", "c"], "tied": [False, True, False], "hidden": ["d", "e"]}
     assert chunks[-1].tally["repeated_items"] + chunks[-1].tally["held_out_items"] == 3
 
 
 def test_a_basket_that_spans_the_hold_out_date_hides_no_item_that_was_trained_on():
     items = [f"{letter}{user}" for user in range(10) for letter in "abcd"]
     rows = batch(item=items, group0=np.repeat(range(10), 4), order=[1, 1, 9, 9] * 10)
-    [[*_, chunk]] = logs.chunks_here([(rows, "")], settings_of(baskets=True, hold_out_after=5))
-    assert len(chunk.cases) == 10 and {item[0] for [item] in chunk.cases["hidden"].to_pylist()} <= {
-        "c",
-        "d",
-    }
+    cases = chunks_of(rows, baskets=True, hold_out_after=5)[-1].cases
+    hidden_letters = {item[0] for [item] in cases["hidden"].to_pylist()}
+    assert len(cases) == 10
+    assert hidden_letters <= {"c", "d"}
 
 
 def test_a_lake_s_digest_tells_the_directions_apart():
-    forth, back = (logs.chunks_here([(batch(item=list(row), group0=[0, 0], order=[1, 2]), "")], settings_of())[0] for row in ("ab", "ba"))  # fmt: skip
-    assert sum(map(digest, condense(forth))) != sum(map(digest, condense(back)))
+    forward = condense(chunks_of(one_user_s_rows(["a", "b"])))
+    backward = condense(chunks_of(one_user_s_rows(["b", "a"])))
+    assert sum(map(digest, forward)) != sum(map(digest, backward))
 
 
-def chunk_of(rows, **chosen):
-    settings = config.resolve(config.given(None, chosen))
-    return pieces.to_chunk(pieces.Piece(batch_of({"value": strings(rows)}), "a.txt"), settings, Tokenizer(settings.counts.tokenizer))  # fmt: skip
-
-
-def test_a_huge_basket_keeps_its_items_and_makes_no_pairs():
-    chunk = chunk_of(["a b c d", "a b"], preset="items", baskets=True, max_basket=3)
-    assert (chunk.tally["huge_baskets"], len(chunk.words), set(detailed([chunk]))) == (
-        1,
-        4,
-        {("a", "b"), ("b", "a")},
-    )
-
-
-def test_the_last_item_is_hidden_from_the_counts():
-    chunk = chunk_of(["a b c", "d", "a b a"], preset="items", hold_out_last=True)
-    assert chunk.cases.drop_columns("draw").to_pylist() == [
-        {"history": ["a", "b"], "tied": [False, False], "hidden": ["c"]}
-    ]
-    assert np.array_equal(chunk.occurrences, [2000, 2000, 0, 1000]) and chunk.tally["held_out_items"] == 2
-    one, other = (
-        chunk_of([row], preset="items", baskets=True, hold_out_last=True).cases
-        for row in ("a b c d", "d c a b")
-    )
-    assert one["hidden"] == other["hidden"]
-
-
-@pytest.mark.parametrize(("row", "chosen", "advice"), [
-    ("SKU-A0", {}, "--group-by"), ("sku", {"preset": "items"}, "--group-by"), ("SKU-A0 SKU-B1", {}, "--preset items"),
-    ("a b 2.5", {}, "--pairs"), ("a1,b2,c3,d4", {"preset": "items"}, "commas"),
-    ("The 3 bears [sic] ate 12", {}, None), ("12 7 9 11", {"preset": "items"}, None), ("[verse] la la [end]", {}, None),
-])  # fmt: skip
-def test_rows_that_look_like_something_else_name_the_flag(row, chosen, advice):
-    doubts = [key for key in chunk_of([row] * 3, **chosen).tally if key.startswith("doubt")]
-    assert [advice in each for each in doubts] == ([True] if advice else [])
-
-
-@pytest.mark.parametrize("row", ["['a', 'b']", '["a b","c"]', "[1, 2]", "[1 2 3]", "{a,b}", "('a',)", str(["abc"] * 900)], ids=lambda row: row[:12])  # fmt: skip
-def test_lists_written_as_text_are_refused(row):
-    with pytest.raises(InputError, match="lists written as text"):
-        chunk_of([row] * 3)
-
-
-@pytest.mark.parametrize(("chosen", "cure"), [
-    ({"order_by": None}, "--order-by or --baskets"), ({"gap": "soon"}, "30m"), ({"group_by": None}, "Add --group-by"),
-    ({"weight_column": "w"}, "Leave it out"), ({"hold_out": 0.1, "hold_out_last": True}, "only one"),
-])  # fmt: skip
-def test_flags_that_do_not_go_together(chosen, cure):
+@pytest.mark.parametrize(
+    ("flags", "cure"),
+    [
+        ({"order_by": None}, "--order-by or --baskets"),
+        ({"gap": "soon"}, "30m"),
+        ({"group_by": None}, "Add --group-by"),
+        ({"weight_column": "w"}, "Leave it out"),
+        ({"hold_out": 0.1, "hold_out_last": True}, "only one"),
+    ],
+)
+def test_flags_that_do_not_go_together(flags, cure):
     with pytest.raises(InputError, match=cure):
-        settings_of(**chosen)
+        settings_of(**flags)

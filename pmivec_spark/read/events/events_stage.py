@@ -1,11 +1,13 @@
-"""An event log's groups.
+"""Bringing the events of each group together on Spark.
 
-Reads: the log's rows, once. Gives the driver: the number of events, and the distinct dates that were spelled.
-Shuffles: events, 24 bytes each, by their group. A sender first cuts a huge group down to --max-group.
+It reads the parsed log twice, from Spark's cache. The first pass gives the driver the number of events and
+the distinct dates, from which it chooses the number of shards and the order of day and month. The second
+pass shuffles the events by their group, at 24 bytes each. A sender first cuts a huge group down to
+--max-group events, so that one robot cannot swamp a shard.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 
@@ -20,55 +22,103 @@ from pmivec_spark.spark.flows import Flow
 
 
 class Shard(NamedTuple):
-    """Whole groups, the counts of what was cut from them, and any of `Log.groups`."""
+    """The events of some groups. After the shuffle, it has all the events of those groups."""
 
     events: Events
-    left_out: list[Chunk]
-    groups: list[pa.RecordBatch]
+    left_out: list[Chunk]  # the counts of the events that were cut from long groups
+    groups: list[pa.RecordBatch]  # the rows of `Log.groups` for these groups, if the log has them
 
 
-def shards_of(parsed: Flow[Log], settings: Settings, keep_every_item: bool = False) -> Flow[Shard]:
-    """`parsed` is a kept flow. `keep_every_item` is for `grouping.trimmed`."""
-    size, dates = parsed.map(lambda log: (len(log.spelled), log.dates())).total(_added)
-    days, count = (
-        logs.calendar([dates], settings),
-        sizing.tasks(size, sizing.SHARD_EVENTS, parsed.engine.slots()),
-    )
+# A sender ships events as a partial shard, and the names of groups as a batch.
+_Message: TypeAlias = Shard | pa.RecordBatch
 
-    def send(own: Iterator[Log]) -> Iterator[tuple[int, Any]]:
-        for together in in_groups(own, lambda log: len(log.spelled), sizing.SHARD_EVENTS[1]):
-            for shard, events in grouping.joined([log.dated(days) for log in together]).sharded(count):
-                # What is cut depends on the rows' order, so it must go where its group does: see `shuffle`.
-                events, left_out = grouping.trimmed(events, settings, keep_every_item)
-                yield (
-                    shard,
-                    Shard(events.compact() if left_out else events, [left_out] if left_out else [], []),
-                )
-            for groups in (log.groups for log in together if log.groups is not None):
-                shards = grouping.shard_of(groups[logs.HASH].to_numpy(), count)
-                yield from ((shard, groups.take(rows)) for shard, rows in route(shards, count))
 
-    def receive(_: int, parts: Iterator[Any]) -> Iterator[Shard]:
-        received = list(parts)
-        groups = [part for part in received if not isinstance(part, Shard)]
-        if sent := [part for part in received if isinstance(part, Shard)]:
-            events = grouping.joined([part.events for part in sent])
-            events, cut = grouping.trimmed(events, settings, keep_every_item)
-            left_out = [chunk for part in sent for chunk in part.left_out] + ([cut] if cut else [])
-            del received, sent
-            yield Shard(events, left_out, groups)
+class _Survey(NamedTuple):
+    """What the driver must know about a log before it can be shuffled."""
 
-    return parsed.pipe(send).shuffle(count, receive)
+    event_count: int
+    date_codes: set[int]
 
 
 def chunks_of(parsed: Flow[Log], settings: Settings) -> Flow[Chunk]:
-    until, parsed = logs.until(settings), parsed.keep()
-    grouped = shards_of(parsed, settings).flat_map(
-        lambda shard: [*shard.left_out, grouping.to_chunk(shard.events, settings, until)]
-    )
+    """The chunks to count: the log's sequences or baskets, and the tallies of what was read and cut."""
+    cutoff = logs.until(settings)
+    parsed = parsed.keep()
+
+    def chunks_of_shard(shard: Shard) -> list[Chunk]:
+        return [*shard.left_out, grouping.to_chunk(shard.events, settings, cutoff)]
+
+    grouped = shards_of(parsed, settings).flat_map(chunks_of_shard)
     return parsed.engine.union([grouped, parsed.map(lambda log: log.read)])
 
 
-def _added(parts: Iterable[tuple[int, set[int]]]) -> tuple[int, set[int]]:
-    sizes, dates = zip((0, set[int]()), *parts, strict=True)
-    return sum(sizes), set().union(*dates)
+def shards_of(parsed: Flow[Log], settings: Settings, keep_every_item: bool = False) -> Flow[Shard]:
+    """Shuffle a log into shards of whole groups.
+
+    `parsed` is read twice, so the caller must keep it. See `trim_long_groups` for `keep_every_item`.
+    """
+    survey = parsed.map(_survey).total(_add_surveys)
+    calendar = logs.calendar_of(survey.date_codes, settings.input)
+    shard_count = sizing.tasks(survey.event_count, sizing.SHARD_EVENTS, parsed.engine.slots())
+
+    def send(partition: Iterator[Log]) -> Iterator[tuple[int, _Message]]:
+        # Small batches are joined first, so that a shard gets a few large messages.
+        for batches in in_groups(partition, lambda log: log.event_count, sizing.SHARD_EVENTS[1]):
+            events = grouping.concatenate([log.dated_events(calendar) for log in batches])
+            for shard, shard_events in events.by_shard(shard_count):
+                # What is cut depends on the order of the rows, which a retried task may change. So its
+                # counts must go to the same shard as its group. See `Flow.shuffle`.
+                yield shard, _trim_for_sending(shard_events, settings, keep_every_item)
+            del events  # Otherwise these would stay in memory while the next batches are joined.
+            yield from _route_group_names(batches, shard_count)
+
+    def receive(_shard: int, messages: Iterator[_Message]) -> list[Shard]:
+        return _merge(list(messages), settings, keep_every_item)
+
+    return parsed.pipe(send).shuffle(shard_count, receive)
+
+
+def _survey(log: Log) -> _Survey:
+    return _Survey(log.event_count, log.distinct_date_codes())
+
+
+def _add_surveys(surveys: Iterable[_Survey]) -> _Survey:
+    event_count = 0
+    date_codes: set[int] = set()
+    for survey in surveys:
+        event_count += survey.event_count
+        date_codes |= survey.date_codes
+    return _Survey(event_count, date_codes)
+
+
+def _trim_for_sending(events: Events, settings: Settings, keep_every_item: bool) -> Shard:
+    events, left_out = grouping.trim_long_groups(events, settings, keep_every_item)
+    if left_out is None:
+        return Shard(events, left_out=[], groups=[])
+    return Shard(events.without_unused_words(), left_out=[left_out], groups=[])
+
+
+def _route_group_names(batches: list[Log], shard_count: int) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Send each row of `Log.groups` to the shard that gets the group's events."""
+    for log in batches:
+        if log.groups is None:
+            continue
+        shard_of_row = grouping.shard_of(log.groups[logs.HASH].to_numpy(), shard_count)
+        for shard, rows in route(shard_of_row, shard_count):
+            yield shard, log.groups.take(rows)
+
+
+def _merge(messages: list[_Message], settings: Settings, keep_every_item: bool) -> list[Shard]:
+    """Join all that a shard received into one `Shard`, or into none if it received no events."""
+    parts = [message for message in messages if isinstance(message, Shard)]
+    if not parts:
+        return []
+    groups = [message for message in messages if not isinstance(message, Shard)]
+    left_out = [chunk for part in parts for chunk in part.left_out]
+
+    # A group may be long only once its parts are together.
+    events = grouping.concatenate([part.events for part in parts])
+    events, newly_left_out = grouping.trim_long_groups(events, settings, keep_every_item)
+    if newly_left_out is not None:
+        left_out.append(newly_left_out)
+    return [Shard(events, left_out, groups)]

@@ -1,4 +1,9 @@
-"""Events, one item each, gathered into sequences or baskets. Their order follows from their content alone."""
+"""Gathering events into sequences or baskets.
+
+An *event* is one row of a log: an item, the *group* that it belongs to (a user or an invoice), and a time.
+The order of a group's events follows from their content alone, and never from the order of the rows. So the
+counts are the same however the log was divided among files and tasks.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,118 +16,175 @@ import pyarrow.compute as pc
 from pmivec_spark.arrays import last_places, mixed, pack_pair, route
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.chunks import Chunk, Counted
+from pmivec_spark.read.events.times import NANOS_PER_SECOND, Instant
 from pmivec_spark.read.row_chunks import chunk_of
 from pmivec_spark.text.token_rows import TokenRows
 
 
 class Events(NamedTuple):
-    """Each has the item `words[codes]`, a 64-bit hash of its group, and a time in two parts."""
+    """Event k has the item `words[codes[k]]`. The four arrays take 24 bytes an event."""
 
     words: pa.Array
     codes: np.ndarray
-    group: np.ndarray
-    whole: np.ndarray
-    part: np.ndarray  # billionths
+    group: np.ndarray  # a 64-bit hash of the values in the columns of --group-by
+    seconds: np.ndarray
+    nanos: np.ndarray
 
     def take(self, chosen: np.ndarray) -> "Events":
-        return Events(self.words, *(column[chosen] for column in self[1:]))
-
-    def compact(self) -> "Events":
-        """Without the words that none of them has."""
-        used = pa.array(self.codes).dictionary_encode()
-        return Events(self.words.take(used.dictionary), used.indices.to_numpy(), *self[2:])
-
-    def sharded(self, shards: int) -> Iterator[tuple[int, "Events"]]:
-        return (
-            (shard, self.take(own).compact()) for shard, own in route(shard_of(self.group, shards), shards)
+        """The events at these positions, or in this mask."""
+        return Events(
+            self.words, self.codes[chosen], self.group[chosen], self.seconds[chosen], self.nanos[chosen]
         )
 
+    def without_unused_words(self) -> "Events":
+        recoded = pa.array(self.codes).dictionary_encode()
+        return self._replace(words=self.words.take(recoded.dictionary), codes=recoded.indices.to_numpy())
 
-def shard_of(groups: np.ndarray, shards: int) -> np.ndarray:
-    return mixed(groups) % shards
+    def by_shard(self, shard_count: int) -> Iterator[tuple[int, "Events"]]:
+        """Divide the events among shards, so that each group is in one."""
+        for shard, positions in route(shard_of(self.group, shard_count), shard_count):
+            yield shard, self.take(positions).without_unused_words()
 
 
-def joined(parts: list[Events]) -> Events:
-    encoded = pa.concat_arrays([part.words for part in parts]).dictionary_encode()
-    ids = np.split(encoded.indices.to_numpy(), np.cumsum([len(part.words) for part in parts])[:-1])
-    columns = zip(*((own[part.codes], *part[2:]) for own, part in zip(ids, parts, strict=True)), strict=True)
-    return Events(encoded.dictionary, *map(np.concatenate, columns))
+def shard_of(group_hashes: np.ndarray, shard_count: int) -> np.ndarray:
+    return mixed(group_hashes) % shard_count
+
+
+def concatenate(parts: list[Events]) -> Events:
+    """Join events that each have a dictionary of their own."""
+    merged = pa.concat_arrays([part.words for part in parts]).dictionary_encode()
+    dictionary_ends = np.cumsum([len(part.words) for part in parts])
+    new_codes = np.split(merged.indices.to_numpy(), dictionary_ends[:-1])
+    recoded = [part._replace(codes=codes[part.codes]) for part, codes in zip(parts, new_codes, strict=True)]
+    return _concatenate_with_words(merged.dictionary, recoded)
+
+
+def _concatenate_with_words(words: pa.Array, parts: list[Events]) -> Events:
+    """Join events whose codes all refer to `words`."""
+    return Events(
+        words,
+        np.concatenate([part.codes for part in parts]),
+        np.concatenate([part.group for part in parts]),
+        np.concatenate([part.seconds for part in parts]),
+        np.concatenate([part.nanos for part in parts]),
+    )
 
 
 def in_order(events: Events) -> Events:
-    """By group and time. Events of one time go by their ids, but only so that equal ones are neighbours."""
-    keys = [key for key in (events.part, events.whole) if len(key) and key.min() != key.max()]
-    groups = pa.array(events.group).dictionary_encode().indices.to_numpy().astype(np.int64)
-    ranks = np.empty(len(events.words), np.int64)
-    ranks[pc.sort_indices(events.words).to_numpy()] = np.arange(len(ranks))
-    order = ranks[events.codes]
-    for key in keys:  # each key's rank joins those before it in one number, which sorts faster than many
-        order = _ranked(pack_pair(_ranked(key), order))
-    return events.take(np.argsort(pack_pair(groups, order)))
+    """Sort by group and then by time. Events of one time go by item, but only so that repeats are adjacent.
+
+    One key sorts faster than several. So each key, from the least significant up, is packed above the rank
+    that the keys before it gave.
+    """
+    rank_of_word = np.empty(len(events.words), np.int64)
+    rank_of_word[pc.sort_indices(events.words).to_numpy()] = np.arange(len(events.words))
+    ranks = rank_of_word[events.codes]
+    for key in (events.nanos, events.seconds):
+        if len(key) and key.min() != key.max():
+            ranks = _small_ranks(pack_pair(_small_ranks(key), ranks))
+    group_numbers = pa.array(events.group).dictionary_encode().indices.to_numpy()
+    return events.take(np.argsort(pack_pair(group_numbers, ranks)))
 
 
-def _ranked(keys: np.ndarray) -> np.ndarray:
-    """Numbers under 2³¹, in the same order as the keys."""
+def _small_ranks(keys: np.ndarray) -> np.ndarray:
+    """Numbers under 2³¹ that are in the same order as the keys. Keys in a narrow range need no sort."""
     if int(keys.max()) - int(keys.min()) < 2**31:
         return keys.astype(np.int64) - keys.min()
     return np.unique(keys, return_inverse=True)[1]
 
 
 def starts(events: Events, pause: float | None) -> np.ndarray:
-    """The offsets of the groups of ordered events."""
-    new = events.group[1:] != events.group[:-1]
+    """The offset at which each group of sorted events starts, and then the number of events.
+
+    A gap of over `pause` seconds starts a new group too.
+    """
+    starts_group = events.group[1:] != events.group[:-1]
     if pause:
-        new |= (np.diff(events.whole) - int(pause)) * 1e9 + np.diff(events.part) > round(pause % 1 * 1e9)
-    return np.flatnonzero(np.concatenate([[len(events.group) > 0], new, [True]]))
+        starts_group |= _follows_pause(events, pause)
+    has_events = len(events.group) > 0
+    return np.flatnonzero(np.concatenate([[has_events], starts_group, [True]]))
+
+
+def _follows_pause(events: Events, pause: float) -> np.ndarray:
+    """For each event but the first, whether it comes over `pause` seconds after the one before."""
+    whole_seconds, fraction = divmod(pause, 1)
+    # The whole seconds are subtracted as integers, so that a gap near the pause is exact as a float.
+    excess_nanos = (np.diff(events.seconds) - int(whole_seconds)) * float(NANOS_PER_SECOND)
+    excess_nanos += np.diff(events.nanos)
+    return excess_nanos > round(fraction * NANOS_PER_SECOND)
 
 
 def as_rows(events: Events, pause: float | None) -> TokenRows:
-    """A row for each group of ordered events, in which those of one time are tied."""
+    """Make a row of each group of sorted events. Events of one time are tied, and so form one step."""
     offsets = starts(events, pause)
     tied = np.zeros(len(events.codes), bool)
-    tied[1:] = (np.diff(events.whole) == 0) & (np.diff(events.part) == 0)
+    tied[1:] = (np.diff(events.seconds) == 0) & (np.diff(events.nanos) == 0)
     tied[offsets[:-1]] = False
     return TokenRows(events.words, events.codes, offsets, tied)
 
 
-def trimmed(events: Events, settings: Settings, keep_every_item: bool = False) -> tuple[Events, Chunk | None]:
-    """Cut groups down to size, and count what that leaves out. Doing so to parts first changes nothing.
+def trim_long_groups(
+    events: Events, settings: Settings, keep_every_item: bool = False
+) -> tuple[Events, Chunk | None]:
+    """Cut down the groups of over --max-group events, such as a robot's, so that they cannot swamp a task.
 
-    With `keep_every_item`, a group also keeps its latest event of each item, however old that is.
+    A sequence keeps its latest events, and a basket keeps one event of each item. With `keep_every_item`, a
+    sequence also keeps its latest event of each item, however old that is. Trimming the parts of a log and
+    then their union gives what trimming the whole gives, so a task may trim before it shuffles.
+
+    Returns the events that remain, and a chunk that counts the others. That is None if no group is long.
     """
-    sizes = pc.value_counts(pa.array(events.group))
-    long = sizes.field("values").filter(pc.greater(sizes.field("counts"), settings.input.max_group))
-    if not len(long):
+    is_in_long_group = _is_in_long_group(events, settings.input.max_group)
+    if is_in_long_group is None:
         return events, None
-    in_long = pc.is_in(pa.array(events.group), long).to_numpy(zero_copy_only=False)
-    long_groups = in_order(events.take(in_long))
+    long_groups = in_order(events.take(is_in_long_group))
     rows = as_rows(long_groups, None)
     group_and_item = pack_pair(rows.row_of_token, rows.codes)
-    counts = np.zeros(len(rows.words), np.int64)
 
     if settings.kind.is_unordered and not settings.input.gap:
-        kept = np.zeros(len(rows.codes), bool)
-        kept[np.unique(group_and_item, return_index=True)[1]] = True
-        what = "repeated_items"
+        reason = "repeated_items"
+        stays = np.zeros(len(rows.codes), bool)
+        stays[np.unique(group_and_item, return_index=True)[1]] = True
+        # An item counts once in a basket, so its repeats add nothing.
+        cut_counts = np.zeros(len(rows.words), np.int64)
     else:
-        kept = rows.later_tokens() < settings.input.max_group
+        reason = "surplus_events"
+        stays = rows.later_tokens() < settings.input.max_group
         if keep_every_item:
-            kept[last_places(group_and_item)] = True
-        counts = np.bincount(rows.codes[~kept], minlength=len(rows.words)) * settings.resolution
-        what = "surplus_events"
+            stays[last_places(group_and_item)] = True
+        # The old events make no pairs, but they still count towards their items' frequencies.
+        cut_counts = np.bincount(rows.codes[~stays], minlength=len(rows.words)) * settings.resolution
 
-    rest, used = long_groups.take(kept), np.flatnonzero(counts)
-    tally = Counter(dict.fromkeys(("tokens", what), len(rows.codes) - len(rest.codes)))
+    cut_events = int((~stays).sum())
+    cut_words = np.flatnonzero(cut_counts)
     left_out = Counted.empty(
-        rows.words.take(used), counts[used], tally=tally, second_weight_kind=settings.kind.second_weight_kind
+        rows.words.take(cut_words),
+        cut_counts[cut_words],
+        tally=Counter({"tokens": cut_events, reason: cut_events}),
     )
-    columns = zip(events.take(~in_long)[1:], rest[1:], strict=True)
-    return Events(rows.words, *map(np.concatenate, columns)), left_out
+    remaining = [events.take(~is_in_long_group), long_groups.take(stays)]
+    return _concatenate_with_words(events.words, remaining), left_out
 
 
-def to_chunk(events: Events, settings: Settings, until: tuple[int, int] | None) -> Chunk:
-    """Of whole groups. Events later than `until` are held out."""
+def _is_in_long_group(events: Events, max_group: int) -> np.ndarray | None:
+    """A mask of the events whose group has over `max_group` events, or None if there are none."""
+    groups = pa.array(events.group)
+    sizes = pc.value_counts(groups)
+    long_groups = sizes.field("values").filter(pc.greater(sizes.field("counts"), max_group))
+    if not len(long_groups):
+        return None
+    return pc.is_in(groups, long_groups).to_numpy(zero_copy_only=False)
+
+
+def to_chunk(events: Events, settings: Settings, cutoff: Instant | None) -> Chunk:
+    """Turn whole groups into a chunk to count. Events later than `cutoff` are held out."""
     events = in_order(events)
     rows = as_rows(events, settings.input.pause)
-    late = until and (events.whole > until[0]) | (events.whole == until[0]) & (events.part > until[1])
-    return chunk_of(rows, None, settings, Counter(groups=len(rows.offsets) - 1), "The log", late=late)
+    tally = Counter(groups=len(rows.offsets) - 1)
+    is_late = None if cutoff is None else _is_after(events, cutoff)
+    return chunk_of(rows, None, settings, tally, "The log", late=is_late)
+
+
+def _is_after(events: Events, instant: Instant) -> np.ndarray:
+    later_in_same_second = (events.seconds == instant.seconds) & (events.nanos > instant.nanos)
+    return (events.seconds > instant.seconds) | later_in_same_second
