@@ -1,4 +1,8 @@
-"""Estimates of the memory that a run needs, and the refusal of a fit that cannot have it."""
+"""Estimates of the memory that a run needs, and the refusal of a fit that cannot have it.
+
+`pmivec plan` shows the estimates. They are resident sizes in bytes, for a vocabulary of `words` words with
+`pairs` distinct pairs, where `slots` tasks run at once. benchmarks/scale.py checks them against real runs.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,39 +12,59 @@ import psutil
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.pairs import BUFFERED_PAIRS
 from pmivec_spark.errors import InputError
-from pmivec_spark.fitting.als_state import KEPT
+from pmivec_spark.fitting.als_state import MAX_STORED_FACTORS
 from pmivec_spark.fitting.block_sizes import fit_blocks
 from pmivec_spark.spark import sizing
 from pmivec_spark.spark.resources import Resources
 
-# Estimates of resident sizes. benchmarks/scale.py checks their total against real runs.
-PYTHON_BYTES = 170 << 20  # with numpy, Arrow and pyspark imported
-JVM_BYTES = 450 << 20  # in local mode
-WORD_BYTES = 80
-COUNTING_BYTES = 25  # for each buffered pair
-PACKING_BYTES = 24  # for each entry of a block
+_MIB = 2**20
+_GIB = 2**30
 
-_LOWER = "Lower --core-words or --dim"
+# These are a Python process with numpy, Arrow and pyspark imported, and the JVM in local mode.
+PYTHON_BYTES = 170 * _MIB
+JVM_BYTES = 450 * _MIB
+# Each process holds this much for each word of the vocabulary.
+WORD_BYTES = 80
+# A task that counts holds this much for each pair in its buffer.
+COUNTING_BYTES = 25
+# A task holds this much for each entry of a block, while it builds the block and while it solves it.
+PACKING_BYTES = 24
+SOLVING_BYTES = 12
+# Beside the stored factors, the driver holds the next one, and its rows twice more as they arrive.
+_FACTORS_IN_TRANSIT = 3
+
+# Spark's default overhead for an executor of a Python job on Kubernetes is 40%, and at least 384 MiB.
+_OVERHEAD_PERCENT = 40
+_MIN_OVERHEAD_MIB = 384
+
+_SMALLER_FIT = "Lower --core-words or --dim"
 
 
 def factor_bytes(words: int, settings: Settings) -> int:
     """One factor of the core in 16 bits: what a pass sends to each executor, and gets back from all."""
-    return min(words, settings.fit.core_words) * (2 * settings.fit.dim + 4)
+    core_size = min(words, settings.fit.core_words)
+    # A row has a code of 2 bytes for each dimension, and a unit of 4.
+    return core_size * (2 * settings.fit.dim + 4)
 
 
 def driver_bytes(words: int, settings: Settings) -> int:
-    """The driver's Python at its peak, in the fit: the factors kept, and a new one twice in transit."""
-    return PYTHON_BYTES + (KEPT + 3) * factor_bytes(words, settings) + WORD_BYTES * words
+    """The driver's Python process at its peak, which is in a pass."""
+    factor_count = MAX_STORED_FACTORS + _FACTORS_IN_TRANSIT
+    return PYTHON_BYTES + WORD_BYTES * words + factor_count * factor_bytes(words, settings)
 
 
 def task_bytes(words: int, pairs: int, slots: int, settings: Settings) -> int:
-    """A Python worker at its peak, which is in the counting, the packing or a pass."""
-    entries = (
-        2 * pairs // fit_blocks(pairs, min(words, settings.fit.core_words), settings.run.partitions, slots)
-    )
-    counting = COUNTING_BYTES * min(BUFFERED_PAIRS, 3 * pairs // slots)
-    solving = 12 * entries + KEPT * factor_bytes(words, settings)
-    return PYTHON_BYTES + WORD_BYTES * words + max(counting, PACKING_BYTES * entries, solving)
+    """A Python worker at its peak, which is in the counting, in building a block or in a pass."""
+    core_size = min(words, settings.fit.core_words)
+    block_count = fit_blocks(pairs, core_size, settings.run.partitions, slots)
+    block_entries = 2 * pairs // block_count
+    # A buffer holds pairs before their repeats are summed, taken here as three for each distinct one.
+    buffered_pairs = min(BUFFERED_PAIRS, 3 * pairs // slots)
+
+    counting = COUNTING_BYTES * buffered_pairs
+    packing = PACKING_BYTES * block_entries
+    solving = SOLVING_BYTES * block_entries + MAX_STORED_FACTORS * factor_bytes(words, settings)
+    return PYTHON_BYTES + WORD_BYTES * words + max(counting, packing, solving)
 
 
 def local_bytes(words: int, pairs: int, slots: int, settings: Settings) -> int:
@@ -50,34 +74,54 @@ def local_bytes(words: int, pairs: int, slots: int, settings: Settings) -> int:
 
 
 def machine_bytes() -> int:
-    """This machine's memory, or this container's."""
+    """This machine's memory, or this container's if that is less."""
     limit = psutil.virtual_memory().total
+    # The file is missing outside a container, and says "max" in one without a limit.
     with suppress(OSError, ValueError):
         limit = min(limit, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return limit
 
 
 def check_fits(resources: Resources, words: int, settings: Settings) -> None:
-    """Only what is certain to fail is refused. `pmivec plan` gives settings with room to spare."""
-    factor, size = factor_bytes(words, settings), resources.size
-    on_machine = local_bytes(words, 0, 1, settings) if resources.local else driver_bytes(words, settings)
-    _check(on_machine, machine_bytes(), "this machine's memory", _LOWER)
-    if resources.connect or resources.local:
+    """Refuse a fit that is certain to run out of memory. `pmivec plan` gives settings with room to spare.
+
+    The pairs may not be counted yet, so it takes the least that these words could need: no pairs, one slot.
+    """
+    if resources.local:
+        needed = local_bytes(words, pairs=0, slots=1, settings=settings)
+    else:
+        needed = driver_bytes(words, settings)
+    _check(needed, machine_bytes(), "this machine's memory", _SMALLER_FIT)
+    if not (resources.connect or resources.local):
+        _check_driver_jvm(resources, factor_bytes(words, settings))
+        _check_executor(resources, task_bytes(words, pairs=0, slots=1, settings=settings))
+
+
+def _check_driver_jvm(resources: Resources, factor: int) -> None:
+    """A pass's result, one factor, goes through the driver's JVM, which copies it twice."""
+    needed_by_setting = {"spark.driver.memory": 3 * factor, "spark.driver.maxResultSize": factor}
+    for name, needed in needed_by_setting.items():
+        limit = resources.size(name, "1g")
+        # To Spark, 0 means no limit.
+        if limit:
+            _check(needed, limit, name, f"{_SMALLER_FIT}, or raise {name}")
+
+
+def _check_executor(resources: Resources, task: int) -> None:
+    """YARN and Kubernetes end an executor whose processes pass the sum of its three memory settings."""
+    overhead_setting = "spark.executor.memoryOverhead"
+    is_standalone = resources.master.startswith(("spark:", "local"))
+    if is_standalone and overhead_setting not in resources.conf:
         return
-    for name, needed in (("spark.driver.memory", 3 * factor), ("spark.driver.maxResultSize", factor)):
-        _check(needed, size(name, "1g") or needed, name, f"{_LOWER}, or raise {name}")
-    if "spark.executor.memoryOverhead" in resources.conf or not resources.master.startswith(
-        ("spark:", "local")
-    ):
-        # YARN and Kubernetes end an executor whose processes pass the sum of these.
-        allowed = size("spark.executor.memory", "1g") + size("spark.executor.pyspark.memory", "0")
-        allowed += size("spark.executor.memoryOverhead", f"{max(384, allowed * 4 // 10 >> 20)}m")
-        needed = JVM_BYTES + task_bytes(words, 0, 1, settings)
-        _check(needed, allowed, "an executor's memory", f"{_LOWER}, or raise spark.executor.memoryOverhead")
+    limit = resources.size("spark.executor.memory", "1g")
+    limit += resources.size("spark.executor.pyspark.memory", "0")
+    default_overhead_mib = max(_MIN_OVERHEAD_MIB, limit * _OVERHEAD_PERCENT // 100 // _MIB)
+    limit += resources.size(overhead_setting, f"{default_overhead_mib}m")
+    _check(JVM_BYTES + task, limit, "an executor's memory", f"{_SMALLER_FIT}, or raise {overhead_setting}")
 
 
 def _check(needed: int, limit: int, what: str, cure: str) -> None:
     if needed > limit:
         raise InputError(
-            f"The fit needs {needed / 2**30:.2f} GiB of {what}, which is {limit / 2**30:.2f} GiB. {cure}."
+            f"The fit needs {needed / _GIB:.2f} GiB of {what}, which is {limit / _GIB:.2f} GiB. {cure}."
         )

@@ -1,272 +1,173 @@
-"""The loss, and blocks: some words' rows of it, packed for the solver.
+"""Blocks: some words' rows of the loss, in the form that the solver reads. One task solves a block.
 
-With c a pair's count, r_i = Σ_j c_ij, N = Σ r_i and E_ij = r_i r_j / N, the loss is
+The solver first takes every pair to be unseen, with the weight a_i a_j and the target t₀ of `objective.py`.
+So a block needs only an entry for each pair that was seen, which holds the difference that this makes.
 
-    Σ_ij w_ij (⟨u_i, v_j⟩ − t_ij)²
-
-    seen pair:    w = (1/c + 1/(k (E + e)))^−α     t = log((c + s) / (E + s))
-    unseen pair:  w = E^0.9α = a_i a_j             t = t₀
-
-The weight of a seen pair is c^α until c passes k times its chance count, so that a few fixed
-phrases cannot dictate a word's vector. The unseen weight is a product, so the solver treats all
-V² pairs as unseen through one d × d matrix, and a block holds the corrections for the seen ones.
+Building the blocks takes one shuffle: `address_entries` sends the pairs, and `assemble_block` takes them in.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from pmivec_spark.arrays import offsets_of, route, spans, strides
-from pmivec_spark.config import Settings
 from pmivec_spark.counting.pairs import Pairs
-
-SATURATION = 1300.0  # k
-LEAST_EXPECTED = 0.12  # e
-UNSEEN_POWER = 0.9  # of α
-LEVELLING = 0.35
-PRIOR_WEIGHT = 2200.0
-REFERENCE_COUNT = 100.0
-PROBES = 192
-_STRIDE = 1 << 15  # entries worked on at once, so that the temporaries stay in cache
-# An entry travels as 64 bits: its row in the block, its column, and the leading bits of its count.
-_COUNT_BITS, _PLACE_BITS = 26, 38
-_DROPPED_BITS = 31 - _COUNT_BITS  # of a float that is not negative, which leaves over five digits
-
-
-@dataclass(frozen=True)
-class Objective:
-    weight_power: float
-    smoothing: float
-    unseen_pmi: float
-    ridge: float
-    seen_only: bool = False
-
-    @classmethod
-    def of(cls, settings: Settings) -> "Objective":
-        seen_only = settings.fit.preset == "reference"
-        return cls(
-            settings.fit.weight_power,
-            settings.fit.smoothing,
-            settings.fit.unseen_pmi,
-            settings.fit.ridge,
-            seen_only,
-        )
-
-    @property
-    def levelling(self) -> float:
-        """γ in `solver.py`."""
-        return 0.0 if self.seen_only else LEVELLING
-
-    @property
-    def prior_weight(self) -> float:
-        """W₁ in `solver.py`."""
-        return 0.0 if self.seen_only else PRIOR_WEIGHT
-
-    def unseen_weight(self, sqrt_expected: np.ndarray) -> np.ndarray:
-        """a_i, from r_i / √N."""
-        return np.where(sqrt_expected > 0, sqrt_expected ** (UNSEEN_POWER * self.weight_power), 0).astype(
-            np.float32
-        )
-
-    def seen(self, count: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weight and the target of pairs that were seen."""
-        target = np.log((count + self.smoothing) / (expected + self.smoothing))
-        brake = REFERENCE_COUNT if self.seen_only else 1 + count / (SATURATION * (expected + LEAST_EXPECTED))
-        return (count / brake) ** self.weight_power, target
-
-
-def most_rows(columns: int) -> int:
-    """That an entry has bits for, in one block."""
-    return 1 << (_PLACE_BITS - columns.bit_length())
-
-
-class Layout(NamedTuple):
-    """Where each word's entries go. A block's rows are its words in order of id."""
-
-    block_of: np.ndarray  # by word id, or -1
-    row_of: np.ndarray
-    column_of: np.ndarray  # its row in the fixed factor, or -1
-    sqrt_expected: np.ndarray  # r_i / √N
-    column_chance: np.ndarray
-    words: np.ndarray  # by block and row
-    block_offsets: np.ndarray
-    roles: np.ndarray  # by word id: 2 if it is a row, plus 1 if it is a column
-
-    @classmethod
-    def of(
-        cls, rows: np.ndarray, blocks: np.ndarray, columns: np.ndarray, sqrt_expected: np.ndarray
-    ) -> "Layout":
-        """`rows` are ascending word ids, each with one of `blocks`. `columns` are the fixed factor's."""
-        block_of, row_of, column_of = np.full((3, len(sqrt_expected)), -1, np.int32)
-        block_of[rows], column_of[columns] = blocks, np.arange(len(columns))
-        words, offsets = rows[np.argsort(blocks, kind="stable")], offsets_of(np.bincount(blocks))
-        row_of[words] = np.arange(len(words)) - offsets[block_of[words]]
-        roles = (2 * (block_of >= 0) + (column_of >= 0)).astype(np.uint8)
-        return cls(
-            block_of,
-            row_of,
-            column_of,
-            sqrt_expected,
-            sqrt_expected[columns],
-            words.astype(np.int32),
-            offsets,
-            roles,
-        )
-
-    @property
-    def blocks(self) -> int:
-        return len(self.block_offsets) - 1
-
-    @property
-    def row_shift(self) -> int:
-        return len(self.column_chance).bit_length() + _COUNT_BITS
-
-
-class Probes(NamedTuple):
-    """The entries by which a row's curvature is judged: all those of a short row, and a sample of a long one.
-
-    The curvature only sets the length of a step, so a sample changes the path and not the goal.
-    """
-
-    offsets: np.ndarray
-    columns: np.ndarray
-    weights: np.ndarray
+from pmivec_spark.fitting.block_layout import Layout
+from pmivec_spark.fitting.entry_format import encode_counts
+from pmivec_spark.fitting.objective import Objective
+from pmivec_spark.fitting.probes import ENTRIES_AT_ONCE, Probes, choose_probes, entry_span, row_batches
 
 
 class Block(NamedTuple):
-    """Rows in compressed sparse form, shortest first, so that rows of one length lie together."""
+    """A matrix in compressed sparse row form. Rows come shortest first, so equal lengths lie together.
+
+    In this example the word 7 was seen with the column 2, and the word 4 with the columns 0, 2 and 5:
+
+        words    7  4
+        offsets  0  1        4
+        columns  2  0  2  5
+    """
 
     words: np.ndarray
     offsets: np.ndarray
+    # These three have a value for each entry.
     columns: np.ndarray
     weights: np.ndarray  # w − a_i a_j
     weighted_targets: np.ndarray  # w t − a_i a_j t₀
     probes: Probes
+    # These three have a value for each row. The sums are over all its pairs, seen and unseen.
     unseen_weight: np.ndarray  # a_i
-    total_weight: np.ndarray  # W_i, seen and unseen
-    loss_at_zero: np.ndarray  # Σ_j w t², seen and unseen
+    total_weight: np.ndarray  # W_i = Σ_j w
+    loss_at_zero: np.ndarray  # Σ_j w t², the row's loss if its vector were zero
 
+    def lengths(self, rows: slice) -> np.ndarray:
+        """The number of entries in each of these rows."""
+        return np.diff(self.offsets[rows.start : rows.stop + 1])
 
-def entries(pairs: Pairs, layout: Layout, unit: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Both directions of each pair, each addressed to its word's block."""
-    if (
-        len(layout.words) < len(layout.sqrt_expected) / 2
-    ):  # most pairs may be of no use, which is quick to see
-        pairs = _wanted(pairs, layout)
-    found, block = np.empty((2, len(pairs.a)), np.int64), np.empty((2, len(pairs.a)), np.int32)
-    for span in strides(len(pairs.a), _STRIDE):
-        a, b, weight = pairs.a[span].astype(np.intp), pairs.b[span].astype(np.intp), pairs.weight[span]
-        count = (weight * (1 / unit)).astype(np.float32).view(np.int32)
-        count = (count + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
-        for side, (word, partner) in enumerate(((a, b), (b, a))):
-            column = layout.column_of.take(partner)
-            block[side, span] = layout.block_of.take(word) | column >> 31  # -1 if either is
-            row = layout.row_of.take(word).astype(np.int64) << layout.row_shift
-            found[side, span] = row | column.astype(np.int64) << _COUNT_BITS | count
-    return (
-        (number, found.take(kept).view(np.uint64)) for number, kept in route(block.ravel(), layout.blocks)
-    )
-
-
-def _wanted(pairs: Pairs, layout: Layout) -> Pairs:
-    a, b = (layout.roles.take(ids) for ids in pairs[:2])
-    kept = np.flatnonzero(a >> 1 & b | b >> 1 & a)
-    return pairs if len(kept) == len(a) else Pairs(*(column.take(kept) for column in pairs))
-
-
-def pack(number: int, parts: Iterable[np.ndarray], layout: Layout, objective: Objective) -> Block:
-    """The block is the same, to the bit, in whatever order its entries arrive."""
-    words, column_chance = (
-        layout.words[slice(*layout.block_offsets[number : number + 2])],
-        layout.column_chance,
-    )
-    found = np.concatenate([np.empty(0, np.uint64), *parts])
-    found.sort()
-    firsts = np.searchsorted(found, np.arange(len(words), dtype=np.uint64) << np.uint64(layout.row_shift))
-    lengths = np.diff(firsts, append=len(found))
-    order = np.argsort(lengths, kind="stable")
-    words, firsts, lengths = words[order], firsts[order], lengths[order]
-
-    sqrt_expected, column_presence = layout.sqrt_expected[words], objective.unseen_weight(column_chance)
-    unseen_weight = objective.unseen_weight(sqrt_expected)
-    unseen_presence = unseen_weight * (not objective.seen_only)
-    total_weight = unseen_presence * column_presence.sum(dtype=np.float64)
-    loss_at_zero = total_weight * objective.unseen_pmi**2
-    offsets = offsets_of(lengths)
-    columns, weights, weighted_targets = (
-        np.empty(len(found), kind) for kind in (np.int32, np.float32, np.float32)
-    )
-    for rows in _runs(np.flatnonzero(lengths), offsets):
-        span, own = slice(offsets[rows[0]], offsets[rows[-1] + 1]), lengths[rows]
-        packed = found.take(spans(firsts[rows], own)).view(np.int64) & (1 << layout.row_shift) - 1
-        columns[span] = column = packed >> _COUNT_BITS
-        count = ((packed.astype(np.int32) & (1 << _COUNT_BITS) - 1) << _DROPPED_BITS).view(np.float32)
-        weight, target = objective.seen(count, sqrt_expected[rows].repeat(own) * column_chance.take(column))
-        weight_if_unseen = unseen_presence[rows].repeat(own) * column_presence.take(column)
-        weights[span] = weight - weight_if_unseen
-        weighted_targets[span] = weight * target - weight_if_unseen * objective.unseen_pmi
-        starts = offsets[rows] - span.start
-        total_weight[rows] += np.add.reduceat(weights[span], starts, dtype=np.float64)
-        squares = weight * target**2 - weight_if_unseen * objective.unseen_pmi**2
-        loss_at_zero[rows] += np.add.reduceat(squares, starts, dtype=np.float64)
-    probes = _probes(offsets, columns, weights)
-    return Block(
-        words,
-        offsets,
-        columns,
-        weights,
-        weighted_targets,
-        probes,
-        unseen_weight,
-        total_weight.astype(np.float32),
-        loss_at_zero,
-    )
-
-
-def counts_at(
-    block: Block, words: np.ndarray, columns: np.ndarray, sqrt_expected: np.ndarray, column_chance: np.ndarray,
-    objective: Objective,
-) -> np.ndarray:  # fmt: skip
-    """The counts of pairs of the block's words with columns, worked back from their targets."""
-    by_word, counts = np.argsort(block.words), np.zeros(len(words), np.float32)
-    rows = by_word[np.searchsorted(block.words, words, sorter=by_word)]
-    place, end = block.offsets[rows], block.offsets[rows + 1]
-    for bit in reversed(range(int((end - place).max(initial=0)).bit_length())):  # a binary search in each row
-        ahead = place + (1 << bit)
-        place = np.where((ahead < end) & (block.columns.take(ahead, mode="clip") <= columns), ahead, place)
-    seen = np.flatnonzero(place < end)
-    seen = seen[block.columns[place[seen]] == columns[seen]]
-    place, own, other = place[seen], sqrt_expected[words[seen]], column_chance[columns[seen]]
-    unseen = objective.unseen_weight(own) * objective.unseen_weight(other) * (not objective.seen_only)
-    target = (block.weighted_targets[place] + unseen * objective.unseen_pmi) / (block.weights[place] + unseen)
-    counts[seen] = np.maximum(np.exp(target) * (own * other + objective.smoothing) - objective.smoothing, 0)
-    return counts
-
-
-def _probes(offsets: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> Probes:
-    """A long row is sampled at even steps of its running weight, so that no heavy entry is missed."""
-    lengths = np.diff(offsets)
-    own = offsets_of(np.minimum(lengths, PROBES))
-    probes = Probes(own, np.empty(own[-1], np.int32), np.empty(own[-1], np.float32))
-    long = np.flatnonzero(lengths > PROBES)
-    exact = slice(own[len(lengths) - len(long)])
-    probes.columns[exact], probes.weights[exact] = columns[exact], weights[exact]
-    for rows in _runs(long, offsets):
-        first, end = offsets[rows[0]], offsets[rows[-1] + 1]
-        running = np.cumsum(np.abs(weights[first:end]), dtype=np.float64)
-        after = running[offsets[rows + 1] - first - 1]
-        step = np.diff(after, prepend=0)[:, None] / PROBES
-        drawn = np.searchsorted(running, after[:, None] - step * np.arange(PROBES - 0.5, 0, -1)) + first
-        span = slice(own[rows[0]], own[rows[-1] + 1])
-        probes.columns[span], probes.weights[span] = (
-            columns[drawn].ravel(),
-            (np.sign(weights[drawn]) * step).ravel(),
+    def of_rows(self, rows: slice) -> "Block":
+        """A block of just these rows, which shares this one's memory."""
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        span = slice(offsets[0], offsets[-1])
+        return Block(
+            words=self.words[rows],
+            offsets=offsets - offsets[0],
+            columns=self.columns[span],
+            weights=self.weights[span],
+            weighted_targets=self.weighted_targets[span],
+            probes=self.probes.of_rows(rows),
+            unseen_weight=self.unseen_weight[rows],
+            total_weight=self.total_weight[rows],
+            loss_at_zero=self.loss_at_zero[rows],
         )
-    return probes
+
+    def word_ranks(self) -> np.ndarray:
+        """For each row, the place of its word among the block's words in order of id."""
+        return np.argsort(np.argsort(self.words))
 
 
-def _runs(rows: np.ndarray, offsets: np.ndarray) -> Iterator[np.ndarray]:
-    """Neighbouring rows, with about a stride's worth of entries."""
-    return filter(len, np.split(rows, np.flatnonzero(np.diff(offsets[rows] // _STRIDE)) + 1))
+def address_entries(pairs: Pairs, layout: Layout, unit: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Both directions of each pair as packed entries, with the number of the block that they go to.
+
+    A pair's count is its integer weight over `unit`.
+    """
+    if layout.has_few_rows:
+        pairs = _needed_pairs(pairs, layout)
+    pair_count = len(pairs.a)
+    packed = np.empty((2, pair_count), np.uint64)
+    destinations = np.empty((2, pair_count), np.int32)
+    for span in strides(pair_count, ENTRIES_AT_ONCE):
+        a = pairs.a[span].astype(np.intp)
+        b = pairs.b[span].astype(np.intp)
+        counts = encode_counts(pairs.weight[span] * (1 / unit))
+        for direction, (words, partners) in enumerate([(a, b), (b, a)]):
+            columns = layout.column_of.take(partners)
+            destinations[direction, span] = layout.destinations(words, columns)
+            packed[direction, span] = layout.entry_format.pack(layout.row_of.take(words), columns, counts)
+    routes = route(destinations.ravel(), layout.block_count)
+    return ((block, packed.take(places)) for block, places in routes)
+
+
+def _needed_pairs(pairs: Pairs, layout: Layout) -> Pairs:
+    """Leaving out the pairs that give no entry is quicker than packing them."""
+    places = layout.places_of_needed_pairs(pairs.a, pairs.b)
+    if len(places) == len(pairs.a):
+        return pairs
+    return pairs.take(places)
+
+
+def assemble_block(number: int, parts: Iterable[np.ndarray], layout: Layout, objective: Objective) -> Block:
+    """The block of this number, from its packed entries. It is the same in whatever order they arrive."""
+    packed = np.concatenate([np.empty(0, np.uint64), *parts])
+    packed.sort()
+    words = layout.words_in(number)
+    starts = layout.entry_format.row_starts(packed, len(words))
+    lengths = np.diff(starts, append=len(packed))
+
+    shortest_first = np.argsort(lengths, kind="stable")
+    words = words[shortest_first]
+    starts = starts[shortest_first]
+    lengths = lengths[shortest_first]
+
+    builder = _BlockBuilder(words, lengths, layout, objective)
+    for rows in row_batches(np.flatnonzero(lengths), builder.offsets):
+        batch = packed.take(spans(starts[rows], lengths[rows]))
+        columns, counts = layout.entry_format.columns_and_counts(batch)
+        builder.add_seen_pairs(rows, columns, counts)
+    return builder.finish()
+
+
+class _BlockBuilder:
+    """A block that starts with every pair unseen, and is corrected for the seen ones a few rows at a time."""
+
+    def __init__(self, words: np.ndarray, lengths: np.ndarray, layout: Layout, objective: Objective) -> None:
+        self.words = words
+        self.lengths = lengths
+        self.objective = objective
+        self.row_sqrt_expected = layout.sqrt_expected[words]
+        self.column_sqrt_expected = layout.column_sqrt_expected
+        self.row_unseen_weight = objective.unseen_weight(self.row_sqrt_expected)
+        self.column_unseen_weight = objective.unseen_weight(self.column_sqrt_expected)
+
+        column_weight_sum = self.column_unseen_weight.sum(dtype=np.float64)
+        self.total_weight = objective.unseen_weight_in_loss(self.row_unseen_weight) * column_weight_sum
+        self.loss_at_zero = self.total_weight * objective.unseen_pmi**2
+
+        self.offsets = offsets_of(lengths)
+        entry_count = self.offsets[-1]
+        self.columns = np.empty(entry_count, np.int32)
+        self.weights = np.empty(entry_count, np.float32)
+        self.weighted_targets = np.empty(entry_count, np.float32)
+
+    def add_seen_pairs(self, rows: np.ndarray, columns: np.ndarray, counts: np.ndarray) -> None:
+        """`columns` and `counts` are those of all the entries of these neighbouring rows, in order."""
+        objective = self.objective
+        lengths = self.lengths[rows]
+        expected = self.row_sqrt_expected[rows].repeat(lengths) * self.column_sqrt_expected.take(columns)
+        weight = objective.seen_weight(counts, expected)
+        target = objective.seen_target(counts, expected)
+        row_unseen_weight = objective.unseen_weight_in_loss(self.row_unseen_weight[rows])
+        weight_if_unseen = row_unseen_weight.repeat(lengths) * self.column_unseen_weight.take(columns)
+
+        span = entry_span(rows, self.offsets)
+        self.columns[span] = columns
+        self.weights[span] = weight - weight_if_unseen
+        self.weighted_targets[span] = weight * target - weight_if_unseen * objective.unseen_pmi
+
+        row_starts = self.offsets[rows] - span.start
+        added_loss = weight * target**2 - weight_if_unseen * objective.unseen_pmi**2
+        self.total_weight[rows] += np.add.reduceat(self.weights[span], row_starts, dtype=np.float64)
+        self.loss_at_zero[rows] += np.add.reduceat(added_loss, row_starts, dtype=np.float64)
+
+    def finish(self) -> Block:
+        return Block(
+            words=self.words,
+            offsets=self.offsets,
+            columns=self.columns,
+            weights=self.weights,
+            weighted_targets=self.weighted_targets,
+            probes=choose_probes(self.offsets, self.columns, self.weights),
+            unseen_weight=self.row_unseen_weight,
+            total_weight=self.total_weight.astype(np.float32),
+            loss_at_zero=self.loss_at_zero,
+        )

@@ -1,6 +1,12 @@
-"""The state of a fit between two passes, from which a killed run resumes.
+"""Checkpoints: the state of a fit between two passes, from which a killed run resumes.
 
-The file is .npy arrays end to end, the first of them JSON. A zip would take twice as long to write.
+The file is .npy arrays end to end, since numpy's own .npz, a zip, would take twice as long to write:
+
+    a JSON header, with the fit's key, its schedule and a checksum of each array below
+    the bases
+    the fixed factor's Gram matrix, weighted sum and sum of weights
+    the moving factor's Gram matrix, the total rotation and the strengths
+    the codes and the units of each stored factor
 """
 
 import json
@@ -14,34 +20,67 @@ from pmivec_spark.fitting.int16_factor import Int16Factor
 from pmivec_spark.fitting.schedule import Schedule
 from pmivec_spark.storage.locations import Location
 
-EVERY = 3  # passes
+PASSES_BETWEEN_SAVES = 3
+# A checkpoint's file, and a key that stands for the fit's counts and settings, so that no other fit uses it.
+Checkpoint = tuple[Location, str]
 
 
-def _checksums(arrays: list[np.ndarray]) -> list[int]:
-    """The file is not flushed to the disk, so a power cut may leave holes in it."""
-    words = (np.frombuffer(np.ascontiguousarray(array), np.uint64, array.nbytes // 8) for array in arrays)
-    return [int(each.sum()) for each in words]
-
-
-def save(file: Location, key: str, fit: AlsState) -> None:
-    arrays = [np.array(fit.bases), *map(np.asarray, fit.moments), fit.moving_gram, fit.frame, fit.strength]
-    arrays += (array for factor in fit.stored for array in factor)
-    about = json.dumps({"key": key, "schedule": asdict(fit.schedule), "checksums": _checksums(arrays)})
+def save(file: Location, key: str, state: AlsState) -> None:
+    arrays = _arrays_of(state)
+    header = {"key": key, "schedule": asdict(state.schedule), "checksums": _checksums(arrays)}
     with file.writing(durable=False) as path, open(path, "wb") as stream:
-        for array in (np.array(about), *arrays):
+        np.save(stream, np.array(json.dumps(header)))
+        for array in arrays:
             np.save(stream, array)
 
 
 def restore(file: Location, key: str) -> AlsState | None:
-    """None if there is no checkpoint, if it belongs to another fit, or if it is damaged."""
+    """The saved state, or None if there is none, if it belongs to another fit, or if it is damaged."""
     try:
         with file.reading() as path, open(path, "rb") as stream:
-            about = json.loads(str(np.load(stream, allow_pickle=False)))
-            arrays = [np.load(stream, allow_pickle=False) for _ in about["checksums"] if about["key"] == key]
+            header = json.loads(str(np.load(stream, allow_pickle=False)))
+            if header["key"] != key:
+                return None
+            arrays = [np.load(stream, allow_pickle=False) for _ in header["checksums"]]
     except (FileNotFoundError, EOFError, KeyError, ValueError):
         return None
-    if _checksums(arrays) != about["checksums"]:
+    if _checksums(arrays) != header["checksums"]:
         return None
-    bases, gram, centre, mass, moving_gram, frame, strength, *factors = arrays
-    stored, moments = list(map(Int16Factor, factors[::2], factors[1::2])), Moments(gram, centre, float(mass))
-    return AlsState(stored, list(bases), moments, moving_gram, frame, strength, Schedule(**about["schedule"]))
+    return _state_from(arrays, Schedule(**header["schedule"]))
+
+
+def _arrays_of(state: AlsState) -> list[np.ndarray]:
+    moments = state.fixed_moments
+    arrays = [np.array(state.bases)]
+    arrays += [moments.gram, moments.weighted_sum, np.asarray(moments.weight_sum)]
+    arrays += [state.moving_gram, state.total_rotation, state.strengths]
+    for factor in state.stored:
+        arrays += [factor.codes, factor.units]
+    return arrays
+
+
+def _state_from(arrays: list[np.ndarray], schedule: Schedule) -> AlsState:
+    bases, gram, weighted_sum, weight_sum, moving_gram, total_rotation, strengths, *factor_arrays = arrays
+    codes = factor_arrays[0::2]
+    units = factor_arrays[1::2]
+    return AlsState(
+        stored=list(map(Int16Factor, codes, units)),
+        bases=list(bases),
+        fixed_moments=Moments(gram, weighted_sum, float(weight_sum)),
+        moving_gram=moving_gram,
+        total_rotation=total_rotation,
+        strengths=strengths,
+        schedule=schedule,
+    )
+
+
+def _checksums(arrays: list[np.ndarray]) -> list[int]:
+    """The sum of each array's bytes, taken as 64-bit numbers.
+
+    The file is not flushed to the disk, so a power cut may leave holes of zeros in it. A sum finds those.
+    """
+    checksums = []
+    for array in arrays:
+        numbers = np.frombuffer(np.ascontiguousarray(array), np.uint64, array.nbytes // 8)
+        checksums.append(int(numbers.sum()))
+    return checksums

@@ -1,25 +1,45 @@
+"""A checkpoint gives back the state that was saved, or nothing."""
+
 import numpy as np
 import pytest
+from small_fits import fit, random_counts
 
 from pmivec_spark.fitting import checkpoints
-from pmivec_spark.fitting.als_state import AlsState, random_vectors
-from pmivec_spark.fitting.factors import Moments
-from pmivec_spark.fitting.int16_factor import Int16Factor
-from pmivec_spark.fitting.schedule import Schedule
+from pmivec_spark.fitting.kernels.numpy_kernel import numpy_kernel
 from pmivec_spark.storage.locations import locate
 
+WORD_COUNT = 301
+DAMAGES = {
+    "cut short": lambda content: content[:-9],
+    "a hole at the end": lambda content: content[:-200] + bytes(200),
+    "all zeros": lambda content: bytes(len(content)),
+    "empty": lambda content: b"",
+}
 
-@pytest.mark.parametrize("damage", [lambda b: b[:-9], lambda b: b[:-200] + bytes(200), lambda b: bytes(len(b)), lambda b: b""])  # fmt: skip
-def test_a_damaged_checkpoint_or_another_fit_s_is_not_used(tmp_path, damage):
-    unseen_weight, path = np.ones(301, np.float32), tmp_path / "checkpoint"
-    start = Int16Factor.of(random_vectors(unseen_weight, 3, (0, 0)))
-    fit = AlsState.start(start, Moments.of(start, unseen_weight), np.ones(3), Schedule.start(True, False, 9))
-    checkpoints.save(locate(path), "key", fit)
+
+@pytest.fixture(scope="module")
+def state():
+    return fit(random_counts(WORD_COUNT), 3, passes=5, kernel=numpy_kernel).state
+
+
+@pytest.fixture
+def path(tmp_path, state):
+    checkpoints.save(locate(tmp_path / "checkpoint"), "key", state)
+    return tmp_path / "checkpoint"
+
+
+def test_a_restored_state_gives_the_same_vectors(path, state):
     restored = checkpoints.restore(locate(path), "key")
-    assert (
-        restored.schedule == fit.schedule
-        and (restored.result(unseen_weight)[0] == fit.result(unseen_weight)[0]).all()
-    )
+    assert restored.schedule == state.schedule
+    unseen_weight = np.ones(WORD_COUNT, np.float32)
+    np.testing.assert_array_equal(restored.result(unseen_weight)[0], state.result(unseen_weight)[0])
+
+
+def test_another_fit_s_checkpoint_is_not_used(path):
     assert checkpoints.restore(locate(path), "another key") is None
-    path.write_bytes(damage(path.read_bytes()))
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_checkpoint_is_not_used(path, damage):
+    path.write_bytes(DAMAGES[damage](path.read_bytes()))
     assert checkpoints.restore(locate(path), "key") is None

@@ -1,20 +1,17 @@
+"""How work is cut into tasks, and which fits are refused for their memory."""
+
 import numpy as np
 import pytest
 
 from pmivec_spark import InputError
+from pmivec_spark.arrays import pack_pair
 from pmivec_spark.config import Settings
 from pmivec_spark.fitting import block_sizes
 from pmivec_spark.memory import check_fits
 from pmivec_spark.spark import sizing
 from pmivec_spark.spark.resources import Resources
 
-
-def test_tail_blocks_are_runs_of_even_work():
-    entries = 1e5 / np.arange(1, 500_001) ** 0.5
-    blocks = block_sizes.tail_blocks(entries, 128, 150_000, None, 4)
-    work = np.bincount(blocks, entries + 256)
-    assert (np.diff(blocks) >= 0).all() and len(work) % 4 == 0
-    assert work.max() < 1.02 * work.mean()
+ZIPF_COUNTS = np.rint(1e9 / np.arange(1, 20_001))
 
 
 @pytest.mark.parametrize(("master", "cores", "conf", "slots"), [
@@ -31,27 +28,56 @@ def test_slots_count_executors_that_have_not_registered_yet(master, cores, conf,
     assert Resources(master, cores, conf).slots == slots
 
 
-def test_the_work_bounds_the_tasks_from_both_sides():
-    assert [block_sizes.fit_blocks(2000, 100, None, slots) for slots in (1, 64, 1024)] == [1, 1, 1]
-    assert [block_sizes.fit_blocks(12_000_000, 70_000, None, slots) for slots in (1, 8, 1024)] == [2, 8, 22]
-    assert [block_sizes.fit_blocks(10**9, 150_000, None, slots) for slots in (2, 1024)] == [126, 200]
-    assert block_sizes.fit_blocks(10, 2**20, 1, 1) == 8  # a block has bits for so many rows only
+@pytest.mark.parametrize(
+    ("pairs", "words", "blocks_by_slots"),
+    [
+        (2000, 100, {1: 1, 64: 1, 1024: 1}),
+        (12_000_000, 70_000, {1: 2, 8: 8, 1024: 22}),
+        (10**9, 150_000, {2: 126, 1024: 200}),
+    ],
+)
+def test_the_work_bounds_the_blocks_from_both_sides(pairs, words, blocks_by_slots):
+    for slots, block_count in blocks_by_slots.items():
+        assert block_sizes.fit_blocks(pairs, words, partitions=None, slots=slots) == block_count
+
+
+def test_a_block_has_no_more_rows_than_an_entry_has_bits_for():
+    # These columns take 21 bits and the count 26, which leaves 17.
+    assert block_sizes.fit_blocks(pairs=10, words=2**20, partitions=1, slots=1) == 2**20 // 2**17
+
+
+def test_tail_blocks_are_runs_of_even_work_in_whole_waves():
+    entries = 1e5 / np.arange(1, 500_001) ** 0.5
+    block_of = block_sizes.tail_blocks(entries, dim=128, columns=150_000, partitions=None, slots=4)
+    assert (np.diff(block_of) >= 0).all()
+    # A word's own vector counts as two entries for each dimension.
+    work = np.bincount(block_of, entries + 2 * 128)
+    assert len(work) % 4 == 0
+    assert work.max() < 1.02 * work.mean()
 
 
 def test_shards_follow_the_distinct_pairs_and_not_the_tokens():
-    zipf = np.rint(1e9 / np.arange(1, 20_001))
-    shards = [sizing.pair_shards(zipf, events, 1) for events in (10**9, 10**10, 10**12)]
-    assert shards[1] < 3 * shards[0] and shards[2] == 20_000**2 // 2 // sizing.SHARD_PAIRS[1]
-    random = np.random.default_rng(0)
-    a, b = random.choice(len(zipf), (2, 300_000), p=zipf / zipf.sum())
-    drawn = len(np.unique(np.minimum(a, b) << 32 | np.maximum(a, b)))
-    assert sizing.distinct_pairs(zipf, 300_000) == pytest.approx(drawn, rel=0.02)
+    def shards_for(pair_events):
+        return sizing.pair_shards(ZIPF_COUNTS, pair_events, 1)
+
+    assert shards_for(10**10) < 3 * shards_for(10**9)
+    every_pair = len(ZIPF_COUNTS) ** 2 // 2
+    assert shards_for(10**12) == every_pair // sizing.SHARD_PAIRS[1]
+
+
+def test_the_distinct_pairs_are_as_many_as_chance_gives():
+    a, b = np.random.default_rng(0).choice(len(ZIPF_COUNTS), (2, 300_000), p=ZIPF_COUNTS / ZIPF_COUNTS.sum())
+    drawn_pairs = np.unique(pack_pair(np.minimum(a, b), np.maximum(a, b)))
+    assert sizing.distinct_pairs(ZIPF_COUNTS, 300_000) == pytest.approx(len(drawn_pairs), rel=0.02)
 
 
 def test_only_a_fit_that_is_too_large_is_refused_whatever_the_slots(monkeypatch):
-    monkeypatch.setattr("pmivec_spark.memory.machine_bytes", lambda: 2 << 30)
-    check_fits(Resources("local[64]", 64), 100, Settings())
+    monkeypatch.setattr("pmivec_spark.memory.machine_bytes", lambda: 2 * 2**30)
+    many_slots = Resources("local[64]", 64)
+    check_fits(many_slots, 100, Settings())
     with pytest.raises(InputError, match="this machine's memory"):
-        check_fits(Resources("local[64]", 64), 150_000, Settings.of(dim=2000))
+        check_fits(many_slots, 150_000, Settings.of(dim=2000))
+
+    small_executors = Resources("yarn", 2, {"spark.executor.memory": "256m"})
     with pytest.raises(InputError, match=r"raise spark\.executor\.memoryOverhead"):
-        check_fits(Resources("yarn", 2, {"spark.executor.memory": "256m"}), 150_000, Settings())
+        check_fits(small_executors, 150_000, Settings())
