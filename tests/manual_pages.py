@@ -11,6 +11,7 @@ A table row that starts with a whole command in backticks is an example too.
 """
 
 import doctest
+import json
 import re
 import shlex
 from dataclasses import dataclass
@@ -32,6 +33,14 @@ class Example:
     language: str
     code: str
     output: str = ""
+
+
+@dataclass(frozen=True)
+class ReleasedManual:
+    """The examples on each page of a release's manual, and every flag that it names."""
+
+    examples: dict[str, list[Example]]
+    flags: list[str]
 
 
 def examples_in(page_text):
@@ -79,6 +88,19 @@ def arguments_of(line):
     [script] = (word for word in words if word.endswith(".py"))
     job = Path(script).stem
     return [_JOB_COMMANDS.get(job, job), *words[words.index(script) + 1 :]]
+
+
+def released_manuals():
+    """What compatibility/record.py took from each release's manual, by the release's commit."""
+    manuals = {}
+    for path in sorted(Path(__file__).parent.glob("compatibility/*/manual.json")):
+        recorded = json.loads(path.read_text(encoding="utf-8"))
+        examples = {
+            page: [Example(**fields) for fields in page_examples]
+            for page, page_examples in recorded["examples"].items()
+        }
+        manuals[path.parent.name] = ReleasedManual(examples, recorded["flags"])
+    return manuals
 
 
 def flags_in(page_text):

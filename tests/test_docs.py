@@ -3,10 +3,9 @@
 import re
 
 import manual_runner
-import pyarrow.parquet as pq
 import pytest
 from helpers import ROOT
-from manual_pages import examples_in, flags_in, lines_of_another_form
+from manual_pages import arguments_of, examples_in, flags_in, lines_of_another_form, released_manuals
 
 from pmivec_spark.lake.store.lake_schemas import LAKE_COUNTS
 from pmivec_spark.storage import schemas
@@ -16,6 +15,13 @@ PAGES = {
     for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 }
 EXAMPLES = {name: examples_in(text) for name, text in PAGES.items()}
+RELEASED_COMMANDS = [
+    arguments_of(example.code)
+    for manual in released_manuals().values()
+    for examples in manual.examples.values()
+    for example in examples
+    if example.language == "sh"
+]
 TABLES = {
     "vocabulary": schemas.VOCABULARY,
     "pmi": schemas.PMI,
@@ -45,12 +51,18 @@ def test_the_examples_that_need_no_spark_run(page, inputs, tmp_path, cli, monkey
     manual_runner.run_page(EXAMPLES[page], inputs, tmp_path / page, cli, monkeypatch)
 
 
-def test_the_examples_that_need_spark_run(spark, inputs, tmp_path, cli, monkeypatch):
+def is_new(example):
+    """Whether this is more than a command that compatibility/test_released_manual.py runs already."""
+    if example.language == "python" or example.output:
+        return True
+    return arguments_of(example.code) not in RELEASED_COMMANDS
+
+
+def test_the_new_examples_that_need_spark_run(spark, inputs, tmp_path, cli, monkeypatch):
     manual_runner.create_catalog_tables(spark)
     for page, examples in EXAMPLES.items():
-        if any(map(manual_runner.is_slow, examples)):
+        if any(manual_runner.is_slow(example) and is_new(example) for example in examples):
             manual_runner.run_page(examples, inputs, tmp_path / page, cli, monkeypatch, slow=True)
-    assert pq.read_table(tmp_path / "items.md/for-customers").num_rows == manual_runner.CUSTOMERS * 5
 
 
 def test_output_of_another_form_is_noticed():

@@ -3,24 +3,18 @@
 `record.py` took the examples and the flags from the manual at the release's commit.
 """
 
-import json
-
 import manual_runner
 import pyarrow.parquet as pq
 import pytest
-import record
-from manual_pages import Example
+from manual_pages import released_manuals
 
 import pmivec_spark as pmivec
 
-MANUALS = {
-    path.parent.name: json.loads(path.read_text(encoding="utf-8"))
-    for path in sorted(record.HERE.glob("*/manual.json"))
-}
+MANUALS = released_manuals()
 PAGES = {
-    f"{release}/{page}": [Example(**example) for example in examples]
+    f"{release}/{page}": examples
     for release, manual in MANUALS.items()
-    for page, examples in manual["examples"].items()
+    for page, examples in manual.examples.items()
 }
 
 
@@ -37,7 +31,7 @@ def test_the_released_manual_is_recorded():
 
 @pytest.mark.parametrize("release", MANUALS)
 def test_every_flag_that_it_names_still_exists(release):
-    assert not manual_runner.flags_that_no_command_takes(MANUALS[release]["flags"])
+    assert not manual_runner.flags_that_no_command_takes(MANUALS[release].flags)
 
 
 @pytest.mark.parametrize("page", PAGES)
