@@ -10,7 +10,8 @@ from pmivec_spark.errors import InputError
 class Gate:
     """How far a lake's new model may differ from its current one and still be published.
 
-    A limit that is given holds as it is. One that is None starts at its default, and may be widened.
+    A limit that the user gave holds as it is. One that is None starts at its default, and widens when
+    much of the counts has changed. With `force`, the model is published whatever the gate says.
     """
 
     DEFAULT_DRIFT: ClassVar[float] = 0.25
@@ -21,22 +22,21 @@ class Gate:
     force: bool = False
 
     def __post_init__(self) -> None:
-        if not all(limit is None or limit >= 0 for limit in (self.max_drift, self.max_loss_rise)):
-            raise InputError("--max-drift and --max-loss-rise must be numbers from 0 up.")
+        for limit in (self.max_drift, self.max_loss_rise):
+            is_valid = limit is None or limit >= 0
+            if not is_valid:
+                raise InputError("--max-drift and --max-loss-rise must be numbers from 0 up.")
 
 
 @dataclass(frozen=True)
 class Retention:
-    """What vacuuming a lake leaves: the last models, and the data that left in the last hours."""
+    """What vacuuming a lake leaves: the last `versions` models, and the data that left within `hours`."""
 
     versions: int = 7
     hours: int = 168
 
     def __post_init__(self) -> None:
-        if not (
-            isinstance(self.versions, int)
-            and isinstance(self.hours, int)
-            and self.versions >= 1
-            and self.hours >= 0
-        ):
+        has_valid_versions = isinstance(self.versions, int) and self.versions >= 1
+        has_valid_hours = isinstance(self.hours, int) and self.hours >= 0
+        if not (has_valid_versions and has_valid_hours):
             raise InputError("--keep-versions must be a whole number from 1 up, and --hours one from 0 up.")

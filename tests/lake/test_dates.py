@@ -40,7 +40,7 @@ def test_a_date_that_any_batch_stands_for_is_no_gap():
         erased=["2026-01-30"],
         gaps={"2026-03-04": Gap("2026-03-04", "gated")},
     )
-    assert {name: gap.status for name, gap in batch_dates.gaps(state).items()} == {
+    assert {name: gap.status for name, gap in batch_dates.find_gaps(state).items()} == {
         "2026-01-31": "missing",
         "2026-03-02": "missing",
         "2026-03-04": "gated",

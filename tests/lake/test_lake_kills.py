@@ -17,15 +17,16 @@ from helpers import ROOT, stored_weights, topic_rows, write_rows
 
 import pmivec_spark as pmivec
 from pmivec_spark.lake import GateError, Lake
-from pmivec_spark.lake.store import delta_tables, ledger, row_files
+from pmivec_spark.lake.store import ledger, row_files
 from pmivec_spark.lake.store.delta_log import DeltaLog
+from pmivec_spark.lake.upkeep import vacuuming
 
 COMMITS = [
     (ledger, "commit"),
     (DeltaLog, "commit"),
-    (DeltaLog, "_checkpoint"),
+    (DeltaLog, "_write_checkpoint"),
     (row_files, "write"),
-    (delta_tables, "vacuum"),
+    (vacuuming, "vacuum_table"),
 ]
 FIT = {"dim": 4, "passes": 1, "force": True}
 

@@ -1,4 +1,7 @@
-"""Following a Delta table: what it gained and lost since the last run."""
+"""Following a Delta table: its change feed says which rows it gained and lost since the last run.
+
+The batch adds the counts of the one and subtracts those of the other, so it always equals the table.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,9 +10,11 @@ from typing import Any
 
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame
 
-from pmivec_spark.config import Settings, flag
+from pmivec_spark.config import InputSettings, flag
 from pmivec_spark.errors import InputError
+from pmivec_spark.lake.ingest.batch_counts import SignedRows
 from pmivec_spark.lake.store.access import LakeAccess
 from pmivec_spark.lake.store.ledger import Batch
 from pmivec_spark.read.corpus_stage import Corpus
@@ -19,84 +24,139 @@ from pmivec_spark.spark.delta import DeltaSource
 from pmivec_spark.storage.delta_commits import delta_commits
 from pmivec_spark.storage.locations import Location
 
-_READING = ("column", "weight_column", "pairs", "where")
+# A deleted row must be read just as it was when it was added, so these cannot change from run to run.
+_READING_SETTINGS = ("column", "weight_column", "pairs", "where")
+
+# Each of these completes a sentence that starts with the table's name.
 _NO_FEED = "has no change feed for these versions; set its property delta.enableChangeDataFeed = true"
-_GONE = "was vacuumed, or its log cleaned, since the last run"
+_FILES_GONE = "was vacuumed, or its log cleaned, since the last run"
+_OTHER_COLUMNS = "was replaced by one with other columns"
+_CAUSE_BY_CONDITION = {
+    "FAILED_READ_FILE.FILE_NOT_EXIST": _FILES_GONE,
+    "DELTA_CHANGE_DATA_FILE_NOT_FOUND": _FILES_GONE,
+    "DELTA_MISSING_CHANGE_DATA": _NO_FEED,
+    "DELTA_CHANGE_TABLE_FEED_DISABLED": _NO_FEED,
+    "DELTA_CHANGE_DATA_FEED_INCOMPATIBLE_DATA_SCHEMA": _OTHER_COLUMNS,
+    "DELTA_CHANGE_DATA_FEED_INCOMPATIBLE_SCHEMA_CHANGE": _OTHER_COLUMNS,
+}
 
 
-def must_rebuild(source: DeltaSource, name: str, why: str) -> InputError:
-    return InputError(
-        f"The table {source.location} {why}. To rebuild the batch {name!r} from it, "
-        "run this again with --replace."
-    )
-
-
-def followed(lake: LakeAccess, found: Inputs | None, settings: Settings) -> Location:
-    if settings.input.is_event_log:
-        raise InputError(
-            "--follow takes whole rows back, and a row of a log is part of a group. Ingest each day."
-        )
-    if settings.input.dedupe:
-        raise InputError(
-            "--follow takes back each deleted row, which --dedupe may not have counted. Leave one out."
-        )
-    if settings.input.where_varies:
-        raise InputError(
-            "--follow takes rows back by the same --where, which may call no function. Use constants."
-        )
-    if found and len(found.tables) + len(found.entries) == 1:
-        if "delta" in found.by_format:
-            return found.entries[0].location
-        details = Table(lake.engine.spark, found.tables[0]).existing() if found.tables else {}
-        if details.get("Provider", "").lower() == "delta":
-            return lake.engine.locate(details["Location"])
+def find_table(lake: LakeAccess, inputs: Inputs | None, settings: InputSettings) -> Location:
+    """The folder of the Delta table that the input names, by its path or in a catalog."""
+    _check_rows_can_be_taken_back(settings)
+    if inputs and len(inputs.tables) + len(inputs.entries) == 1:
+        if "delta" in inputs.by_format:
+            return inputs.entries[0].location
+        if inputs.tables:
+            details = Table(lake.engine.spark, inputs.tables[0]).existing()
+            if details.get("Provider", "").lower() == "delta":
+                return lake.engine.locate(details["Location"])
     raise InputError("--follow needs the path of one Delta table as the input, or its name. Give one.")
 
 
-def position(source: DeltaSource, settings: Settings) -> dict[str, Any]:
-    """What a batch remembers of the table that it follows."""
-    reading = {name: getattr(settings.input, name) for name in _READING}
+def _check_rows_can_be_taken_back(settings: InputSettings) -> None:
+    if not settings.rows_are_independent:
+        raise InputError(
+            "--follow takes whole rows back, and a row of a log is part of a group. Ingest each day."
+        )
+    if settings.dedupe:
+        raise InputError(
+            "--follow takes back each deleted row, which --dedupe may not have counted. Leave one out."
+        )
+    if settings.where_varies:
+        raise InputError(
+            "--follow takes rows back by the same --where, which may call no function. Use constants."
+        )
+
+
+def position_in(source: DeltaSource, settings: InputSettings) -> dict[str, Any]:
+    """What a batch remembers of the table that it follows: which it is, how far it was read, and how."""
+    reading = {name: getattr(settings, name) for name in _READING_SETTINGS}
     return {"table": source.location.uri, "table_id": source.table_id, "version": source.version, **reading}
 
 
 def rows_to_count(
-    lake: LakeAccess, source: DeltaSource, name: str, base: Batch | None, settings: Settings
-) -> list[tuple[int, Corpus]]:
-    """Rows to add (+1) and rows to take back (-1): the changes since `base`, or else the whole table."""
-    for other, batch in lake.state.batches.items():
-        taken = batch.source and (batch.source["table_id"], batch.source["column"], batch.source.get("where"))
-        if other != name and taken == (source.table_id, settings.input.column, settings.input.where):
-            raise InputError(f"The batch {other!r} already follows {source.location}. Use --batch {other}.")
-    if not (base and base.source):
+    lake: LakeAccess, source: DeltaSource, name: str, base: Batch | None, settings: InputSettings
+) -> list[SignedRows]:
+    """The table's changes since the batch `base` was counted or, without one, the whole table."""
+    _check_no_other_batch_follows(lake, source, name, settings)
+
+    def as_corpus(frame: DataFrame) -> Corpus:
+        return Corpus(frames={str(source.location): frame})
+
+    if base is None or base.source is None:
         if not source.has_change_feed:
             lake.progress.warn(f"The table {source.location} {_NO_FEED} before it changes.")
-        return [(1, Corpus(frames={str(source.location): source.snapshot()}))]
-    for setting in _READING:
-        if base.source.get(setting) != getattr(settings.input, setting):
-            raise must_rebuild(source, name, f"was followed with {flag(setting)} {base.source.get(setting)}")
+        return [SignedRows(as_corpus(source.snapshot()))]
+
+    _check_same_table_and_reading(source, name, base.source, settings)
     reached = base.source["version"]
-    if source.table_id != base.source["table_id"] or source.version < reached:
-        raise must_rebuild(source, name, f"was replaced: it is not the one that reached version {reached}")
     if source.version == reached:
         return []
     if not source.has_change_feed:
-        raise must_rebuild(source, name, _NO_FEED)
+        raise _must_rebuild(source, name, _NO_FEED)
     if reached + 1 not in delta_commits(source.location):
-        raise must_rebuild(source, name, _GONE)
-    frames = zip((1, -1), source.changes(reached), strict=True)
-    return [(sign, Corpus(frames={str(source.location): frame})) for sign, frame in frames]
+        raise _must_rebuild(source, name, _FILES_GONE)
+    inserted, deleted = source.changes(reached)
+    return [SignedRows(as_corpus(inserted)), SignedRows(as_corpus(deleted), sign=-1)]
+
+
+def _check_no_other_batch_follows(
+    lake: LakeAccess, source: DeltaSource, name: str, settings: InputSettings
+) -> None:
+    for other_name, other in lake.state.batches_without(name).items():
+        position = other.source
+        if not position or position["table_id"] != source.table_id:
+            continue
+        if position["column"] == settings.column and position.get("where") == settings.where:
+            raise InputError(
+                f"The batch {other_name!r} already follows {source.location}. Use --batch {other_name}."
+            )
+
+
+def _check_same_table_and_reading(
+    source: DeltaSource, name: str, position: dict[str, Any], settings: InputSettings
+) -> None:
+    for setting in _READING_SETTINGS:
+        if position.get(setting) != getattr(settings, setting):
+            raise _must_rebuild(source, name, f"was followed with {flag(setting)} {position.get(setting)}")
+    reached = position["version"]
+    if source.table_id != position["table_id"] or source.version < reached:
+        raise _must_rebuild(source, name, f"was replaced: it is not the one that reached version {reached}")
 
 
 @contextmanager
-def explained(source: DeltaSource, name: str) -> Iterator[None]:
-    """Some gaps in a change feed show only when it is read."""
+def explaining_gaps(source: DeltaSource, name: str) -> Iterator[None]:
+    """Some gaps in a change feed show only when Spark reads it. Within this block they get our message."""
     try:
         yield
     except (Py4JError, PySparkException) as error:
-        if re.search(r"FILE_NOT_EXIST|FileNotFound|DELTA_CHANGE_DATA_FILE_NOT_FOUND", str(error)):
-            raise must_rebuild(source, name, _GONE) from error
-        if re.search(r"MISSING_CHANGE_DATA|CHANGE_TABLE_FEED_DISABLED", str(error)):
-            raise must_rebuild(source, name, _NO_FEED) from error
-        if re.search(r"CHANGE_DATA_FEED_INCOMPATIBLE", str(error)):
-            raise must_rebuild(source, name, "was replaced by one with other columns") from error
-        raise
+        cause = _cause_of(error)
+        if cause is None:
+            raise
+        raise _must_rebuild(source, name, cause) from error
+
+
+def _cause_of(error: Exception) -> str | None:
+    """Tell the cause by Spark's error condition, or where it gives none by the Java exception's class.
+
+    The feed is read within tasks. Their errors come wrapped in the job's failure, whose own condition says
+    nothing, and Spark Connect passes the wrapped ones on only as text. So both are read from the message,
+    in which Spark writes each condition as [CONDITION] and each cause with its class's name.
+    """
+    message = str(error)
+    conditions = set(re.findall(r"\[([A-Z][A-Z_.]+)\]", message))
+    for condition, cause in _CAUSE_BY_CONDITION.items():
+        if condition in conditions:
+            return cause
+    # Spark 3.5 has no condition for a missing file.
+    if "FileNotFoundException" in message:
+        return _FILES_GONE
+    return None
+
+
+def _must_rebuild(source: DeltaSource, name: str, cause: str) -> InputError:
+    return InputError(
+        f"The table {source.location} {cause}. To rebuild the batch {name!r} from it, "
+        "run this again with --replace."
+    )

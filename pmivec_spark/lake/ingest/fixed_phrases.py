@@ -17,6 +17,7 @@ from pmivec_spark.text.tokenizers import Tokenizer
 
 
 def kept(lake: LakeAccess) -> Phrases | None:
+    """Read the lake's phrases, if it has any."""
     if not lake.state.phrases:
         return None
     file = lake.home / ledger.PHRASES / lake.state.phrases
@@ -26,34 +27,45 @@ def kept(lake: LakeAccess) -> Phrases | None:
         raise retryable_or(error, file, InputError(f"{file} is missing or damaged. Restore it.")) from error
 
 
-def for_batch(lake: LakeAccess, settings: Settings, tokenizer: Tokenizer) -> Phrases | None:
-    """None where the batch is to find its own, if it has any."""
-    if not (lake.state.batches or lake.state.expired):
+def phrases_for_batch(lake: LakeAccess, settings: Settings, tokenizer: Tokenizer) -> Phrases | None:
+    """The phrases with which a new batch must be counted. The first batch gets None, and finds its own."""
+    if not lake.state.has_had_batches:
         return None
-    known = kept(lake)
-    if settings.counts.phrase_list:
-        parts = known.table["parts"].combine_chunks() if known else pa.array([], pa.string())
-        lists = (listed(listed_phrases(settings), each)[0] for each in (tokenizer, Tokenizer("whitespace")))
-        if not known or all(trues(pc.is_in(own, parts.cast(own.type))) < len(own) for own in lists):
-            raise InputError(
-                f"{settings.counts.phrase_list} has phrases that the lake {lake.home} was not made with. "
-                "Leave out --phrase-list, or make a new lake."
-            )
-    return known
+    phrases = kept(lake)
+    if settings.counts.phrase_list and not (phrases and _has_all_listed(phrases, settings, tokenizer)):
+        raise InputError(
+            f"{settings.counts.phrase_list} has phrases that the lake {lake.home} was not made with. "
+            "Leave out --phrase-list, or make a new lake."
+        )
+    return phrases
 
 
-def keep(lake: LakeAccess, phrases: Phrases) -> str:
-    """Returns the name for the ledger."""
-    records.write_table(
-        lake.home / ledger.PHRASES / (name := f"{lake.state.new_name()}.parquet"), phrases.table
-    )
+def _has_all_listed(phrases: Phrases, settings: Settings, tokenizer: Tokenizer) -> bool:
+    """The list was split by the lake's tokenizer or, if the input was ready tokens, at white space."""
+    lake_parts = phrases.table["parts"].combine_chunks()
+    for splitter in (tokenizer, Tokenizer("whitespace")):
+        listed_parts = listed(listed_phrases(settings), splitter)[0]
+        is_in_lake = pc.is_in(listed_parts, lake_parts.cast(listed_parts.type))
+        if trues(is_in_lake) == len(listed_parts):
+            return True
+    return False
+
+
+def store_phrases(lake: LakeAccess, phrases: Phrases) -> str:
+    """Write the phrases to a new file, and return its name for the ledger."""
+    name = f"{lake.state.new_name()}.parquet"
+    records.write_table(lake.home / ledger.PHRASES / name, phrases.table)
     return name
 
 
-def keep_only(lake: LakeAccess, model: StoredModel | None) -> None:
-    """Those that the user listed, and those that are words of the model."""
-    if known := kept(lake):
-        wanted = known.table["score"].is_null()
-        if model:
-            wanted = pc.or_(wanted, pc.is_in(known.table["word"], model.vocabulary["word"].combine_chunks()))
-        lake.change(phrases=keep(lake, Phrases(known.table.filter(wanted))))
+def drop_unused(lake: LakeAccess, model: StoredModel | None) -> None:
+    """For an erasure, keep only the phrases that the user listed and those that are words of the model."""
+    phrases = kept(lake)
+    if phrases is None:
+        return
+    # A phrase that the user listed has no score.
+    is_needed = phrases.table["score"].is_null()
+    if model:
+        is_word = pc.is_in(phrases.table["word"], model.vocabulary["word"].combine_chunks())
+        is_needed = pc.or_(is_needed, is_word)
+    lake.change(phrases=store_phrases(lake, Phrases(phrases.table.filter(is_needed))))

@@ -1,1 +1,1 @@
-"""The nightly job."""
+"""The nightly job. nightly.py has its steps, and says what it commits and when."""

@@ -1,1 +1,1 @@
-"""Fitting a lake's next model, and deciding whether to publish it."""
+"""Fitting a lake's next model, deciding whether to publish it, and comparing it with the one before."""

@@ -6,244 +6,212 @@ rest of a night. The `deltalake` package would lack the credentials that a `Loca
 
 import json
 import re
-import time
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 
 from pmivec_spark.errors import BusyError, InputError, retryable_or
+from pmivec_spark.lake.store import delta_actions
+from pmivec_spark.lake.store.delta_actions import CHECKPOINT_SCHEMA, Action, Body, file_identity
 from pmivec_spark.storage import records
 from pmivec_spark.storage.delta_commits import LOG, delta_commits, numbered_files
-from pmivec_spark.storage.locations import Entry, Location
+from pmivec_spark.storage.locations import Location
 
+# If a SQL user turns on a table's change feed, Delta writes its files into this folder.
 CHANGE_DATA = "_change_data"
-_CHECKPOINT_EVERY = 10
-_PLAIN = {"minReaderVersion": 1, "minWriterVersion": 2}
+_LAST_CHECKPOINT = "_last_checkpoint"
+_COMMITS_PER_CHECKPOINT = 10
+_MILLISECONDS_PER_HOUR = 3_600_000
 # These ask nothing more of a writer that adds and removes whole files, unless `_RULE_IN_USE` matches.
 _HARMLESS_FEATURES = {
     "appendOnly", "changeDataFeed", "checkConstraints", "columnMapping", "deletionVectors",
     "generatedColumns", "identityColumns", "invariants", "timestampNtz", "vacuumProtocolCheck",
 }  # fmt: skip
+# A table's or a column's property of such a name is a rule that every writer would have to enforce.
 _RULE_IN_USE = re.compile(r"delta\.(constraints|invariants|generationExpression|identity|columnMapping\.id)")
-_TYPE_NAMES = {"int32": "integer", "int64": "long"}
-_TEXT, _TEXTS, _MAP = pa.string(), pa.list_(pa.string()), pa.map_(pa.string(), pa.string())
-_DELETION_VECTOR = pa.struct({
-    "storageType": _TEXT, "pathOrInlineDv": _TEXT, "offset": pa.int32(), "sizeInBytes": pa.int32(),
-    "cardinality": pa.int64(),
-})  # fmt: skip
-_ACTIONS: dict[str, dict[str, Any]] = {
-    "protocol": dict.fromkeys(_PLAIN, pa.int32()) | {"readerFeatures": _TEXTS, "writerFeatures": _TEXTS},
-    "metaData": {
-        "id": _TEXT, "name": _TEXT, "description": _TEXT,
-        "format": pa.struct({"provider": _TEXT, "options": _MAP}), "schemaString": _TEXT,
-        "partitionColumns": _TEXTS, "configuration": _MAP, "createdTime": pa.int64(),
-    },
-    "add": {
-        "path": _TEXT, "partitionValues": _MAP, "size": pa.int64(), "modificationTime": pa.int64(),
-        "dataChange": pa.bool_(), "stats": _TEXT, "deletionVector": _DELETION_VECTOR,
-    },
-    "remove": {
-        "path": _TEXT, "deletionTimestamp": pa.int64(), "dataChange": pa.bool_(),
-        "deletionVector": _DELETION_VECTOR,
-    },
-}  # fmt: skip
-
-
-def _spark_type(kind: pa.DataType) -> Any:
-    if pa.types.is_list(kind):
-        return {"type": "array", "elementType": _spark_type(kind.value_type), "containsNull": True}
-    return _TYPE_NAMES.get(str(kind), str(kind))
 
 
 class DeltaLog:
-    """`live` has the `add` actions by path, and `dropped` the `remove` actions by `_key`.
+    """A Delta table's state at its last commit, and the way to add the next. The first one makes the table.
 
-    The first commit makes the table.
+    `version` is the number of the last commit, or -1 if there is none. `live` has the additions of the files
+    that are in the table, by path. `dropped` has the removals of those that left it, by `file_identity`.
     """
 
     def __init__(self, table: Location, schema: pa.Schema, partitioned_by: Iterable[str] = ()) -> None:
-        self.table, self.version = table, -1
-        self.live: dict[str, Any] = {}
-        self.dropped: dict[tuple[str, str], Any] = {}
-        fields = [
-            {"name": f.name, "type": _spark_type(f.type), "nullable": True, "metadata": {}} for f in schema
-        ]
-        self._header: dict[str, Any] = {
-            "protocol": _PLAIN,
-            "metaData": {
-                "id": str(uuid.uuid4()), "format": {"provider": "parquet", "options": {}},
-                "schemaString": json.dumps({"type": "struct", "fields": fields}),
-                "partitionColumns": list(partitioned_by), "configuration": {}, "createdTime": _now(),
-            },
-        }  # fmt: skip
-        self._our_columns = {
-            name: self._header["metaData"][name] for name in ("schemaString", "partitionColumns")
-        }
+        self.table = table
+        self.version = -1
+        self.live: dict[str, Body] = {}
+        self.dropped: dict[tuple[str, str], Body] = {}
+        self._our_metadata = delta_actions.new_metadata(schema, partitioned_by)
+        # These two are ours only until the stored log has been read.
+        self._protocol: Body = delta_actions.PLAIN_PROTOCOL
+        self._metadata = self._our_metadata
         try:
-            self._apply(self._stored_actions())
+            self._read_log()
         except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
-            lasting = InputError(f"{table / LOG} lacks a commit, or is damaged. {self._cure}")
-            raise retryable_or(error, table, lasting) from error
+            damaged = InputError(f"{table / LOG} lacks a commit, or is damaged. {self._cure}")
+            raise retryable_or(error, table, damaged) from error
         self._check_writable()
+
+    @property
+    def has_our_columns(self) -> bool:
+        """This is false once someone has replaced the table by one of another shape."""
+        has_columns = delta_actions.columns_in(self._our_metadata) <= delta_actions.columns_in(self._metadata)
+        return has_columns and self._metadata["partitionColumns"] == self._our_metadata["partitionColumns"]
+
+    def file(self, path: str) -> Location:
+        """Locate a data file by the path that the log gives it."""
+        return self.table / unquote(path)
+
+    def commit(
+        self,
+        added: Mapping[str, int],
+        removed: Iterable[str] = (),
+        partition: Mapping[str, str] | None = None,
+        note: str | None = None,
+    ) -> None:
+        """Add the files in `added`, which maps paths to sizes, and remove the paths in `removed`.
+
+        Of two writers that saw the same version, the second gets a BusyError.
+        """
+        now = delta_actions.now_in_milliseconds()
+        actions: list[Action] = [{"commitInfo": delta_actions.commit_info(now, note)}]
+        if self.version < 0:
+            actions += self._header_actions()
+        if not self.has_our_columns:
+            actions.append({"metaData": self._metadata_with_our_columns()})
+        for path in removed:
+            actions.append({"remove": delta_actions.removal(self.live[path], now)})
+        for path, size in added.items():
+            actions.append({"add": delta_actions.addition(path, size, partition or {}, now)})
+
+        self._write_next_commit(actions)
+        self.version += 1
+        self._apply(actions)
+        if self.version > 0 and self.version % _COMMITS_PER_CHECKPOINT == 0:
+            with suppress(OSError):  # The commit stands, and readers do without the checkpoint.
+                self._write_checkpoint()
+
+    def files_in_use(self, hours: float) -> list[Body]:
+        """The files that a reader who began within the last `hours` may still want."""
+        since = delta_actions.now_in_milliseconds() - hours * _MILLISECONDS_PER_HOUR
+        dropped_since = [
+            file for file in self.dropped.values() if (file.get("deletionTimestamp") or 0) > since
+        ]
+        return [*self.live.values(), *dropped_since, *self._change_feed_files(since)]
+
+    def forget_past(self) -> None:
+        """Delete all of the log but what describes the table as it is, since old commits may quote words."""
+        self.commit({})
+        self.dropped.clear()
+        self._write_checkpoint()
+        needed = (_commit_name(self.version), _checkpoint_name(self.version), _LAST_CHECKPOINT)
+        for entry in (self.table / LOG).children():
+            if entry.location.name not in needed:
+                entry.location.delete()
+
+    def _read_log(self) -> None:
+        """Apply the last checkpoint and each commit after it. A commit that is missing is a KeyError."""
+        listing = (self.table / LOG).children()
+        commits = numbered_files(listing, ".json")
+        checkpoints = numbered_files(listing, ".checkpoint.parquet")
+        last_checkpoint = max(checkpoints, default=-1)
+        self.version = max([*commits, last_checkpoint])
+        if checkpoints:
+            checkpoint = records.read_table(checkpoints[last_checkpoint].location)
+            kinds = [kind for kind in CHECKPOINT_SCHEMA.names if kind in checkpoint.schema.names]
+            self._apply(checkpoint.select(kinds).to_pylist())
+        for number in range(last_checkpoint + 1, self.version + 1):
+            self._apply(delta_actions.read_actions(commits[number]))
+
+    def _apply(self, actions: Iterable[Action]) -> None:
+        for action in actions:
+            if action.get("protocol"):
+                self._protocol = action["protocol"]
+            if action.get("metaData"):
+                self._metadata = action["metaData"]
+            if action.get("add"):
+                self._apply_addition(action["add"])
+            if action.get("remove"):
+                self._apply_removal(action["remove"])
+
+    def _apply_addition(self, file: Body) -> None:
+        self.live[file["path"]] = file
+        self.dropped.pop(file_identity(file), None)
+
+    def _apply_removal(self, file: Body) -> None:
+        self.dropped[file_identity(file)] = file
+        live_file = self.live.get(file["path"])
+        if live_file and file_identity(live_file) == file_identity(file):
+            del self.live[file["path"]]
 
     @property
     def _cure(self) -> str:
         return f"Move {self.table / LOG} out of the lake, and run `pmivec check`, which writes a new one."
 
     def _check_writable(self) -> None:
-        metadata = self._header["metaData"]
-        features = set(self._header["protocol"].get("writerFeatures") or ()) - _HARMLESS_FEATURES
-        features.update(
-            _RULE_IN_USE.findall(f"{metadata['schemaString']} {list(dict(metadata['configuration'] or {}))}")
-        )
+        features = set(self._protocol.get("writerFeatures") or ()) - _HARMLESS_FEATURES
+        features.update(_RULE_IN_USE.findall(self._metadata["schemaString"]))
+        for name in self._properties():
+            features.update(_RULE_IN_USE.findall(name))
         if features:
             raise InputError(
                 f"The table {self.table} was given Delta features that pmivec does not write "
                 f"({', '.join(sorted(features))}). {self._cure}"
             )
 
-    @property
-    def has_our_columns(self) -> bool:
-        """False once someone has replaced the table by one of another shape. The next commit undoes that."""
-        now, ours = self._header["metaData"], self._our_columns
-        has_columns = _columns(ours["schemaString"]) <= _columns(now["schemaString"])
-        return has_columns and now["partitionColumns"] == ours["partitionColumns"]
+    def _properties(self) -> dict[str, str]:
+        """A checkpoint gives the table's properties as a list of pairs, and a commit as a dictionary."""
+        return dict(self._metadata["configuration"] or {})
 
-    def _metadata_with_our_columns(self) -> dict[str, Any]:
-        now = self._header["metaData"]
-        plain = {
-            "format": {"provider": "parquet", "options": {}},
-            "configuration": dict(now["configuration"] or {}),
-        }
-        return now | plain | self._our_columns
+    def _header_actions(self) -> list[Action]:
+        return [{"protocol": self._protocol}, {"metaData": self._metadata}]
 
-    def _stored_actions(self) -> Iterator[dict[str, Any]]:
-        listed = (self.table / LOG).children()
-        commits, checkpoints = numbered_files(listed, ".json"), numbered_files(listed, ".checkpoint.parquet")
-        self.version, start = max([*commits, *checkpoints], default=-1), max(checkpoints, default=-1)
-        if checkpoints:
-            stored = records.read_table(checkpoints[start].location)
-            yield from stored.select([name for name in _ACTIONS if name in stored.schema.names]).to_pylist()
-        for number in range(start + 1, self.version + 1):
-            yield from _actions_in(commits[number])
+    def _metadata_with_our_columns(self) -> Body:
+        """This undoes a replacement of the table, and keeps the id and the properties that it has."""
+        ours = {name: self._our_metadata[name] for name in ("format", "schemaString", "partitionColumns")}
+        return self._metadata | ours | {"configuration": self._properties()}
 
-    def _apply(self, actions: Iterable[Mapping[str, Any]]) -> None:
-        for action in actions:
-            self._header |= {name: action[name] for name in self._header if action.get(name)}
-            if added := action.get("add"):
-                self.live[added["path"]] = added
-                self.dropped.pop(_key(added), None)
-            if removed := action.get("remove"):
-                self.dropped[_key(removed)] = removed
-                if removed["path"] in self.live and _key(self.live[removed["path"]]) == _key(removed):
-                    del self.live[removed["path"]]
-
-    def file(self, path: str) -> Location:
-        return self.table / unquote(path)
-
-    def commit(
-        self, added: Mapping[str, int], removed: Iterable[str] = (),
-        partition: Mapping[str, str] | None = None, note: str | None = None,
-    ) -> None:  # fmt: skip
-        """`added` has files' sizes. Of two writers that saw one version, the second fails."""
-        now, info = _now(), {"operation": "WRITE", "operationParameters": {}, "engineInfo": "pmivec"}
-        actions: list[Any] = [{"commitInfo": {"timestamp": now, **info, "userMetadata": note}}]
-        actions += [{name: value} for name, value in self._header.items() if self.version < 0]
-        if not self.has_our_columns:
-            actions.append({"metaData": self._metadata_with_our_columns()})
-        actions += [{"remove": _removal(self.live[path], now)} for path in removed]
-        facts = {"partitionValues": partition or {}, "modificationTime": now, "dataChange": True}
-        actions += [{"add": {"path": path, "size": size, **facts}} for path, size in added.items()]
+    def _write_next_commit(self, actions: list[Action]) -> None:
+        text = "".join(json.dumps(action) + "\n" for action in actions)
         try:
-            with (self.table / LOG / f"{self.version + 1:020d}.json").writing(replace=False) as path:
-                path.write_text("".join(json.dumps(action) + "\n" for action in actions), encoding="utf-8")
+            with (self.table / LOG / _commit_name(self.version + 1)).writing(replace=False) as path:
+                path.write_text(text, encoding="utf-8")
         except FileExistsError as error:
             raise BusyError(f"Another run changed {self.table} first. Run this one again.") from error
-        self.version += 1
-        self._apply(actions)
-        if self.version and self.version % _CHECKPOINT_EVERY == 0:
-            with suppress(OSError):  # the commit stands, and readers do without
-                self._checkpoint()
 
-    def _checkpoint(self) -> None:
-        """It leaves out the files' statistics, which other writers fill with words."""
-        rows = [{name: value} for name, value in self._header.items()]
-        for name, files in (("add", self.live), ("remove", self.dropped)):
-            rows += [
-                {name: file | {"dataChange": False, "stats": _row_count(file)}} for file in files.values()
-            ]
-        schema, log = pa.schema({name: pa.struct(own) for name, own in _ACTIONS.items()}), self.table / LOG
-        records.write_table(
-            log / f"{self.version:020d}.checkpoint.parquet", pa.Table.from_pylist(rows, schema)
-        )
-        (log / "._last_checkpoint.crc").delete()  # Hadoop's, of the file as it was
-        with (log / "_last_checkpoint").writing() as path:
-            path.write_text(json.dumps({"version": self.version, "size": len(rows)}))
+    def _write_checkpoint(self) -> None:
+        actions = self._header_actions()
+        actions += [{"add": delta_actions.for_checkpoint(file)} for file in self.live.values()]
+        actions += [{"remove": delta_actions.for_checkpoint(file)} for file in self.dropped.values()]
+        folder = self.table / LOG
+        checkpoint = pa.Table.from_pylist(actions, CHECKPOINT_SCHEMA)
+        records.write_table(folder / _checkpoint_name(self.version), checkpoint)
 
-    def files_in_use(self, hours: float) -> list[Mapping[str, Any]]:
-        """The actions that name the files which a reader who began within these hours may still want."""
-        since = _now() - hours * 3_600_000
-        files = [*self.live.values()]
-        files += [file for file in self.dropped.values() if (file.get("deletionTimestamp") or 0) > since]
+        # If Spark wrote the last pointer, Hadoop left a checksum that the new one would not match.
+        (folder / f".{_LAST_CHECKPOINT}.crc").delete()
+        with (folder / _LAST_CHECKPOINT).writing() as path:
+            path.write_text(json.dumps({"version": self.version, "size": len(actions)}))
 
-        # No checkpoint lists the files of the change feed, so they are found in the recent commits.
-        commits = delta_commits(self.table) if (self.table / CHANGE_DATA).entry() else {}
+    def _change_feed_files(self, since: float) -> Iterator[Body]:
+        """No checkpoint lists the files of the change feed, so they are found in the recent commits."""
+        if not (self.table / CHANGE_DATA).entry():
+            return
+        commits = delta_commits(self.table)
         for number in sorted(commits, reverse=True):
-            actions = _actions_in(commits[number])
-            if any(action.get("commitInfo", {}).get("timestamp", since + 1) <= since for action in actions):
-                break
-            files += [action["cdc"] for action in actions if "cdc" in action]
-        return files
-
-    def forget_past(self) -> None:
-        """Leave only what describes the table as it is."""
-        self.commit({})
-        self.dropped.clear()
-        self._checkpoint()
-        kept = (f"{self.version:020d}.json", f"{self.version:020d}.checkpoint.parquet", "_last_checkpoint")
-        for entry in (self.table / LOG).children():
-            if entry.location.name not in kept:
-                entry.location.delete()
+            actions = delta_actions.read_actions(commits[number])
+            infos = [action["commitInfo"] for action in actions if "commitInfo" in action]
+            if any("timestamp" in info and info["timestamp"] <= since for info in infos):
+                return
+            yield from (action["cdc"] for action in actions if "cdc" in action)
 
 
-def _actions_in(commit: Entry) -> list[dict[str, Any]]:
-    with commit.location.reading() as path:
-        return [json.loads(line) for line in path.read_bytes().splitlines() if line]
+def _commit_name(version: int) -> str:
+    return f"{version:020d}.json"
 
 
-def _key(file: Mapping[str, Any]) -> tuple[str, str]:
-    """Delta knows a file by its path and its deletion vector, so a DELETE removes and adds the same path."""
-    if not (vector := file.get("deletionVector")):
-        return file["path"], ""
-    return file["path"], f"{vector['storageType']}{vector['pathOrInlineDv']}@{vector.get('offset')}"
-
-
-def _removal(added: Mapping[str, Any], now: int) -> dict[str, Any]:
-    """A reader of the change feed needs the size and the partition of a file that was removed."""
-    removal = {"path": added["path"], "deletionTimestamp": now, "dataChange": True}
-    removal |= {"extendedFileMetadata": True, "size": added["size"]}
-    removal["partitionValues"] = dict(added["partitionValues"] or {})
-    if vector := added.get("deletionVector"):
-        removal["deletionVector"] = {name: value for name, value in vector.items() if value is not None}
-    return removal
-
-
-def _row_count(file: Mapping[str, Any]) -> str | None:
-    """The one statistic that a file with a deletion vector must have."""
-    if not (file.get("deletionVector") and file.get("stats")):
-        return None
-    return json.dumps({"numRecords": json.loads(file["stats"]).get("numRecords")})
-
-
-def _columns(schema: str) -> set[str]:
-    return {
-        json.dumps([field["name"], field["type"]], sort_keys=True) for field in json.loads(schema)["fields"]
-    }
-
-
-def _now() -> int:
-    return int(time.time() * 1000)
+def _checkpoint_name(version: int) -> str:
+    return f"{version:020d}.checkpoint.parquet"

@@ -1,7 +1,10 @@
-"""The lake's two Delta tables. Only a ledger entry makes what is written here count."""
+"""The lake's two Delta tables: `counts`, with a partition for each write, and `vectors`, for SQL users.
 
-import re
+A write in the counts table belongs to the lake only once a ledger entry names it.
+"""
+
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, TypeVar
 
@@ -15,62 +18,84 @@ from pmivec_spark.counting.chunks import Counted
 from pmivec_spark.errors import InputError
 from pmivec_spark.lake.counts import packing
 from pmivec_spark.lake.counts.condensing import scaled
-from pmivec_spark.lake.store import row_files
-from pmivec_spark.lake.store.delta_log import CHANGE_DATA, LOG, DeltaLog
+from pmivec_spark.lake.store import lake_schemas, row_files
+from pmivec_spark.lake.store.delta_log import DeltaLog
 from pmivec_spark.lake.store.ledger import COUNTS, NAME, VECTORS, State
 from pmivec_spark.model.export import export_rows
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.spark.flows import Engine, Flow
-from pmivec_spark.storage import schemas
-from pmivec_spark.storage.locations import DRAFT, Entry, Location
+from pmivec_spark.storage.locations import Entry, Location
 
 T = TypeVar("T")
-_WRITE = "write="
+# The vectors table is written and read this many rows at a time, which bounds the driver's memory.
 VECTORS_AT_ONCE = 100_000
-# What pmivec, Spark and Delta call a table's files and folders. Delta may also pick two letters at random.
-_DATA_FILE = re.compile(r"(part|cdc)-.*\.parquet")
-_TABLE_FOLDER = re.compile(rf"\w+=.*|{CHANGE_DATA}|_temporary|__magic.*|[a-zA-Z0-9]{{2}}")
+_WRITE_FOLDER_PREFIX = "write="
 
 
 def counts_log(home: Location) -> DeltaLog:
-    return DeltaLog(home / COUNTS, schemas.LAKE_COUNTS, ["write"])
+    return DeltaLog(home / COUNTS, lake_schemas.LAKE_COUNTS, partitioned_by=["write"])
 
 
 def vectors_log(home: Location) -> DeltaLog:
-    return DeltaLog(home / VECTORS, schemas.LAKE_VECTORS)
+    return DeltaLog(home / VECTORS, lake_schemas.LAKE_VECTORS)
 
 
-def folder_of(write: str) -> str:
-    """Its name in the counts table's folder."""
-    return _WRITE + write
+def partition_name(write: str) -> str:
+    """The name of the write's folder within the counts table."""
+    return _WRITE_FOLDER_PREFIX + write
+
+
+def write_folder(home: Location, write: str) -> Location:
+    return home / COUNTS / partition_name(write)
 
 
 def writes_on_disk(home: Location) -> set[str]:
-    names = (entry.location.name.removeprefix(_WRITE) for entry in (home / COUNTS).children())
+    """Every write that has a folder, whether or not the table's log or the ledger names it."""
+    names = (entry.location.name.removeprefix(_WRITE_FOLDER_PREFIX) for entry in (home / COUNTS).children())
     return {name for name in names if NAME.fullmatch(name)}
 
 
-def _paths_by_write(log: DeltaLog) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for path, added in log.live.items():
-        found.setdefault(dict(added["partitionValues"]).get("write") or "", []).append(path)
-    return found
+def intact_writes(home: Location, writes: Iterable[str]) -> dict[str, list[Entry]]:
+    """Those of the writes whose files are all on disk with the sizes that the log gives, with their files."""
+    log = counts_log(home)
+    paths_by_write = _live_paths_by_write(log)
+    intact = {}
+    for write in writes:
+        if write not in paths_by_write:
+            continue
+        paths = paths_by_write[write]
+        entries = _entries_on_disk(home, [log.file(path) for path in paths])
+        if [entry.size for entry in entries] == [log.live[path]["size"] for path in paths]:
+            intact[write] = entries
+    return intact
 
 
-def whole_writes(home: Location, writes: Iterable[str]) -> dict[str, list[Entry]]:
-    """The files of those writes that the table has, each with the size that its log gives."""
-    paths, whole = _paths_by_write(log := counts_log(home)), {}
-    for write in (write for write in writes if write in paths):
-        files = [log.file(path) for path in paths[write]]
-        folders = {file.uri.rpartition("/")[0] for file in files}
-        there = {entry.location.name: entry for folder in folders for entry in home.at(folder).children()}
-        entries = [there[file.name] for file in files if file.name in there]
-        if [entry.size for entry in entries] == [log.live[path]["size"] for path in paths[write]]:
-            whole[write] = entries
-    return whole
+def _live_paths_by_write(log: DeltaLog) -> dict[str, list[str]]:
+    paths = defaultdict(list)
+    for path, file in log.live.items():
+        write = dict(file["partitionValues"]).get("write") or ""
+        paths[write].append(path)
+    return dict(paths)
+
+
+def _entries_on_disk(home: Location, files: list[Location]) -> list[Entry]:
+    """The entries of those files that exist. One listing of a folder costs less than a look at each file."""
+    folders = {file.uri.rpartition("/")[0] for file in files}
+    by_name = {entry.location.name: entry for folder in folders for entry in home.at(folder).children()}
+    return [by_name[file.name] for file in files if file.name in by_name]
+
+
+def verify_batch_files(home: Location, state: State, others: Iterable[str] = ()) -> dict[str, list[Entry]]:
+    """The files of every live write, which must be intact, and of those `others` that still are."""
+    intact = intact_writes(home, {*state.writes, *others})
+    for write, batch in state.writes.items():
+        if write not in intact:
+            raise damaged(home, batch)
+    return intact
 
 
 def damaged(home: Location, batch: str) -> InputError:
+    """The error for a batch whose counts are missing, or do not read as they were written."""
     return InputError(
         f"The counts of the batch {batch!r} are missing from {home / COUNTS}, or damaged. "
         "Run `pmivec check`; if that fails too, restore them from a copy, ingest the batch again with "
@@ -78,107 +103,79 @@ def damaged(home: Location, batch: str) -> InputError:
     )
 
 
-def verify_batch_files(home: Location, state: State, others: Iterable[str] = ()) -> dict[str, list[Entry]]:
-    """The files of every live write, and of those `others` that are still there."""
-    whole = whole_writes(home, {*state.writes, *others})
-    for write, batch in state.writes.items():
-        if write not in whole:
-            raise damaged(home, batch)
-    return whole
+def damaged_batch_of(error: InputError, home: Location, batches: Iterable[str]) -> str | None:
+    """The batch that an error from `damaged` is about. Spark brings only the text of a task's error."""
+    return next((batch for batch in batches if str(damaged(home, batch)) == str(error)), None)
 
 
 def append_counts(chunks: Flow[Counted], home: Location, write: str, batch: str, settings: Settings) -> None:
-    units = settings.resolution, settings.weight_unit
-    packed = chunks.flat_map(
-        lambda chunk: [packing.counts_row(own, batch, *units) for own in filter(None, (chunk, chunk.labels))]
-    )
-    files = row_files.write(packed, packing.COUNTS_FILE, home / COUNTS / folder_of(write))
-    added = {f"{folder_of(write)}/{entry.location.name}": entry.size for entry in files}
-    counts_log(home).commit(added, partition={"write": write})
+    """Have the executors store the chunks as a new write, and add its files to the counts table."""
+    resolution = settings.resolution
+    weight_unit = settings.weight_unit
+
+    def pack(chunk: Counted) -> list[pa.RecordBatch]:
+        parts = [chunk, chunk.labels] if chunk.labels else [chunk]
+        return [packing.counts_row(part, batch, resolution, weight_unit) for part in parts]
+
+    files = row_files.write(chunks.flat_map(pack), packing.COUNTS_FILE, write_folder(home, write))
+    sizes = {f"{partition_name(write)}/{file.location.name}": file.size for file in files}
+    counts_log(home).commit(sizes, partition={"write": write})
 
 
 def read_counts(
-    engine: Engine, home: Location, state: State, files: dict[str, list[Entry]], settings: Settings,
+    engine: Engine,
+    home: Location,
+    state: State,
+    files: dict[str, list[Entry]],
+    settings: Settings,
     work: Callable[[str, Counted, Counted], Iterable[T]],
-) -> Flow[T]:  # fmt: skip
-    """`work` gets each chunk's write, the chunk as it was stored, and the same in the units of `settings`."""
-    resolution, unit, second_weight_kind = (
-        settings.resolution,
-        settings.weight_unit,
-        settings.kind.second_weight_kind,
-    )
+) -> Flow[T]:
+    """Run `work` on each chunk of the writes in `files`, on the executors.
 
-    def unpacked(write: str, row: pa.RecordBatch) -> Iterable[Any]:
-        factors = resolution // row["resolution"][0].as_py(), unit // row["weight_unit"][0].as_py()
-        chunk = packing.chunk_in(row, second_weight_kind)
-        return work(write, chunk, chunk if factors == (1, 1) else scaled(chunk, *factors))
+    It gets the chunk's write, the chunk as it was stored, and the chunk in the units of `settings`. Those
+    differ once a batch with fractional weights has joined batches that were stored as whole counts.
+    """
+    resolution = settings.resolution
+    weight_unit = settings.weight_unit
+    second_weight_kind = settings.kind.second_weight_kind
 
-    errors = {write: damaged(home, state.writes.get(write, "that expired")) for write in files}
-    return row_files.read(engine, files, packing.COUNTS_FILE, errors, unpacked)
+    def unpack_and_work(write: str, row: pa.RecordBatch) -> Iterable[Any]:
+        stored = packing.chunk_in(row, second_weight_kind)
+        occurrence_factor = resolution // row["resolution"][0].as_py()
+        pair_factor = weight_unit // row["weight_unit"][0].as_py()
+        if occurrence_factor == pair_factor == 1:
+            return work(write, stored, stored)
+        return work(write, stored, scaled(stored, occurrence_factor, pair_factor))
 
-
-def drop_writes(home: Location, dead: Callable[[str], bool]) -> int:
-    """Takes them out of the table, though not off the disk. Returns how many there were."""
-    paths = _paths_by_write(log := counts_log(home))
-    if writes := [write for write in paths if NAME.fullmatch(write) and dead(write)]:
-        log.commit({}, [path for write in writes for path in paths[write]])
-    return len(writes)
+    batch_of = state.writes
+    errors = {write: damaged(home, batch_of.get(write, "that expired")) for write in files}
+    return row_files.read(engine, files, packing.COUNTS_FILE, errors, unpack_and_work)
 
 
-def delete_write(home: Location, write: str) -> None:
-    (home / COUNTS / folder_of(write)).delete()
+def drop_writes(home: Location, is_dead: Callable[[str], bool]) -> int:
+    """Take the dead writes out of the counts table, though not off the disk. Returns how many there were."""
+    log = counts_log(home)
+    paths_by_write = _live_paths_by_write(log)
+    dead_writes = [write for write in paths_by_write if NAME.fullmatch(write) and is_dead(write)]
+    if dead_writes:
+        log.commit({}, removed=[path for write in dead_writes for path in paths_by_write[write]])
+    return len(dead_writes)
 
 
 def discard_writes(home: Location, writes: Collection[str]) -> None:
-    """Of a night's own batches that no ledger entry has named."""
-    drop_writes(home, writes.__contains__)
+    """Drop and delete writes that this run made, and that no ledger entry has named."""
+    drop_writes(home, lambda write: write in writes)
     for write in writes:
-        delete_write(home, write)
+        write_folder(home, write).delete()
 
 
-def write_vectors(
-    log: DeltaLog, model: StoredModel | None, version: int, token: str, confirm: Callable[[], None]
-) -> None:
-    """One Delta commit, which carries `token`, replaces the vectors table."""
-    added = {}
-    if model:
-        with (log.table / (name := f"part-{uuid.uuid4().hex}.parquet")).writing() as path:
-            options = {"use_dictionary": False, "compression": "none", "write_statistics": False}
-            with pq.ParquetWriter(path, schemas.LAKE_VECTORS, **options) as writer:
-                for span in strides(len(model), VECTORS_AT_ONCE):
-                    numbers = np.full(span.stop - span.start, version, np.int32)
-                    writer.write_table(export_rows(model, span).add_column(0, "version", [numbers]))
-            added[name] = path.stat().st_size
-    confirm()
-    log.commit(added, list(log.live), note=token)
-
-
-def vacuum(log: DeltaLog, hours: int, spared_writes: Iterable[str]) -> None:
-    """Delete the data files that the table neither has nor dropped in the last `hours`."""
-    in_use = log.files_in_use(hours)
-    kept = {log.file(file["path"]).uri for file in in_use}
-    # One file may hold many deletion vectors, so all of those files stay while any vector is in use.
-    has_deletion_vectors = any(file.get("deletionVector") for file in in_use)
-
-    def delete_unused(entry: Entry) -> None:
-        place = entry.location
-        folder = place.uri.rpartition("/")[0]
-        name = re.sub(r"^\.(.+)\.crc$", r"\1", place.name)  # Hadoop's checksum goes with its file
-        if entry.is_folder and name.startswith(("_temporary", "__magic")):
-            place.delete()
-        elif entry.is_folder:
-            for child in place.children():
-                delete_unused(child)
-        elif name.startswith("deletion_vector_") and name.endswith(".bin"):
-            if not has_deletion_vectors:
-                place.delete()
-        elif DRAFT.fullmatch(place.name) or (_DATA_FILE.fullmatch(name) and f"{folder}/{name}" not in kept):
-            place.delete()
-
-    spared = {LOG, *map(folder_of, spared_writes)}
-    for entry in log.table.children():
-        # A folder of the user's own, such as a log that was set aside, is none of these.
-        if entry.location.name not in spared and (
-            not entry.is_folder or _TABLE_FOLDER.fullmatch(entry.location.name)
-        ):
-            delete_unused(entry)
+def write_vectors_file(log: DeltaLog, model: StoredModel, version: int) -> dict[str, int]:
+    """Write the model's rows into the vectors table's folder. Returns the file's path and size, to commit."""
+    name = f"part-{uuid.uuid4().hex}.parquet"
+    with (log.table / name).writing() as path:
+        with pq.ParquetWriter(path, lake_schemas.LAKE_VECTORS, **row_files.PLAIN_PARQUET) as writer:
+            for span in strides(len(model), VECTORS_AT_ONCE):
+                rows = export_rows(model, span)
+                versions = np.full(len(rows), version, np.int32)
+                writer.write_table(rows.add_column(0, "version", [versions]))
+        return {name: path.stat().st_size}

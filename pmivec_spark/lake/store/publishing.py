@@ -1,4 +1,4 @@
-"""Making a version the current one, for SQL users and for pmivec's readers at once."""
+"""Making a version the current one, for SQL users and for pmivec's readers at the same instant."""
 
 import uuid
 from contextlib import suppress
@@ -7,26 +7,39 @@ from dataclasses import asdict
 from pmivec_spark.errors import BusyError
 from pmivec_spark.lake.store import delta_tables
 from pmivec_spark.lake.store.access import LakeAccess
-from pmivec_spark.lake.store.ledger import Version
+from pmivec_spark.lake.store.ledger import Pending, Version
 from pmivec_spark.model.model_files import open_record
 from pmivec_spark.model.stored import StoredModel
 
 
 def publish(lake: LakeAccess, version: Version | None, model: StoredModel | None) -> None:
-    """With the changes that wait. The Delta commit is the commit point: see `lake/store/ledger.py`."""
-    log, token, number = (
-        delta_tables.vectors_log(lake.home),
-        f"pmivec-{uuid.uuid4().hex}",
-        version.number if version else 0,
+    """Publish the version together with the lake's waiting changes. None leaves the lake with no model."""
+    log = delta_tables.vectors_log(lake.home)
+    number = version.number if version else 0
+    pending = Pending(
+        version=asdict(version) if version else None,
+        changes=lake.waiting(),
+        token=f"pmivec-{uuid.uuid4().hex}",
+        after=log.version,
     )
-    pending = {"version": version and asdict(version), "changes": lake.waiting(), "token": token}
-    lake.commit_apart(f"prepare version {number}", pending=pending | {"after": log.version})
+    lake.commit_apart(f"prepare version {number}", pending=pending)
+
     with lake.progress.stage("publish"):
-        delta_tables.write_vectors(log, model, number, token, lake.confirm)
-    lake.stored = lake.state = lake.stored.published()
-    with suppress(BusyError):  # the other writer's entry then records it, or readers see the Delta commit
+        new_files = delta_tables.write_vectors_file(log, model, number) if model else {}
+        lake.confirm_lease()
+        # This is the commit point. A reader that finds the token takes the pending entry as published.
+        log.commit(new_files, removed=list(log.live), note=pending["token"])
+    lake.stored = lake.stored.with_pending_published()
+    lake.state = lake.stored
+
+    # This entry only spares readers the look at the Delta log. If another writer got in first, its own
+    # entry records the publication.
+    with suppress(BusyError):
         lake.commit_apart(f"publish version {number}")
 
 
 def publish_again(lake: LakeAccess, number: int) -> None:
-    publish(lake, lake.state.version(lake.home, number), open_record(*lake.state.model(lake.home, number)))
+    """Publish a version that the lake already has, to roll back or to repair the vectors table."""
+    version = lake.state.version(lake.home, number)
+    record, files = lake.state.model(lake.home, number)
+    publish(lake, version, open_record(record, files))

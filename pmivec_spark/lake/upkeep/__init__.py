@@ -1,1 +1,1 @@
-"""Expiring, erasing, checking, compacting and vacuuming."""
+"""Looking after a lake: expiring, erasing, rolling back, checking, compacting and vacuuming."""

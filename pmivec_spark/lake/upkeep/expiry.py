@@ -1,4 +1,7 @@
-"""Expiring batches. It only edits the ledger, and so needs no Spark."""
+"""Expiring batches. It only edits the ledger, and so needs no Spark.
+
+The next refresh takes an expired batch's counts out of the totals, and a later vacuum deletes its files.
+"""
 
 from typing import Any
 
@@ -9,24 +12,35 @@ from pmivec_spark.lake.store.ledger import Batch, Gap
 
 
 def expire(lake: LakeAccess, name: str | None, keep: int | None) -> dict[str, Any]:
-    state = lake.state
-    if (name is None) == (keep is None):
+    """Expire either the batch `name`, or all but the last `keep`."""
+    if name is not None and keep is None:
+        leaving = _expire_by_name(lake, name)
+    elif keep is not None and name is None:
+        leaving = all_but_last(lake.state.batches, keep)
+    else:
         raise InputError("Say what to expire: either --batch NAME or --keep N.")
-    if name is not None and name not in (*state.batches, *state.expired):
-        raise no_such_batch(lake, name)
-    if name and (batch := state.batches.get(name)) and batch.date:  # so that a retry of its night knows
-        lake.change(gaps=state.gaps | {name: Gap(batch.date, "expired", digest=batch.digest)})
-    gone = (
-        [each for each in state.batches if each == name]
-        if keep is None
-        else all_but_last(state.batches, keep)
-    )
-    if gone:
-        remaining = {each: batch for each, batch in state.batches.items() if each not in gone}
-        lake.commit(f"expire {', '.join(gone)}", batches=remaining, expired=state.expired + gone)
-    done = "Expiring" if lake.night else "Expired"
-    lake.progress.say(f"{done} {', '.join(gone) or 'nothing'}; {len(lake.state.batches):,} batches remain.")
-    return {"expired": gone, "batches": list(lake.state.batches)}
+
+    names = ", ".join(leaving)
+    if leaving:
+        remaining = lake.state.batches_without(*leaving)
+        lake.commit(f"expire {names}", batches=remaining, expired=lake.state.expired + leaving)
+    verb = "Expiring" if lake.night else "Expired"
+    lake.progress.say(f"{verb} {names or 'nothing'}; {len(lake.state.batches):,} batches remain.")
+    return {"expired": leaving, "batches": list(lake.state.batches)}
+
+
+def _expire_by_name(lake: LakeAccess, name: str) -> list[str]:
+    """Returns the batch's name, or nothing if it has expired already."""
+    batch = lake.state.batches.get(name)
+    if batch is None:
+        if name not in lake.state.expired:
+            raise no_such_batch(lake, name)
+        return []
+    if batch.date:
+        # The gap tells a retry of the batch's night not to bring the same counts back.
+        gap = Gap(batch.date, "expired", digest=batch.digest)
+        lake.change(gaps=lake.state.gaps | {name: gap})
+    return [name]
 
 
 def no_such_batch(lake: LakeAccess, name: str) -> InputError:
@@ -40,16 +54,18 @@ def check_keep(keep: int) -> None:
 
 
 def all_but_last(batches: dict[str, Batch], keep: int) -> list[str]:
-    """Batches go by date, so that a late one displaces nothing newer. Followed tables never age.
+    """The names of the batches that --keep has no room for, oldest first.
 
-    One without a date keeps its place in the order of first ingest.
+    Batches go by date, so that a late one displaces nothing newer. One without a date keeps its place in
+    the order of first ingest. A followed table never expires in this way.
     """
     check_keep(keep)
     dates = {name: date_of(name, batch) for name, batch in batches.items() if not batch.source}
-    dated = [name for name, date in dates.items() if date]
-    dated.sort(key=lambda name: (dates[name], name.replace("-", ""), name))
+    dated_names = [name for name, date in dates.items() if date]
+    # Names of one date, such as 2026-01-31T05 and 20260131T06, are compared without their hyphens.
+    dated_names.sort(key=lambda name: (dates[name], name.replace("-", ""), name))
 
     # The dated batches fill, in their order, the places that the undated ones leave.
-    next_dated = iter(dated)
+    next_dated = iter(dated_names)
     oldest_first = [next(next_dated) if date else name for name, date in dates.items()]
     return oldest_first[:-keep]

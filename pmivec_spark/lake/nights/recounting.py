@@ -3,23 +3,27 @@
 from pmivec_spark.config import names_today
 from pmivec_spark.errors import InputError
 from pmivec_spark.job import paths_of
-from pmivec_spark.lake.nights.feed import Feed, file_hashes, filter_hash
+from pmivec_spark.lake.ingest import origins
+from pmivec_spark.lake.nights.feed import Feed
 from pmivec_spark.lake.store.batch_dates import DATE
 from pmivec_spark.lake.store.ledger import Batch
 from pmivec_spark.read.files import Inputs
 
 
-def check_new_rows(feed: Feed, day: str, found: Inputs, others: dict[str, Batch], is_named: bool) -> None:
-    """`others` are the batches that will be live beside this one. `is_named` says that --batch was given.
+def refuse_recounted_rows(
+    feed: Feed, day: str, inputs: Inputs, other_batches: dict[str, Batch], has_batch_flag: bool
+) -> None:
+    """`other_batches` are those that will be live beside the day's.
 
     The same paths pass only with --batch, and the gate then looks for a file that merely grew.
     """
     where = feed.where_on(day)
+    # A filter such as `day = current_date()` takes other rows from the same input each night.
     if names_today(where):
         return
-    files = file_hashes(found)
-    for name, batch in reversed(others.items()):
-        if not is_named and not feed.is_dated and feed.gave(day, batch):
+    addresses = origins.addresses_by_hash(inputs)
+    for name, batch in reversed(other_batches.items()):
+        if not has_batch_flag and not feed.is_dated and feed.gave(day, batch):
             raise InputError(
                 f"The batch {name!r} was read from {', '.join(paths_of(feed.data))} too, so its rows would "
                 f"count twice. Put {DATE} in the input or in --where, or --follow a Delta table. "
@@ -30,9 +34,9 @@ def check_new_rows(feed: Feed, day: str, found: Inputs, others: dict[str, Batch]
                 f"--where bounds {DATE} on one side only, so rows of the batch {name!r} would count twice. "
                 f"Choose one day's rows, as with = '{DATE}'."
             )
-        counted = files.keys() & (batch.file_hashes or "").split()
-        if counted and batch.filter == filter_hash(where):
+        shared_hashes = addresses.keys() & (batch.file_hashes or "").split()
+        if shared_hashes and batch.filter == origins.hash_filter(where):
             raise InputError(
-                f"The batch {name!r} has counted {files[min(counted)]} already, and its rows would count "
-                f"twice. Give each night only its own files, as with {DATE} in every input."
+                f"The batch {name!r} has counted {addresses[min(shared_hashes)]} already, and its rows would "
+                f"count twice. Give each night only its own files, as with {DATE} in every input."
             )
