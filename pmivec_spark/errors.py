@@ -1,4 +1,8 @@
-"""The errors that users see. Each message is one line that names the cause and the cure."""
+"""The errors that users see. Each message is one line that names the cause and the cure.
+
+An error's class gives the command's exit code. Code 2 means that the user must correct something first.
+Code 1 means that the run failed, and that a scheduler may try it again.
+"""
 
 import errno
 import re
@@ -7,19 +11,32 @@ from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 
-_PASSING_CODES = {
+# Another program's message is cut to this many characters where we quote it.
+QUOTED_CHARACTERS = 300
+
+_RETRYABLE_ERRNOS = {
     errno.EIO, errno.ESTALE, errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC,
     errno.ENOTCONN, errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH,
 }  # fmt: skip
-# As Hadoop, Arrow and the stores' own clients put it.
-_PASSING_WORDS = re.compile(
-    r"Connection (reset|refused|closed|aborted)|[Tt]imed out|Broken pipe|Premature (end|EOF)"
-    r"|Out of memory|(m|re)alloc of size \d+ failed"
-    r"|Stale file handle|Input/output error|Unable to execute HTTP"
-    r"|([Ss]tatus [Cc]ode|HTTP status):? (429|5\d\d)"
-    r"|(Socket|Connect|Timeout|UnknownHost|NoRouteToHost|NoHttpResponse)Exception"
-    r"|(BlockMissing|Standby|SafeMode|Retriable|Throttled)Exception"
-    r"|curlCode|NETWORK_CONNECTION|SLOW_DOWN|SlowDown|SERVICE_UNAVAILABLE|INTERNAL_FAILURE"
+# Java's exceptions for a fault of the network or of a store, by the ends of their class names.
+RETRYABLE_JAVA_CLASSES = (
+    "SocketException", "ConnectException", "TimeoutException", "UnknownHostException",
+    "NoRouteToHostException", "NoHttpResponseException", "BlockMissingException", "StandbyException",
+    "SafeModeException", "RetriableException", "ThrottledException",
+)  # fmt: skip
+# Some clients give a retryable failure no class, errno or status code of its own, so text is all there is.
+_RETRYABLE_TEXTS = (
+    # Arrow raises a bare OSError for every failure of S3, and quotes the AWS SDK's name for it.
+    r"curlCode|NETWORK_CONNECTION|SLOW_DOWN|SlowDown|SERVICE_UNAVAILABLE|INTERNAL_FAILURE",
+    # Arrow's Parquet reader reports a failed allocation as it does a damaged file.
+    r"Out of memory|(m|re)alloc of size \d+ failed",
+    # Java's IOException has no errno, and carries only the operating system's words for it.
+    r"Connection (reset|refused|closed|aborted)|[Tt]imed out|Broken pipe",
+    r"Stale file handle|Input/output error",
+    # The stores' HTTP clients each have classes of their own, and all of them quote the status.
+    r"([Ss]tatus [Cc]ode|HTTP status):? (429|5\d\d)|Unable to execute HTTP|Premature (end|EOF)",
+    # The HDFS client that needs no JVM quotes the class that the server threw, as a printed Java error does.
+    *RETRYABLE_JAVA_CLASSES,
 )
 
 
@@ -56,7 +73,8 @@ class ChangedInputError(InputError):
 class UnknownWordError(InputError, KeyError):
     """A query word that the model does not have."""
 
-    def __str__(self) -> str:  # KeyError would put the message in quotes
+    def __str__(self) -> str:
+        # KeyError would put the message in quotes.
         return str(self.args[0])
 
 
@@ -84,11 +102,12 @@ class Terminated(KeyboardInterrupt):
 
 def is_retryable(failure: BaseException | str) -> bool:
     """Whether the network, a store or the machine is at fault, so that the same run may yet succeed."""
-    return (
-        isinstance(failure, ConnectionError | TimeoutError | MemoryError)
-        or getattr(failure, "errno", None) in _PASSING_CODES
-        or bool(_PASSING_WORDS.search(str(failure)))
-    )
+    if isinstance(failure, ConnectionError | TimeoutError | MemoryError):
+        return True
+    if getattr(failure, "errno", None) in _RETRYABLE_ERRNOS:
+        return True
+    message = str(failure)
+    return any(re.search(pattern, message) for pattern in _RETRYABLE_TEXTS)
 
 
 def is_bad_input(error: BaseException) -> bool:
@@ -101,24 +120,32 @@ def is_disk_full(error: OSError) -> bool:
 
 
 def retryable_or(cause: BaseException, what: object, lasting: InputError) -> PmivecError:
-    """The error for a failure to reach `what`. A scheduler retries on any but an `InputError`."""
-    if isinstance(cause, MemoryError):  # Arrow's is also one of the errors that it raises for a bad file
+    """Choose the error for a failure to reach `what`: one that invites a retry, or else `lasting`."""
+    # Arrow's MemoryError is also an ArrowException, which callers catch as a sign of a damaged file.
+    if isinstance(cause, MemoryError):
         return PmivecError(f"Ran out of memory while reading {what}. Give the run more, and run it again.")
-    return retryable_error(what, str(cause)) if is_retryable(cause) else lasting
+    if is_retryable(cause):
+        return retryable_error(what, str(cause))
+    return lasting
 
 
 def retryable_error(what: object, cause: str) -> PmivecError:
-    return PmivecError(f"Could not reach {what}: {cause[:300].rstrip('. ')}. That may pass, so run it again.")
+    """Make the error which says that `what` could not be reached, and that a retry may succeed."""
+    quoted = cause[:QUOTED_CHARACTERS].rstrip(". ")
+    return PmivecError(f"Could not reach {what}: {quoted}. That may pass, so run it again.")
 
 
 def escaped(line: str) -> str:
-    """With line breaks and control codes spelled out, so that an id cannot forge a line of a log."""
+    """Spell out line breaks and control codes, so that an id in a message cannot forge a line of a log."""
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in line)
 
 
 def did_you_mean(name: str, known: Iterable[str], most: int = 1) -> str:
-    near = get_close_matches(name, list(known), n=most)
-    return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+    """Suggest the known names nearest to a misspelt one, in a sentence to append to a message."""
+    close_names = get_close_matches(name, list(known), n=most)
+    if not close_names:
+        return ""
+    return f" Did you mean {' or '.join(map(repr, close_names))}?"
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -126,7 +153,8 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError as error:
+        package = module.partition(".")[0]
         raise InputError(
-            f"This needs the package {module.partition('.')[0]}. Install pmivec's '{extra}' extra: "
+            f"This needs the package {package}. Install pmivec's '{extra}' extra: "
             f"pip install '.[{extra}]' in the checkout."
         ) from error

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from pmivec_spark.errors import escaped
 
+# The figures that count what a run left out, each with the words that the summary has for it.
 DROPPED = {
     "empty_rows": "null or empty rows",
     "weightless_rows": "rows with a null or zero weight",
@@ -34,20 +35,36 @@ DROPPED = {
     "rare_words": "words outside the vocabulary",
     "rare_tokens": "occurrences of those words",
 }
+_BAR_FORMAT = "{desc:<10} {bar} {n_fmt}/{total_fmt} {unit} [{elapsed}]"
+_REDRAW_SECONDS = 0.5
 
 
 def size_names(figures: Mapping[str, int]) -> dict[str, str]:
+    """Name the figures that give the input's size. For items, tokens are events and words are items."""
     names = {name: name for name in ("rows", "groups", "tokens", "words", "phrases", "pairs")}
-    return names | ({"tokens": "events", "words": "items"} if "items" in figures else {})
+    if "items" in figures:
+        names["tokens"] = "events"
+        names["words"] = "items"
+    return names
+
+
+def _describe_figures(figures: Mapping[str, int], names: Mapping[str, str]) -> list[str]:
+    """Write each named figure that is not zero as a phrase, such as "1,200 rows"."""
+    return [f"{figures[figure]:,} {name}" for figure, name in names.items() if figures.get(figure)]
 
 
 class Progress:
+    """Reports a run's stages as they go, and records in `seconds` how long each one took."""
+
     def __init__(self, quiet: bool = False) -> None:
-        self.quiet, self.bars = quiet, not quiet and sys.stderr.isatty()
+        self.quiet = quiet
         self.seconds: dict[str, float] = {}
+        # Once Spark is running, the job replaces this with a function that gives (finished, all) tasks.
         self.task_counts: Callable[[], tuple[int, int]] = lambda: (0, 0)
+        self._draws_bars = not quiet and sys.stderr.isatty()
         self._bar: Any = None
-        self._started = self._pass_started = time.perf_counter()
+        self._run_started = time.perf_counter()
+        self._pass_started = self._run_started
 
     def say(self, line: str) -> None:
         if not self.quiet:
@@ -55,50 +72,67 @@ class Progress:
             sys.stderr.flush()
 
     def warn(self, line: str) -> None:
+        """Print a warning, even in a quiet run."""
         tqdm.write(f"warning: {escaped(line)}", file=sys.stderr)
 
     @contextmanager
     def stage(self, name: str, passes: bool = False) -> Iterator[None]:
-        """The bar counts Spark's tasks, or the calls of `passed`."""
-        started = self._pass_started = time.perf_counter()
-        ended = threading.Event()
-        layout = "{desc:<10} {bar} {n_fmt}/{total_fmt} {unit} [{elapsed}]"
+        """Time a stage and draw its bar, which counts Spark's tasks or, with `passes`, the fit's passes."""
+        started = time.perf_counter()
+        self._pass_started = started
         unit = "passes" if passes else "tasks"
-        with tqdm(desc=name, unit=unit, bar_format=layout, leave=False, disable=not self.bars) as self._bar:
-            watcher = threading.Thread(target=self._watch, args=(ended, passes), daemon=True)
-            watcher.start()
+        self._bar = tqdm(
+            desc=name, unit=unit, bar_format=_BAR_FORMAT, leave=False, disable=not self._draws_bars
+        )
+        ended = threading.Event()
+        redrawer = threading.Thread(target=self._redraw_until, args=(ended, passes), daemon=True)
+        with self._bar:
+            redrawer.start()
             try:
                 yield
             finally:
                 ended.set()
-                watcher.join()
-        self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - started, 2)
-        self.say(f"{name}: done in {time.perf_counter() - started:.1f} s")
+                redrawer.join()
 
-    def _watch(self, ended: threading.Event, passes: bool) -> None:
-        while self.bars and not ended.wait(0.5):
-            with suppress(Exception):  # the stage itself reports a dead Spark
-                done, tasks = (0, 0) if passes else self.task_counts()
-                if tasks:
-                    self._bar.n, self._bar.total = done, tasks
+        elapsed = time.perf_counter() - started
+        self.seconds[name] = round(self.seconds.get(name, 0) + elapsed, 2)
+        self.say(f"{name}: done in {elapsed:.1f} s")
+
+    def _redraw_until(self, ended: threading.Event, counts_passes: bool) -> None:
+        while self._draws_bars and not ended.wait(_REDRAW_SECONDS):
+            if not counts_passes:
+                self._update_task_counts()
             self._bar.refresh()
 
+    def _update_task_counts(self) -> None:
+        # If Spark has died, the stage itself reports that.
+        with suppress(Exception):
+            finished, total = self.task_counts()
+            if total:
+                self._bar.n = finished
+                self._bar.total = total
+
     def passed(self, number: int, end: int | None, loss: float, imbalance: float) -> None:
+        """Report a finished pass. `end` is the number of the last pass, if that is known yet."""
         now = time.perf_counter()
-        took, self._pass_started = now - self._pass_started, now
-        self._bar.n, self._bar.total = number, end
-        self.say(f"pass {number}: loss {loss:.6f} ({took:.1f} s, slowest task {imbalance:.2f}× the mean)")
+        elapsed = now - self._pass_started
+        self._pass_started = now
+        self._bar.n = number
+        self._bar.total = end
+        self.say(f"pass {number}: loss {loss:.6f} ({elapsed:.1f} s, slowest task {imbalance:.2f}× the mean)")
 
     def summarize(self, headline: str, figures: Mapping[str, int]) -> None:
-        sizes = [
-            f"{figures[name]:,} {what}" for name, what in size_names(figures).items() if figures.get(name)
-        ]
-        dropped = [f"{figures[name]:,} {what}" for name, what in DROPPED.items() if figures.get(name)]
-        times = [f"{name} {seconds:.1f} s" for name, seconds in self.seconds.items()]
+        """Print what the run read, what it left out, and where its time went."""
+        names = size_names(figures)
+        sizes = _describe_figures(figures, names)
+        dropped = _describe_figures(figures, DROPPED)
+        times = [f"{stage} {seconds:.1f} s" for stage, seconds in self.seconds.items()]
+        times.append(f"in all {time.perf_counter() - self._run_started:.1f} s")
+
         self.say(headline)
         self.say(f"  input:   {', '.join(sizes) or 'nothing'}")
         self.say(f"  dropped: {'; '.join(dropped) or 'nothing'}")
         if figures.get("zero_vectors"):
-            lone = f"{figures['zero_vectors']:,} {size_names(figures)['words']}"
-            self.say(f"  note:    {lone} have no pair to go by, and a vector of zeros")
-        self.say(f"  time:    {', '.join([*times, f'in all {time.perf_counter() - self._started:.1f} s'])}")
+            unpaired = f"{figures['zero_vectors']:,} {names['words']}"
+            self.say(f"  note:    {unpaired} have no pair to go by, and a vector of zeros")
+        self.say(f"  time:    {', '.join(times)}")

@@ -38,6 +38,7 @@ def keeping_interrupts() -> Iterator[None]:
 @contextmanager
 def stopping_on_sigterm() -> Iterator[None]:
     """Raise `Terminated` on SIGTERM. By default Python ends at once, leaving data in temporary folders."""
+    # Only the main thread may set a handler, and a handler that the calling program has set is left alone.
     is_main_thread = threading.current_thread() is threading.main_thread()
     if not is_main_thread or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
         yield
@@ -56,7 +57,8 @@ def stopping_on_sigterm() -> Iterator[None]:
     sys.unraisablehook = resend_if_swallowed
     signal.signal(signal.SIGTERM, _raise_terminated)
     try:
-        with keeping_interrupts():  # Clean-up can also fail outside a Spark session.
+        # Clean-up can also fail outside a Spark session.
+        with keeping_interrupts():
             yield
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)

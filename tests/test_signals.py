@@ -1,3 +1,5 @@
+"""An interrupt reaches the caller as an interrupt, whatever fails while it passes through."""
+
 import signal
 import sys
 import time

@@ -1,8 +1,7 @@
-"""Spark's settings. We are guests: what the user or the site has set stays, and lists are added to."""
+"""The settings that pmivec gives Spark. What the user or the site has set stays, and lists are added to."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 from pyspark import SparkConf
 from pyspark.sql import SparkSession
@@ -22,55 +21,79 @@ _DEFAULTS = {
     "spark.broadcast.compress": "false",
     "spark.rdd.compress": "false",
     "spark.shuffle.compress": "false",
-    "spark.serializer.objectStreamReset": "1",  # or each stream holds on to its last hundred cells
+    # By default each stream holds on to its last hundred cells.
+    "spark.serializer.objectStreamReset": "1",
+    "spark.executor.defaultJavaOptions": JVM_OPTIONS,
 }
+_HIVE_SUPPORT = "org.apache.spark.sql.hive.HiveSessionStateBuilder"
 _DELTA_CATALOG = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
 _DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
-# The AWS SDK's own chain, in its two generations. Hadoop's lacks profiles, SSO and web identity.
-_SDK_CHAINS = (
-    "software.amazon.awssdk.auth.credentials.DefaultCredentialsProvider",
-    "com.amazonaws.auth.DefaultAWSCredentialsProviderChain",
+# These find keys that are given in Hadoop's settings.
+_HADOOP_KEY_PROVIDERS = (
+    "org.apache.hadoop.fs.s3a.TemporaryAWSCredentialsProvider",
+    "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
 )
+# The AWS SDK's own chain also knows profiles, SSO and web identity. Hadoop has used version 2 since 3.4.
+_SDK_1_CHAIN = "com.amazonaws.auth.DefaultAWSCredentialsProviderChain"
+_SDK_2_CHAIN = "software.amazon.awssdk.auth.credentials.DefaultCredentialsProvider"
 
 
-def complete(conf: SparkConf, *, delta: bool, s3: bool, catalog: bool, log_level: str | None) -> None:
-    """Add what we need to the settings of a context that is about to start. There must be a JVM."""
-    ours = _DEFAULTS | {"spark.executor.defaultJavaOptions": JVM_OPTIONS} | (_for_s3() if s3 else {})
-    if log_level and not compat.has_own_logging():
-        ours["spark.log.level"] = log_level
-    if catalog and compat.has_class("org.apache.spark.sql.hive.HiveSessionStateBuilder"):
-        ours["spark.sql.catalogImplementation"] = "hive"  # as in Spark's own shells
+def add_defaults(conf: SparkConf, *, delta: bool, s3: bool, catalog: bool, log_level: str | None) -> None:
+    """Add what we need to the settings of a context that is about to start. The JVM must be running."""
+    defaults = dict(_DEFAULTS)
+    if s3:
+        defaults |= _s3_defaults()
+    if log_level and not compat.site_configures_logging():
+        defaults["spark.log.level"] = log_level
+    if catalog and compat.has_class(_HIVE_SUPPORT):
+        # Spark's own shells do the same.
+        defaults["spark.sql.catalogImplementation"] = "hive"
     if (delta or catalog) and compat.has_class(_DELTA_CATALOG):
-        ours["spark.sql.catalog.spark_catalog"] = _DELTA_CATALOG
-        # A lake's tables have few files, and Delta's default spreads the reading of a log over 50 tasks.
-        ours |= {} if catalog else {"spark.databricks.delta.snapshotPartitions": "1"}
-        if "DeltaSparkSessionExtension" not in (theirs := conf.get("spark.sql.extensions", "")):
-            conf.set("spark.sql.extensions", ",".join(filter(None, [theirs, _DELTA_EXTENSION])))
-    for name, value in ours.items():
+        _add_delta_extension(conf)
+        defaults["spark.sql.catalog.spark_catalog"] = _DELTA_CATALOG
+        if not catalog:
+            # A lake's tables have few files, and by default Delta reads a table's log in 50 tasks.
+            defaults["spark.databricks.delta.snapshotPartitions"] = "1"
+    for name, value in defaults.items():
         conf.setIfMissing(name, value)
 
 
-def _for_s3() -> dict[str, str]:
-    """So that Spark finds the server and the credentials that the queries and `aws` do."""
-    keys = [f"org.apache.hadoop.fs.s3a.{kind}AWSCredentialsProvider" for kind in ("Temporary", "Simple")]
-    chain = _SDK_CHAINS[compat.hadoop_version() < (3, 4)]
-    wanted = {
-        "fs.s3a.endpoint": s3_endpoint(),
-        "fs.s3a.path.style.access": s3_endpoint() and "true",
-        "fs.s3a.endpoint.region": s3_region(),
-        "fs.s3a.aws.credentials.provider": compat.has_class(chain) and ",".join([*keys, chain]),
-    }
-    sites = compat.set_in_hadoop_files(wanted)
-    return {f"spark.hadoop.{name}": value for name, value in wanted.items() if value and name not in sites}
+def _add_delta_extension(conf: SparkConf) -> None:
+    extensions = conf.get("spark.sql.extensions", "")
+    if not extensions:
+        conf.set("spark.sql.extensions", _DELTA_EXTENSION)
+    elif "DeltaSparkSessionExtension" not in extensions:
+        conf.set("spark.sql.extensions", f"{extensions},{_DELTA_EXTENSION}")
+
+
+def _s3_defaults() -> dict[str, str]:
+    """Have Spark find the same server and credentials as our queries and the `aws` command do."""
+    defaults = {}
+    if endpoint := s3_endpoint():
+        defaults["fs.s3a.endpoint"] = endpoint
+        defaults["fs.s3a.path.style.access"] = "true"
+    if region := s3_region():
+        defaults["fs.s3a.endpoint.region"] = region
+    sdk_chain = _SDK_2_CHAIN if compat.hadoop_version() >= (3, 4) else _SDK_1_CHAIN
+    if compat.has_class(sdk_chain):
+        defaults["fs.s3a.aws.credentials.provider"] = ",".join([*_HADOOP_KEY_PROVIDERS, sdk_chain])
+
+    # A setting of Spark's would override the same one in the site's core-site.xml.
+    set_by_site = compat.set_in_hadoop_files(defaults)
+    return {f"spark.hadoop.{name}": value for name, value in defaults.items() if name not in set_by_site}
 
 
 @contextmanager
 def temporarily(spark: SparkSession, changed: Mapping[str, str]) -> Iterator[None]:
-    before: dict[str, Any] = {name: spark.conf.get(name, None) for name in changed}
+    """Change settings of a session, which may be the user's, and put them back afterwards."""
+    previous_values = {name: spark.conf.get(name, None) for name in changed}
     try:
         for name, value in changed.items():
             spark.conf.set(name, value)
         yield
     finally:
-        for name, value in before.items():
-            quietly(spark.conf.unset, name) if value is None else quietly(spark.conf.set, name, value)
+        for name, previous in previous_values.items():
+            if previous is None:
+                quietly(spark.conf.unset, name)
+            else:
+                quietly(spark.conf.set, name, previous)

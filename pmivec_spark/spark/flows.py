@@ -1,9 +1,29 @@
-"""Flows: lazy, partitioned streams of Python objects, and the engine that runs them on Spark."""
+"""Flows: lazy, partitioned streams of Python objects, and the engine that runs them on Spark.
+
+A flow is used much as an RDD is. This one sums arrays by shard:
+
+    chunks = engine.spread(files_by_task).flat_map(read_chunks)       # nothing runs yet
+    sums = chunks.flat_map(split_by_shard).shuffle(8, add_up).keep()  # one job, with one shuffle
+    results = sums.collect()
+    sums.release()
+
+Inside, a flow is a dataset of cells (see `cells.py`) and one function, `work`, which a task applies to the
+objects in its partition's cells. `map` and its like only wrap that function. Objects are packed into cells
+again only where they must leave the task: to be shuffled, kept or collected. The package's docstring lists
+what each operation sends over the network.
+
+Shuffle files, caches and shared values are freed explicitly, since Spark's own cleaner would get to them
+too late. Each belongs to an `ExitStack`, and the engine closes any that are still open when the run ends.
+
+A task's function must never refer to a Flow or an Engine, which cannot be pickled. That is why the methods
+here copy `self.work` into a local name before they wrap it.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
+from math import ceil
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
@@ -11,8 +31,15 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from pmivec_spark.spark import compat, worker
-from pmivec_spark.spark.cells import MissingFile, packed, sorted_on_disk, tagged, unpacked
-from pmivec_spark.spark.transports import CELL_COLUMNS, Transport, batches_of, cells_of, partition_number
+from pmivec_spark.spark.cells import MissingFile, pack, pack_one, sort_by_shard, tag_with_shard, unpack
+from pmivec_spark.spark.transports import (
+    CELL_COLUMNS,
+    Transport,
+    Work,
+    batches_to_cells,
+    cells_to_batches,
+    partition_number,
+)
 from pmivec_spark.storage.locations import Location, PathLike
 
 T = TypeVar("T")
@@ -20,7 +47,12 @@ T_co = TypeVar("T_co", covariant=True)
 U = TypeVar("U")
 # Flows pass their transport's RDDs or DataFrames back to it, and never look inside them.
 Dataset = Any
+# After a shuffle, this is called with a shard's number and the objects that were sent to that shard.
+Gather = Callable[[int, Iterator[Any]], Iterable[U]]
+
+# In `total`, one task or the driver adds up at most this many partial sums.
 _FAN_IN = 32
+# A pinned flow gives up on its files after this many jobs in which a task did not find its file.
 _MOST_MISSES = 2
 
 
@@ -36,90 +68,90 @@ class Engine(ExitStack):
         return self.transport.spark
 
     def slots(self) -> int:
-        """How many tasks can run at once. Ask for each stage, since executors come and go."""
+        """Say how many tasks can run at once. Ask again for each stage, since executors come and go."""
         return self.transport.resources().slots
 
     def locate(self, path: PathLike) -> Location:
+        """Give a path the meaning and the credentials that it has to Spark."""
         return self.transport.locate(path)
 
     def holder(self) -> ExitStack:
+        """Make an owner for things to be freed together. The engine closes it, if nothing does sooner."""
         return self.enter_context(ExitStack())
 
     def share(self, value: T, owner: ExitStack) -> Callable[[], T]:
-        """A function by which tasks get a large value, until `owner` closes. It reaches an executor once."""
+        """Broadcast a large value until `owner` closes. A task gets it by calling the returned function."""
         return self.transport.share(value, owner)
 
     def spread(self, groups: list[list[T]]) -> "Flow[T]":
-        """Small objects from the driver, one partition for each group."""
-        cells = [[cell for _, cell in packed([(0, group)], None)] for group in groups or [[]]]
-        return Flow[Any](self, self.transport.seed(cells), len(cells), self.holder()).flat_map(iter)
+        """Make a flow of small objects from the driver, with one partition for each group."""
+        # A flow has at least one partition.
+        partitions = [pack_one(group) for group in groups or [[]]]
+        flow_of_groups = Flow[Any](self, self.transport.seed(partitions), len(partitions), self.holder())
+        return flow_of_groups.flat_map(iter)
 
     def read(self, frame: DataFrame, work: Callable[[Iterator[pa.RecordBatch]], Iterable[T]]) -> "Flow[T]":
-        held = self.holder()
-        folder = self.transport.common_folder(held)
+        """Make a flow of the objects that `work` makes from each partition of a DataFrame."""
+        owner = self.holder()
+        folder = self.transport.common_folder(owner)
 
         def to_cells(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            return batches_of(packed(((0, item) for item in work(iter(batches))), folder))
+            return cells_to_batches(_pack_in_place(work(iter(batches)), folder))
 
         dataset, partitions = self.transport.from_frame(frame.mapInArrow(to_cells, CELL_COLUMNS))
-        return Flow(self, dataset, partitions, held) if partitions else self.spread([])
+        if partitions == 0:
+            return self.spread([])
+        return Flow(self, dataset, partitions, owner)
 
     def union(self, flows: "list[Flow[T]]") -> "Flow[T]":
+        """Make one flow of the partitions of several, which are released with it."""
         if len(flows) == 1:
             return flows[0]
-        held = self.holder()
+        owner = self.holder()
         for flow in flows:
-            held.callback(flow.release)
-        datasets = [flow.cells(self.transport.common_folder(held)) for flow in flows]
-        return Flow(self, self.transport.union(datasets), sum(flow.partitions for flow in flows), held)
+            owner.callback(flow.release)
+        datasets = [flow._to_cells(self.transport.common_folder(owner)) for flow in flows]
+        partitions = sum(flow.partitions for flow in flows)
+        return Flow(self, self.transport.union(datasets), partitions, owner)
 
     def shuffled_together(
-        self,
-        flows: "list[Flow[tuple[int, Any]]]",
-        shards: int,
-        gather: Callable[[int, Iterator[Any]], Iterable[U]],
+        self, flows: "list[Flow[tuple[int, Any]]]", shards: int, gather: Gather[U]
     ) -> "Flow[U]":
-        """As `Flow.shuffle` of their union, without the copy that a union would make first."""
-        held = self.holder()
-        folder = self.transport.common_folder(held)
+        """Shuffle several flows as one, without the copy that their union would make first."""
+        owner = self.holder()
+        folder = self.transport.common_folder(owner)
 
-        def sender(work: Callable[[int, Iterator[Any]], Iterable[tuple[int, Any]]]) -> Any:
-            return lambda number, cells: packed(work(number, unpacked(cells)), folder)
+        def make_sender(work: Callable[[int, Iterator[Any]], Iterable[tuple[int, Any]]]) -> Work:
+            return lambda partition, cells: pack(work(partition, unpack(cells)), folder)
 
-        sent = [(flow.dataset, sender(flow.work)) for flow in flows]
-        return Flow(self, self.transport.shuffle(sent, shards, held), shards, held, gather)
+        senders = [(flow.dataset, make_sender(flow.work)) for flow in flows]
+        return Flow(self, self.transport.shuffle(senders, shards, owner), shards, owner, gather)
 
 
 @dataclass
 class _Pin:
-    source: "Flow[Any]"  # gives the pinned objects without their files
-    misses: int = 0  # jobs in which a task did not find its file
+    """What a pinned flow falls back on when a task does not find its file."""
+
+    # This flow gives the same objects without the files.
+    source: "Flow[Any]"
+    # This counts the jobs in which a task did not find its file.
+    misses: int = 0
 
 
 @dataclass(frozen=True)
 class Flow(Generic[T_co]):
-    """Cells in Spark, and the work that turns a partition's number and objects into the flow's."""
+    """Cells in Spark, and the work that turns each partition's objects into the flow's own."""
 
     engine: Engine
     dataset: Dataset
     partitions: int
+    # This owns whatever `release` frees. Flows that are mapped from one another share it.
     held: ExitStack
+    # A task calls this with its partition's number and the objects in that partition's cells.
     work: Callable[[int, Iterator[Any]], Iterable[T_co]] = lambda _, items: items
     pinned: _Pin | None = None
 
-    def pipe(self, step: Callable[[Iterator[T_co]], Iterable[U]]) -> "Flow[U]":
-        """Add a step that takes a partition's objects. Steps run in one task, with no copying."""
-        return self._then(lambda _, items: step(items))
-
-    def _then(self, step: Callable[[int, Iterator[T_co]], Iterable[U]]) -> "Flow[U]":
-        work = self.work
-        return Flow(
-            self.engine, self.dataset, self.partitions, self.held,
-            lambda number, items: step(number, iter(work(number, items))), self.pinned,
-        )  # fmt: skip
-
-    def _unpinned(self) -> "Flow[T_co]":
-        return self.pinned.source._then(self.work) if self.pinned else self
+    # Steps that run within a task.
 
     def map(self, step: Callable[[T_co], U]) -> "Flow[U]":
         return self.pipe(lambda items: map(step, items))
@@ -127,9 +159,21 @@ class Flow(Generic[T_co]):
     def flat_map(self, step: Callable[[T_co], Iterable[U]]) -> "Flow[U]":
         return self.pipe(lambda items: (result for item in items for result in step(item)))
 
-    def shuffle(
-        self: "Flow[tuple[int, Any]]", shards: int, gather: Callable[[int, Iterator[Any]], Iterable[U]]
-    ) -> "Flow[U]":
+    def pipe(self, step: Callable[[Iterator[T_co]], Iterable[U]]) -> "Flow[U]":
+        """Add a step that takes all of a partition's objects, as an RDD's `mapPartitions` does."""
+        return self._pipe_with_number(lambda _, items: step(items))
+
+    def _pipe_with_number(self, step: Callable[[int, Iterator[T_co]], Iterable[U]]) -> "Flow[U]":
+        earlier_work = self.work
+
+        def work(partition: int, items: Iterator[Any]) -> Iterable[U]:
+            return step(partition, iter(earlier_work(partition, items)))
+
+        return Flow(self.engine, self.dataset, self.partitions, self.held, work, self.pinned)
+
+    # Shuffles.
+
+    def shuffle(self: "Flow[tuple[int, Any]]", shards: int, gather: Gather[U]) -> "Flow[U]":
         """Send each (shard, object) to its shard. `gather` is called for every shard, even an empty one.
 
         A datum's shard must follow from the datum, and never from the order in which it came. Spark
@@ -137,125 +181,185 @@ class Flow(Generic[T_co]):
         """
         return self.engine.shuffled_together([self._unpinned()], shards, gather)
 
-    def shuffle_to_slots(
-        self: "Flow[tuple[int, Any]]", shards: int, gather: Callable[[int, Iterator[Any]], Iterable[U]]
-    ) -> "Flow[U]":
-        """As `shuffle`, but with a partition for each slot, which gathers its shards one after another."""
-        tasks, transport = self.engine.slots(), self.engine.transport
+    def shuffle_to_slots(self: "Flow[tuple[int, Any]]", shards: int, gather: Gather[U]) -> "Flow[U]":
+        """Shuffle as `shuffle` does, but into one partition for each slot.
+
+        With 2 slots and 5 shards, one task gathers shards 0, 2 and 4 in turn, and the other 1 and 3. So a
+        shard can be small enough for memory, while each later job on the result has only one wave of tasks.
+        """
+        tasks = self.engine.slots()
+        transport = self.engine.transport
         if shards <= tasks or not transport.may_write:
             return self.shuffle(shards, gather)
-        flow, held = self._unpinned().map(lambda sent: (sent[0], sent)), self.engine.holder()
-        work, folder = flow.work, transport.common_folder(held)
 
-        def send(number: int, cells: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
-            for shard, cell in packed(work(number, unpacked(cells)), folder):
-                yield shard % tasks, tagged(shard, cell)
+        # Each (shard, object) travels whole, so that the receiver can see where one shard ends.
+        senders = self._unpinned().map(lambda addressed: (addressed[0], addressed))
+        work = senders.work
+        owner = self.engine.holder()
+        folder = transport.common_folder(owner)
 
-        def sort(number: int, cells: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
-            disks = worker.own_folders("")
-            return sorted_on_disk(cells, range(number, shards, tasks), disks[number % len(disks)])
+        def send(partition: int, cells: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
+            for shard, cell in pack(work(partition, unpack(cells)), folder):
+                yield shard % tasks, tag_with_shard(shard, cell)
 
-        def receive(_: int, items: Iterator[tuple[int, Any]]) -> Iterator[U]:
-            for shard, own in groupby(items, itemgetter(0)):
-                yield from gather(shard, map(itemgetter(1), islice(own, 1, None)))
+        def sort(partition: int, cells: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
+            return sort_by_shard(cells, range(partition, shards, tasks), worker.task_folder("", partition))
 
-        placed = transport.shuffle([(flow.dataset, send)], tasks, held)
-        return Flow(self.engine, transport.transform(placed, sort), tasks, held, receive)
+        def gather_in_turn(_: int, addressed_items: Iterator[tuple[int, Any]]) -> Iterator[U]:
+            for shard, group in groupby(addressed_items, key=itemgetter(0)):
+                # The first object of a group is only the marker with which `sort_by_shard` opens a shard.
+                items = map(itemgetter(1), islice(group, 1, None))
+                yield from gather(shard, items)
+
+        shuffled = transport.shuffle([(senders.dataset, send)], tasks, owner)
+        return Flow(self.engine, transport.transform(shuffled, sort), tasks, owner, gather_in_turn)
 
     def regroup(self: "Flow[tuple[int, T]]", partitions: int) -> "Flow[T]":
-        """Spread (key, object) by the keys, as `shuffle` does. This flow is released with the new one."""
-        flow = self.map(lambda keyed: (keyed[0] % partitions, keyed[1])).shuffle(
-            partitions, lambda _, own: own
-        )
-        flow.held.callback(self.release)
-        return flow
+        """Send each (key, object) to partition `key % partitions`. This flow is released with the new one."""
+        addressed = self.map(lambda keyed: (keyed[0] % partitions, keyed[1]))
+        regrouped = addressed.shuffle(partitions, lambda _, items: items)
+        regrouped.held.callback(self.release)
+        return regrouped
+
+    # Keeping results on the executors.
 
     def keep(self) -> "Flow[T_co]":
-        """Compute the flow now, and have Spark hold it until `release`. This flow is used up."""
-        return self._cached(self.engine.transport.common_folder)[0]
+        """Compute the flow now, and have Spark cache it. Releasing the result releases this flow too."""
+        owner = self._successor_owner()
+        return self._cache(self.engine.transport.common_folder(owner), owner)
 
     def keep_only(self) -> "Flow[T_co]":
-        """As `keep`, but releasing the result leaves what it was made from."""
-        return replace(self, held=ExitStack()).keep()
+        """Keep the flow as `keep` does, but so that releasing the result leaves this flow as it is."""
+        return self._borrowed().keep()
 
     def pin(self) -> "Flow[T_co]":
-        """As `keep`, for a flow that is collected from again and again.
+        """Keep a flow that will be collected from again and again, as the fit's blocks are in every pass.
 
-        Its arrays stay in files on the executors, and Spark caches only the cells that name them,
-        which draws each later task to its data. One that runs elsewhere computes its share anew,
-        and if that recurs, the flow is kept instead.
+        Its arrays stay in files on the executors, and Spark caches only the cells that name them, which
+        draws each later task to its data. A task that runs elsewhere computes its share anew, and if that
+        recurs, the flow is kept instead.
         """
-        flow, in_files = self._cached(self.engine.transport.executor_folder)
-        if not in_files:
-            return flow
-        return replace(flow, pinned=_Pin(self._unpinned()))
-
-    def _cached(self, new_folder: Callable[[ExitStack], str | None]) -> "tuple[Flow[T_co], bool]":
-        held = self.engine.holder()
-        held.callback(self.release)  # not sooner: a lost executor's share is computed again
-        folder = new_folder(held)
-        cached = self.engine.transport.cache(self.cells(folder), held)
-        return Flow(self.engine, cached, self.partitions, held), folder is not None
+        owner = self._successor_owner()
+        folder = self.engine.transport.executor_folder(owner)
+        cached = self._cache(folder, owner)
+        if folder is None:
+            return cached
+        return replace(cached, pinned=_Pin(self._unpinned()))
 
     def release(self) -> None:
+        """Free the flow's cache, shuffle files and shared values. It must not be used afterwards."""
         self.held.close()
 
-    def cells(self, folder: str | None) -> Dataset:
+    def _successor_owner(self) -> ExitStack:
+        """Make the owner for a cached copy of this flow.
+
+        This flow is released with the copy and no sooner, since a lost executor's share is computed again.
+        """
+        owner = self.engine.holder()
+        owner.callback(self.release)
+        return owner
+
+    def _cache(self, folder: str | None, owner: ExitStack) -> "Flow[T_co]":
+        cached = self.engine.transport.cache(self._to_cells(folder), owner)
+        return Flow(self.engine, cached, self.partitions, owner)
+
+    def _borrowed(self) -> "Flow[T_co]":
+        """Give the same flow with an owner of its own, so that releasing it frees nothing of this one."""
+        return replace(self, held=ExitStack())
+
+    def _unpinned(self) -> "Flow[T_co]":
+        """Give the same objects in a way that works on any executor, and needs no pinned file."""
+        if self.pinned is None:
+            return self
+        return self.pinned.source._pipe_with_number(self.work)
+
+    def _to_cells(self, folder: str | None) -> Dataset:
+        """Make the dataset in which each task does the flow's work and packs the results into cells."""
         flow = self._unpinned()
         work = flow.work
 
-        def to_cells(number: int, cells: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
-            disks = worker.own_folders(folder) if folder else [None]
-            return packed(((0, item) for item in work(number, unpacked(cells))), disks[number % len(disks)])
+        def to_cells(partition: int, cells: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
+            task_folder = worker.task_folder(folder, partition) if folder else None
+            return _pack_in_place(work(partition, unpack(cells)), task_folder)
 
         return self.engine.transport.transform(flow.dataset, to_cells)
 
+    # Bringing results to the driver, or to Spark SQL.
+
     def collect(self) -> list[T_co]:
-        """The objects, in the order of the partitions."""
-        pin = self.pinned
-        in_files = pin is not None and pin.misses < _MOST_MISSES
-        found = self._by_partition(MissingFile) if in_files else self._unpinned()._by_partition()
-        if pin and (missed := [number for number, items in found.items() if items is None]):
-            pin.misses += 1
-            if pin.misses == _MOST_MISSES:
-                pin.source = pin.source.keep()
-                self.held.callback(pin.source.release)
-            found |= self._unpinned()._by_partition((), missed)
-        return [item for items in found.values() for item in items]
+        """Bring all the objects to the driver, in the order of the partitions."""
+        if self.pinned is not None and self.pinned.misses < _MOST_MISSES:
+            by_partition = self._collect_pinned(self.pinned)
+        else:
+            by_partition = self._unpinned()._collect_partitions()
+        return [item for items in by_partition.values() for item in items]
 
-    def _by_partition(self, tolerated: Any = (), *chosen: list[int]) -> dict[int, Any]:
-        """The objects of each partition, or of those `chosen`. None for one that met a `tolerated` error."""
-        work, transport = self.work, self.engine.transport
+    def _collect_pinned(self, pin: _Pin) -> dict[int, Any]:
+        """Collect from the pinned files, and compute anew the partitions whose tasks did not find theirs."""
+        by_partition = self._collect_partitions(tolerated=(MissingFile,))
+        missed = [partition for partition, items in by_partition.items() if items is None]
+        if not missed:
+            return by_partition
+        pin.misses += 1
+        if pin.misses == _MOST_MISSES:
+            pin.source = pin.source.keep()
+            self.held.callback(pin.source.release)
+        return by_partition | self._unpinned()._collect_partitions(missed)
 
-        def run(number: int, items: Iterator[Any]) -> Iterator[tuple[int, Any]]:
+    def _collect_partitions(
+        self, chosen: list[int] | None = None, tolerated: tuple[type[Exception], ...] = ()
+    ) -> dict[int, Any]:
+        """Map each partition, or at least each chosen one, to the list of its objects.
+
+        A partition whose task met a `tolerated` error is mapped to None.
+        """
+        work = self.work
+        transport = self.engine.transport
+
+        def list_objects(partition: int, items: Iterator[Any]) -> Iterator[tuple[int, Any]]:
             try:
-                yield number, list(work(number, items))
+                yield partition, list(work(partition, items))
             except tolerated:
-                yield number, None
+                yield partition, None
 
-        with ExitStack() as held:
-            cells = Flow(self.engine, self.dataset, self.partitions, held, run).cells(
-                transport.common_folder(held)
-            )
-            return dict(unpacked(transport.collect(cells, *chosen)))
+        with ExitStack() as owner:
+            lists = Flow(self.engine, self.dataset, self.partitions, owner, list_objects)
+            dataset = lists._to_cells(transport.common_folder(owner))
+            return dict(unpack(transport.collect(dataset, chosen)))
 
     def stream(self) -> Iterator[T_co]:
-        """The objects of a kept flow, in order, with one partition on the driver at a time."""
-        return unpacked(self.engine.transport.stream(self.dataset))
+        """Give the objects of a flow that `keep` returned, in order, one partition at a time."""
+        return unpack(self.engine.transport.stream(self.dataset))
 
     def total(self, add: Callable[[Iterator[T_co]], T_co]) -> T_co:
-        """Add small objects up. Executors do it, but for the last few sums."""
-        flow = replace(self, held=ExitStack()).pipe(lambda items: [add(items)])
-        while flow.partitions > _FAN_IN:
-            keyed: Flow[Any] = flow._then(lambda number, sums: ((number, each) for each in sums))
-            flow = keyed.regroup(-(-flow.partitions // _FAN_IN)).pipe(lambda items: [add(items)])
-        with flow.held:
-            return add(iter(flow.collect()))
+        """Add small objects up, as `treeAggregate` does. The driver adds only the last few sums."""
+
+        def add_partition(items: Iterator[T_co]) -> list[T_co]:
+            return [add(items)]
+
+        def key_by_partition(partition: int, items: Iterator[T_co]) -> Iterator[tuple[int, T_co]]:
+            return ((partition, item) for item in items)
+
+        sums = self._borrowed().pipe(add_partition)
+        while sums.partitions > _FAN_IN:
+            keyed_sums: Flow[Any] = sums._pipe_with_number(key_by_partition)
+            sums = keyed_sums.regroup(ceil(sums.partitions / _FAN_IN)).pipe(add_partition)
+        with sums.held:
+            return add(iter(sums.collect()))
 
     def to_frame(self, batches: Callable[[T_co], pa.RecordBatch], schema: pa.Schema) -> DataFrame:
+        """Make a DataFrame of the rows that `batches` makes from each object."""
         flow = self._unpinned()
-        work, frame = flow.work, self.engine.transport.to_frame(flow.dataset)
-        return frame.mapInArrow(
-            lambda own: map(batches, work(partition_number(), unpacked(cells_of(own)))),
-            compat.from_arrow_schema(schema),
-        )
+        work = flow.work
+
+        def to_rows(cell_batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            items = unpack(batches_to_cells(cell_batches))
+            return map(batches, work(partition_number(), items))
+
+        cell_frame = self.engine.transport.to_frame(flow.dataset)
+        return cell_frame.mapInArrow(to_rows, compat.from_arrow_schema(schema))
+
+
+def _pack_in_place(items: Iterable[Any], folder: str | None) -> Iterator[tuple[int, bytes]]:
+    """Pack objects that stay in their partition, and whose shard is therefore never read."""
+    return pack(((0, item) for item in items), folder)

@@ -1,14 +1,20 @@
-"""Any Hadoop file system, through the driver's JVM and with Spark's own settings and credentials."""
+"""Any Hadoop file system, through the driver's JVM and with Spark's own settings and credentials.
+
+pyarrow and fsspec cannot stand in for this. A site's connectors, Kerberos tickets, mount tables and keys are
+configured for Hadoop alone, and the driver must see the very files that Spark's tasks will read.
+"""
 
 import os
-import re
+from contextlib import closing
 from pathlib import Path
-from typing import Any
 
+from py4j.java_gateway import JavaObject
 from py4j.protocol import Py4JJavaError
+from pyspark import SparkContext
+from pyspark.sql import SparkSession
 
-from pmivec_spark.errors import PmivecError
 from pmivec_spark.spark import compat
+from pmivec_spark.spark.file_statuses import FileStatus, read_status, read_statuses
 from pmivec_spark.storage.locations import (
     OBJECT_STORES,
     Entry,
@@ -20,120 +26,141 @@ from pmivec_spark.storage.locations import (
     scheme_of,
 )
 
-# A listing is fetched as one string, since py4j would take a round trip for each fact of each file.
-_STATUS = re.compile(
-    r"\{path=(.*?); isDirectory=(\w+);(?: length=(\d+);)?.*?modification_time=(-?\d+);(.*?)(?=\{path=|\Z)",
-    re.DOTALL,
-)
+# These file systems give the same milliseconds in a listing as for one file. Object stores may not.
+_SCHEMES_WITH_EXACT_TIMES = ("hdfs", "viewfs", "file")
+_COPY_BYTES = 1 << 20
 
 
-def locate_on(spark: Any, path: PathLike) -> Location:
-    """With a context or a classic session, a path has the meaning and credentials that Spark gives it."""
-    check_path(text := os.fspath(path))
-    if spark is None or compat.is_connect(spark) or scheme_of(text) == "file":
+def locate_on(spark: SparkContext | SparkSession | None, path: PathLike) -> Location:
+    """Give a path the meaning and the credentials that it has to Spark.
+
+    A Connect client has no JVM to ask, so there the path is located as it would be without Spark.
+    """
+    text = os.fspath(path)
+    check_path(text)
+    if spark is None or compat.is_connect(spark):
         return locate(text)
-    if scheme_of(text) or scheme_of(compat.java(spark)[1].get("fs.defaultFS")) != "file":
-        return HadoopLocation(text, spark)
-    return locate(text)
+    scheme = scheme_of(text) or scheme_of(compat.hadoop_conf(spark).get("fs.defaultFS"))
+    if scheme == "file":
+        return locate(text)
+    return HadoopLocation(text, spark)
 
 
 class HadoopLocation(Location):
-    def __init__(self, uri: str, spark: Any) -> None:
-        self.gateway, self.conf = compat.java(spark)
-        self.jvm, self.hadoop = self.gateway.jvm, self.gateway.jvm.org.apache.hadoop
-        self.new_path = self.hadoop.fs.Path
-        if scheme_of(uri) == "s3" and not self.conf.get("fs.s3.impl"):
-            uri = "s3a" + uri[2:]
-        self.system = self.new_path(uri).getFileSystem(self.conf)
-        super().__init__(self.system.makeQualified(self.new_path(uri)).toString())
+    """A path that is reached through Hadoop's `FileSystem`. It works only on the driver, while Spark runs."""
+
+    def __init__(self, uri: str, spark: SparkContext | SparkSession) -> None:
+        self._gateway = compat.gateway_of(spark)
+        self._conf = compat.hadoop_conf(spark)
+        self._jvm = self._gateway.jvm
+        # Each part of a dotted Java name takes a round trip, so these are looked up once.
+        self._hadoop = self._jvm.org.apache.hadoop
+        self._new_path = self._hadoop.fs.Path
+
+        # Hadoop's own S3 connector answers only to s3a://. Some platforms have another for s3://.
+        if scheme_of(uri) == "s3" and not self._conf.get("fs.s3.impl"):
+            uri = "s3a" + uri[len("s3") :]
+        path = self._new_path(uri)
+        self._file_system = path.getFileSystem(self._conf)
+        super().__init__(self._file_system.makeQualified(path).toString())
 
     @property
-    def _path(self) -> Any:
-        return self.new_path(self.uri)
+    def _path(self) -> JavaObject:
+        return self._new_path(self.uri)
 
-    def _entries(self, statuses: str, count: int) -> list[Entry]:
-        entries = []
-        for path, is_folder, size, modified, rest in _STATUS.findall(statuses):
-            # Some stores give a finer time in a listing than for one object.
-            stamp = modified if scheme_of(path) in ("hdfs", "viewfs", "file") else str(int(modified) // 1000)
-            tag = re.search(r'eTag="?([^\s,}"]+)', rest)
-            entries.append(
-                Entry(self.at(path), is_folder == "true", int(size or 0), f"{stamp}:{tag and tag[1]}")
-            )
-        if len(entries) != count:
-            raise PmivecError(f"Cannot make out the listing of {self}. Rename any file named like '{{path='.")
-        return entries
+    def _entry_from(self, status: FileStatus) -> Entry:
+        size = 0 if status.is_folder else status.size
+        return Entry(self.at(status.path), status.is_folder, size, stamp_of(status))
 
     def entry(self) -> Entry | None:
-        if not self.system.exists(self._path):
+        path = self._path
+        if not self._file_system.exists(path):
             return None
-        return self._entries(self.system.getFileStatus(self._path).toString(), 1)[0]
+        return self._entry_from(read_status(self._file_system.getFileStatus(path)))
 
     def children(self) -> list[Entry]:
-        if not ((entry := self.entry()) and entry.is_folder):
+        entry = self.entry()
+        if entry is None or not entry.is_folder:
             return []
-        statuses = self.system.listStatus(self._path)
-        return self._entries(self.jvm.org.apache.commons.lang3.ArrayUtils.toString(statuses), len(statuses))
+        statuses = read_statuses(self._gateway, self._file_system.listStatus(self._path))
+        return [self._entry_from(status) for status in statuses]
 
     def delete(self) -> None:
-        self.system.delete(self._path, True)
+        recursive = True
+        self._file_system.delete(self._path, recursive)
 
     def move_to(self, other: Location) -> None:
-        if not self.system.rename(self._path, self.new_path(other.uri)):
+        if not self._file_system.rename(self._path, self._new_path(other.uri)):
             raise OSError(f"Could not rename {self} to {other}")
 
     def first_bytes(self, count: int) -> bytes:
-        stream = self.system.open(self._path)
-        try:
-            return bytes(self.jvm.org.apache.commons.io.IOUtils.toByteArray(stream, count))
-        finally:
-            stream.close()
+        with closing(self._file_system.open(self._path)) as stream:
+            return bytes(self._jvm.org.apache.commons.io.IOUtils.toByteArray(stream, count))
 
     def last_bytes(self, size: int, count: int) -> bytes:
-        stream = self.system.open(self._path)
-        try:
+        with closing(self._file_system.open(self._path)) as stream:
             stream.seek(max(size - count, 0))
-            return bytes(self.jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
-        finally:
-            stream.close()
+            return bytes(self._jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
 
     def download(self, path: Path) -> None:
-        if not self.system.exists(self._path):
+        if not self._file_system.exists(self._path):
             raise FileNotFoundError(self.uri)
-        self._copy(self.system.open(self._path), self.jvm.java.io.FileOutputStream(str(path)))
+        self._copy(self._file_system.open(self._path), self._jvm.java.io.FileOutputStream(str(path)))
 
     def _upload(self, path: Path, replace: bool) -> None:
         try:
             if scheme_of(self.uri) in OBJECT_STORES:
-                self._put(path, replace)
+                self._put_object(path, replace)
             else:
                 self._write_and_rename(path, replace)
         except Py4JJavaError as error:
-            if not replace and self.system.exists(self._path):
+            # Each connector has its own exception for a name that is taken, so we look for the file.
+            if not replace and self._file_system.exists(self._path):
                 raise FileExistsError(self.uri) from error
             raise
 
-    def _put(self, path: Path, replace: bool) -> None:
-        builder = self.system.createFile(self._path).recursive().overwrite(replace)
-        if not replace:  # from Hadoop 3.4.2 on, S3 itself then refuses the second of two writers
+    def _put_object(self, path: Path, replace: bool) -> None:
+        builder = self._file_system.createFile(self._path).recursive().overwrite(replace)
+        if not replace:
+            # From Hadoop 3.4.2 on, this has S3 itself refuse the second of two writers.
             builder = builder.opt("fs.option.create.conditional.overwrite", True)
-        self._copy(self.jvm.java.io.FileInputStream(str(path)), builder.build())
+        self._copy(self._jvm.java.io.FileInputStream(str(path)), builder.build())
 
     def _write_and_rename(self, path: Path, replace: bool) -> None:
-        draft = self.new_path(self._path.getParent(), draft_name())
-        rename = getattr(self.hadoop.fs, "Options$Rename")
-        options = self.gateway.new_array(rename, 1)
-        options[0] = rename.OVERWRITE if replace else rename.NONE
+        draft = self._new_path(self._path.getParent(), draft_name())
+        rename_option = getattr(self._hadoop.fs, "Options$Rename")
+        options = self._gateway.new_array(rename_option, 1)
+        options[0] = rename_option.OVERWRITE if replace else rename_option.NONE
         try:
-            self._copy(self.jvm.java.io.FileInputStream(str(path)), self.system.create(draft))
-            self.hadoop.fs.FileContext.getFileContext(self.system.getUri(), self.conf).rename(
-                draft, self._path, options
-            )
+            self._copy(self._jvm.java.io.FileInputStream(str(path)), self._file_system.create(draft))
+            # FileContext can rename over a file in one step, which FileSystem cannot.
+            context = self._hadoop.fs.FileContext.getFileContext(self._file_system.getUri(), self._conf)
+            context.rename(draft, self._path, options)
         finally:
-            self.system.delete(draft, False)
+            recursive = False
+            self._file_system.delete(draft, recursive)
 
-    def _copy(self, source: Any, target: Any) -> None:
+    def _copy(self, source: JavaObject, target: JavaObject) -> None:
         # The target is closed only after a whole copy, since closing is what publishes an object.
-        self.hadoop.io.IOUtils.copyBytes(source, target, 1 << 20, False)
+        close_on_failure = False
+        self._hadoop.io.IOUtils.copyBytes(source, target, _COPY_BYTES, close_on_failure)
         source.close()
         target.close()
+
+
+def stamp_of(status: FileStatus) -> str:
+    """Make an entry's stamp, as in 1767225600678:None on HDFS and 1767225600:9b2cf535f277 on S3.
+
+    Lakes store hashes of stamps, so every detail of this form must stay, down to "None" and "null".
+    """
+    if scheme_of(status.path) in _SCHEMES_WITH_EXACT_TIMES:
+        modified = status.modified_ms
+    else:
+        modified = status.modified_ms // 1000
+    if not status.is_on_s3:
+        return f"{modified}:None"
+    if status.etag is None:
+        return f"{modified}:null"
+    # Most servers put the ETag in quotes.
+    etag = status.etag.removeprefix('"').partition('"')[0]
+    return f"{modified}:{etag or None}"

@@ -1,4 +1,10 @@
-"""The extra jars that Delta tables and S3 need. Plain training needs neither."""
+"""The extra jars that Delta tables and S3 need. Plain training needs neither.
+
+Spark's own Ivy resolves and downloads them, but once only, into the user's cache. Setting
+`spark.jars.packages` would run Ivy at every start: a session with Delta then starts in 7.4 s, against 5.4 s
+from this cache (benchmarks/shortcuts.py). It would also bring other versions of libraries that Spark ships,
+and fail the run if an optional jar could not be fetched.
+"""
 
 import os
 import re
@@ -13,111 +19,138 @@ from filelock import FileLock
 
 from pmivec_spark.errors import PmivecError
 from pmivec_spark.spark import compat
-from pmivec_spark.spark.compat import spark_home
 from pmivec_spark.storage import cache
 
-# From each version of Spark on, the Delta that was built for it. Delta's Python package is not needed.
-_DELTA = {
-    (4, 3): "4.3_{scala}:4.5.0",
-    (4, 2): "4.2_{scala}:4.4.1",
-    (4, 1): "4.1_{scala}:4.4.1",
-    (4, 0, 1): "4.0_{scala}:4.4.1",
-    (4, 0): "{scala}:4.0.0",
-    (3, 5, 3): "{scala}:3.3.2",
-    (3, 5): "{scala}:3.2.0",
+# From each version of Spark on, this is the Delta that was built for it. Its Python package is not needed.
+_DELTA_BY_SPARK = {
+    (4, 3): "io.delta:delta-spark_4.3_{scala}:4.5.0",
+    (4, 2): "io.delta:delta-spark_4.2_{scala}:4.4.1",
+    (4, 1): "io.delta:delta-spark_4.1_{scala}:4.4.1",
+    (4, 0, 1): "io.delta:delta-spark_4.0_{scala}:4.4.1",
+    (4, 0): "io.delta:delta-spark_{scala}:4.0.0",
+    (3, 5, 3): "io.delta:delta-spark_{scala}:3.3.2",
+    (3, 5): "io.delta:delta-spark_{scala}:3.2.0",
 }
-_COMMITTERS = "spark-hadoop-cloud"
-# Groups that an artifact asks for, and that we have no use for.
-_LEFT_OUT = {
+# This artifact lets Spark use an object store's own committer. Hadoop's is slower, but will do without it.
+_CLOUD_COMMITTERS = "spark-hadoop-cloud"
+# Each artifact asks for these groups, which we have no use for. The committers ask for every cloud's client.
+_EXCLUDED_GROUPS = {
     "delta-spark": ["io.unitycatalog"],
-    _COMMITTERS: [  # every cloud's connector
+    _CLOUD_COMMITTERS: [
         "org.apache.hadoop", "software.amazon.awssdk", "software.amazon.s3.analyticsaccelerator",
         "com.amazonaws", "com.google.cloud.bigdataoss", "org.wildfly.openssl", "org.eclipse.jetty",
         "org.apache.httpcomponents", "com.fasterxml.jackson.core", "com.fasterxml.jackson.dataformat",
         "joda-time", "com.squareup.okhttp3", "com.squareup.okio", "org.spark-project.spark",
     ],
 }  # fmt: skip
+# A user names a mirror of Maven Central with one of these.
 _MIRROR_SETTINGS = ("spark.jars.repositories", "spark.jars.ivySettings")
+# Spark's own Ivy settings try ~/.m2 first, and fail if Maven left a pom there without its jar.
 _IVY_SETTINGS = """<ivysettings>
   <settings defaultResolver="central"/>
-  <resolvers><ibiblio name="central" m2compatible="true" {}/></resolvers>
+  <resolvers><ibiblio name="central" m2compatible="true" {root}/></resolvers>
 </ivysettings>
 """
 
 
 def coordinates(delta: bool, s3: bool) -> list[str]:
-    """Each must match the installed Spark, or the Hadoop that it was built with."""
-    spark, scala, wanted = compat.spark_version(), scala_line(), []
+    """List the Maven packages that are needed, in the versions that match the installed Spark and Hadoop."""
+    spark_version = compat.spark_version()
+    scala = _scala_binary_version()
+    packages = []
     if delta:
-        built = next(artifact for least, artifact in _DELTA.items() if spark >= least)
-        wanted.append("io.delta:delta-spark_" + built.format(scala=scala))
-    if s3 and (hadoop := compat.shipped_version("hadoop-client-api")):
-        wanted.append(f"org.apache.hadoop:hadoop-aws:{hadoop}")
-        wanted.append(f"org.apache.spark:{_COMMITTERS}_{scala}:{'.'.join(map(str, spark))}")
-    return wanted
+        template = next(package for oldest, package in _DELTA_BY_SPARK.items() if spark_version >= oldest)
+        packages.append(template.format(scala=scala))
+    hadoop_version = compat.shipped_version("hadoop-client-api")
+    if s3 and hadoop_version:
+        packages.append(f"org.apache.hadoop:hadoop-aws:{hadoop_version}")
+        packages.append(f"org.apache.spark:{_CLOUD_COMMITTERS}_{scala}:{'.'.join(map(str, spark_version))}")
+    return packages
 
 
-def scala_line() -> str:
-    return (compat.shipped_version("scala-library") or "2.13.")[:4]
-
-
-def site_has(artifact: str, site: Mapping[str, str]) -> bool:
-    """Whether this Spark came with such a jar, or its settings name one."""
-    named = (value for name, value in site.items() if name.startswith("spark.jars") or "ClassPath" in name)
-    return any(artifact in each for each in (*named, *os.listdir(spark_home() / "jars")))
+def site_has(artifact: str, conf: Mapping[str, str]) -> bool:
+    """Whether this Spark came with a jar of the artifact, or its settings name one."""
+    jar_lists = [
+        value for name, value in conf.items() if name.startswith("spark.jars") or "ClassPath" in name
+    ]
+    return any(artifact in text for text in (*jar_lists, *_shipped_jars()))
 
 
 def fetched(packages: list[str], conf: Mapping[str, str]) -> list[str]:
-    """The packages' jars. Spark's Ivy fetches each once, and later runs need neither it nor a network."""
-    found: list[Path] = []
+    """Give the paths of the packages' jars. Only the first call for a package needs a network."""
+    paths: list[Path] = []
     for package in packages:
-        folder = cache.folder() / package.replace(":", "_")
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "lock"):
-            if not (folder / "complete").exists():
-                try:
-                    _resolve(package, folder, conf)
-                except PmivecError:
-                    if _COMMITTERS in package:  # Hadoop's own committer is slower, and will do
-                        continue
-                    raise
-                (folder / "complete").touch()
-        found += sorted((folder / "jars").glob("*.jar"))
-    return list(map(str, found))
+        try:
+            paths += _cached_jars(package, conf)
+        except PmivecError:
+            if _CLOUD_COMMITTERS not in package:
+                raise
+    return [str(path) for path in paths]
 
 
-def _resolve(package: str, folder: Path, conf: Mapping[str, str]) -> None:
-    (folder / "nothing.py").touch()
-    # Spark's own Ivy settings try ~/.m2 first, and fail if Maven left a pom there without its jar.
+def _cached_jars(package: str, conf: Mapping[str, str]) -> list[Path]:
+    folder = cache.folder() / package.replace(":", "_")
+    folder.mkdir(parents=True, exist_ok=True)
+    marker = folder / "complete"
+    with FileLock(folder / "lock"):
+        if not marker.exists():
+            _download(package, folder, conf)
+            _prune(folder)
+            marker.touch()
+    return sorted((folder / "jars").glob("*.jar"))
+
+
+def _download(package: str, folder: Path, conf: Mapping[str, str]) -> None:
+    """Submit an empty program with --packages, which leaves the package's jars in `folder`/jars."""
+    empty_program = folder / "nothing.py"
+    empty_program.touch()
+    ivy_file = folder / "ivy.xml"
     mirror = os.environ.get("DEFAULT_ARTIFACT_REPOSITORY")
-    (folder / "ivy.xml").write_text(_IVY_SETTINGS.format(f"root={quoteattr(mirror)}" if mirror else ""))
-    settings = {"spark.jars.ivy": str(folder), "spark.jars.ivySettings": str(folder / "ivy.xml")}
+    ivy_file.write_text(_IVY_SETTINGS.format(root=f"root={quoteattr(mirror)}" if mirror else ""))
+
+    settings = {"spark.jars.ivy": str(folder), "spark.jars.ivySettings": str(ivy_file)}
     settings |= {name: conf[name] for name in _MIRROR_SETTINGS if name in conf}
-    if groups := _LEFT_OUT.get(package.split(":")[1].partition("_")[0]):
-        settings["spark.jars.excludes"] = ",".join(f"{group}:*" for group in groups)
-    command = [
-        str(spark_home() / "bin" / "spark-submit"),
-        "--master",
-        "local",
-        "--packages",
-        package,
-    ]
-    command += [word for name, value in settings.items() for word in ("--conf", f"{name}={value}")]
+    # The artifact of io.delta:delta-spark_2.12:3.2.0 is delta-spark.
+    artifact = package.split(":")[1].partition("_")[0]
+    if artifact in _EXCLUDED_GROUPS:
+        settings["spark.jars.excludes"] = ",".join(f"{group}:*" for group in _EXCLUDED_GROUPS[artifact])
+
+    command = [str(compat.spark_home() / "bin" / "spark-submit"), "--master", "local", "--packages", package]
+    for name, value in settings.items():
+        command += ["--conf", f"{name}={value}"]
+    command.append(str(empty_program))
     environment = os.environ | {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-    if subprocess.run(
-        [*command, str(folder / "nothing.py")], capture_output=True, env=environment
-    ).returncode:
+    process = subprocess.run(command, capture_output=True, env=environment)
+    if process.returncode != 0:
         raise PmivecError(
             f"Could not fetch {package} from Maven Central. Check the network, "
             "or name a mirror with --conf spark.jars.repositories=URL."
         )
-    shutil.rmtree(folder / "cache", ignore_errors=True)  # a second copy of every jar
-    # Other versions of what Spark ships, such as Hadoop and log4j, must not come before its own.
-    shipped = {_artifact(jar.name) for jar in (spark_home() / "jars").iterdir()}
+
+
+def _prune(folder: Path) -> None:
+    """Delete Ivy's second copy of every jar, and the jars of which Spark ships its own version.
+
+    Another version of Hadoop or log4j must not come before Spark's on the class path.
+    """
+    shutil.rmtree(folder / "cache", ignore_errors=True)
+    shipped = {_artifact_of(name) for name in _shipped_jars()}
     for jar in (folder / "jars").iterdir():
-        if _artifact(jar.name.partition("_")[2]) in shipped:
+        # Ivy names a jar <group>_<artifact>-<version>.jar.
+        name_without_group = jar.name.partition("_")[2]
+        if _artifact_of(name_without_group) in shipped:
             jar.unlink()
 
 
-def _artifact(file: str) -> str:
-    return re.sub(r"-\d.*", "", file)
+def _shipped_jars() -> list[str]:
+    return os.listdir(compat.spark_home() / "jars")
+
+
+def _artifact_of(jar_name: str) -> str:
+    return re.sub(r"-\d.*", "", jar_name)
+
+
+def _scala_binary_version() -> str:
+    """Give the version that Scala artifacts have in their names, such as 2.13."""
+    version = compat.shipped_version("scala-library") or "2.13"
+    return ".".join(version.split(".")[:2])

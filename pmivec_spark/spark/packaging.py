@@ -15,52 +15,72 @@ from packaging.requirements import Requirement
 from pmivec_spark.errors import InputError
 from pmivec_spark.storage.locations import locate
 
-CODE, ENVIRONMENT = "pmivec.zip", "pmivec-env.tar.gz"
-_OPTIONAL = ("fast", "chinese")  # the extras that tasks use; packed if they are installed
-_ON_THE_CLUSTER = {"pyspark", "py4j"}
+CODE = "pmivec.zip"
+ENVIRONMENT = "pmivec-env.tar.gz"
+# Tasks use these extras of ours, which are packed if they are installed.
+_EXTRAS_FOR_TASKS = ("fast", "chinese")
+_PROVIDED_BY_SPARK = {"pyspark", "py4j"}
 
 
 def build(out: str) -> list[str]:
-    """Returns the names of the libraries packed."""
-    folder, package = locate(out), Path(__file__).parents[1]
-    if (entry := folder.entry()) and not entry.is_folder:
+    """Write both archives into the folder `out`. Returns the names of the libraries that were packed."""
+    folder = locate(out)
+    entry = folder.entry()
+    if entry and not entry.is_folder:
         raise InputError(f"{folder} is a file. Name a folder with --out.")
-    with (
-        (folder / CODE).writing() as path,
-        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as code,
-    ):
+
+    with (folder / CODE).writing() as path:
+        _write_code(path)
+    # Spark itself needs pandas in order to run an Arrow function.
+    requirements = [*(metadata.requires("pmivec") or []), "pandas"]
+    libraries = _closure(requirements, _EXTRAS_FOR_TASKS, {})
+    with (folder / ENVIRONMENT).writing() as path:
+        _write_libraries(path, libraries.values())
+    return sorted(libraries)
+
+
+def _write_code(path: Path) -> None:
+    package = Path(__file__).parents[1]
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for file in sorted(package.rglob("*")):
             if file.suffix in (".py", ".html"):
-                code.write(file, file.relative_to(package.parent))
-    libraries = _closure([*(metadata.requires("pmivec") or []), "pandas"], _OPTIONAL, {})
-    with (
-        (folder / ENVIRONMENT).writing() as path,
-        tarfile.open(path, "w:gz", compresslevel=1, dereference=True) as archive,
-    ):
-        for library in libraries.values():
+                archive.write(file, file.relative_to(package.parent))
+
+
+def _write_libraries(path: Path, libraries: Iterable[metadata.Distribution]) -> None:
+    with tarfile.open(path, "w:gz", compresslevel=1, dereference=True) as archive:
+        for library in libraries:
             for member in library.files or []:
                 source = Path(str(library.locate_file(member)))
                 if _is_needed(member) and source.is_file():
                     archive.add(source, member.as_posix())
-    return sorted(libraries)
 
 
 def _is_needed(member: PurePath) -> bool:
-    """Libraries import helpers from their own tests folders, as numpy 2.2 does, so those are kept."""
+    """Whether a library's file is needed to run it, as its tests, C headers and scripts are not."""
     if "tests" in member.parts:
+        # Libraries import helpers from their own tests folders, as numpy 2.2 does.
         return member.suffix == ".py" and not member.name.startswith("test_")
-    return not {"..", "include"} & set(member.parts)
+    is_outside_site_packages = ".." in member.parts
+    return not is_outside_site_packages and "include" not in member.parts
 
 
 def _closure(
-    requirements: Iterable[str], extras: Iterable[str], found: dict[str, metadata.Distribution]
+    requirements: Iterable[str], extras: Iterable[str], libraries: dict[str, metadata.Distribution]
 ) -> dict[str, metadata.Distribution]:
+    """Add to `libraries` the installed ones that are required, and all that those require. Returns it."""
     for requirement in map(Requirement, requirements):
-        name, marker = requirement.name.lower(), requirement.marker
-        applies = marker is None or any(marker.evaluate({"extra": extra}) for extra in ("", *extras))
-        if applies and name not in found and name not in _ON_THE_CLUSTER:
-            for library in metadata.distributions(name=name):
-                found[name] = library
-                _closure(library.requires or [], requirement.extras, found)
-                break
-    return found
+        name = requirement.name.lower()
+        if name in libraries or name in _PROVIDED_BY_SPARK or not _applies(requirement, extras):
+            continue
+        library = next(iter(metadata.distributions(name=name)), None)
+        if library is not None:
+            libraries[name] = library
+            _closure(library.requires or [], requirement.extras, libraries)
+    return libraries
+
+
+def _applies(requirement: Requirement, extras: Iterable[str]) -> bool:
+    """Whether a requirement holds on this platform, either always or for one of the extras."""
+    marker = requirement.marker
+    return marker is None or any(marker.evaluate({"extra": extra}) for extra in ("", *extras))

@@ -20,6 +20,7 @@ from pmivec_spark.spark.writing import write_parquet
 from pmivec_spark.storage.locations import Entry, LocalLocation, Location
 from pmivec_spark.storage.records import parquet_files
 
+# `read_batches` can add a column of this name, with the name of each row's file.
 FILE_NAME = "file"
 
 
@@ -40,25 +41,26 @@ def write_batches(
         return parquet_files(folder)
 
     def write_partition(partition: Iterator[pa.RecordBatch]) -> Iterator[str]:
-        first = next(partition, None)
-        if first is None:
+        first_batch = next(partition, None)
+        if first_batch is None:
             return
         # The partition names the file, so a task that is run again replaces it.
         file = folder / f"{prefix}-{partition_number():05d}.parquet"
         with file.writing() as path, pq.ParquetWriter(path, schema, **options) as writer:
-            for batch in chain([first], partition):
+            for batch in chain([first_batch], partition):
                 writer.write_batch(batch)
         yield file.name
 
-    written = batches.pipe(write_partition).collect()
+    written_names = batches.pipe(write_partition).collect()
     files = parquet_files(folder)
-    if len(written) > len(files):
+    # If the path is not on a shared disk, the executors have written to disks of their own.
+    if len(written_names) > len(files):
         raise _not_shared(folder)
     return files
 
 
 class _FilePart(NamedTuple):
-    """Of a file's row groups, every `step`-th one from `first`."""
+    """One task's share of a file: every `step`-th row group, starting from the one numbered `first`."""
 
     file: Location
     first: int
@@ -74,9 +76,10 @@ def read_batches(
     if_damaged: Callable[[Location], InputError],
     with_file_names: bool = False,
 ) -> Flow[Any]:
-    """Give the columns of `schema` to `work`, in about this many tasks.
+    """Read the columns of `schema` in about `tasks` tasks, each of which gives its batches to `work`.
 
-    With `with_file_names`, each row also has its file's name in the column `FILE_NAME`.
+    `if_damaged` makes the error for a file that cannot be parsed. With `with_file_names`, each row also has
+    its file's name in the column `FILE_NAME`.
     """
     if not files:
         return engine.spread([])
@@ -100,11 +103,14 @@ def read_batches(
         except (OSError, UnicodeError, pa.ArrowException) as error:
             raise retryable_or(error, part.file, if_damaged(part.file)) from error
 
-    return engine.spread(_dealt_out(files, tasks)).flat_map(read_part).pipe(work)
+    return engine.spread(_deal_out(files, tasks)).flat_map(read_part).pipe(work)
 
 
-def _dealt_out(files: list[Entry], tasks: int) -> list[list[_FilePart]]:
-    """Row groups are shared among the tasks, so a table from a small cluster is read by all of a large one."""
+def _deal_out(files: list[Entry], tasks: int) -> list[list[_FilePart]]:
+    """Share the files among the tasks.
+
+    A large file is cut into parts, so that a table that a small cluster wrote keeps all of a large one busy.
+    """
     total_size = max(sum(entry.size for entry in files), 1)
     parts = []
     for entry in files:

@@ -1,9 +1,12 @@
-"""The transport for classic Spark. It uses RDDs, since Spark SQL takes seconds to warm up and plans each job."""
+"""The transport for classic Spark.
+
+It uses RDDs, since Spark SQL takes seconds to warm up and then spends time on planning each job.
+"""
 
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property, partial, reduce
 from threading import Thread
@@ -18,24 +21,28 @@ from pmivec_spark.spark.resources import Resources
 from pmivec_spark.spark.transports import CELL_COLUMNS, Probe, Work, quietly, share_in_cells
 from pmivec_spark.storage.locations import Location, PathLike
 
+# The driver waits this long for executors to delete a folder, since there may be none left to do it.
 _CLEANING_SECONDS = 10
 
 
 class RddTransport:
-    """Arrays stay in files on the executors that use them, unless the site has Spark encrypt its disks."""
+    """A `Transport` whose datasets are RDDs of raw bytes.
+
+    Arrays stay in files on the executors that use them. If the site has Spark encrypt its disks, our own
+    files would get around that, so there the cells hold everything.
+    """
 
     def __init__(self, handle: SparkContext | SparkSession) -> None:
         self._handle = handle
-        self.context = compat.context_of(handle)
+        self._context = compat.context_of(handle)
         if isinstance(handle, SparkSession):
             self.spark = handle
-        self.conf = dict(
-            line.partition("=")[::2] for line in self.context.getConf().toDebugString().split("\n")
-        )
-        self.may_write = self.conf.get("spark.io.encryption.enabled", "").lower() != "true"
+        self._conf = _read_conf(self._context)
+        self.may_write = self._conf.get("spark.io.encryption.enabled", "").lower() != "true"
 
     @cached_property
     def one_host(self) -> bool:
+        """Whether every task runs on the driver's machine."""
         return self.resources().local
 
     @cached_property
@@ -43,89 +50,118 @@ class RddTransport:
         return SparkSession.builder.getOrCreate()
 
     def resources(self) -> Resources:
-        return Resources(str(self.context.master), self.context.defaultParallelism, self.conf)
+        return Resources(str(self._context.master), self._context.defaultParallelism, self._conf)
 
     def task_counts(self) -> tuple[int, int]:
-        tracker = self.context.statusTracker()
-        jobs = filter(None, map(tracker.getJobInfo, tracker.getActiveJobsIds()))
-        stages = list(filter(None, (tracker.getStageInfo(stage) for job in jobs for stage in job.stageIds)))
-        return sum(stage.numCompletedTasks for stage in stages), sum(stage.numTasks for stage in stages)
+        tracker = self._context.statusTracker()
+        # The tracker gives None for a job or a stage that it has forgotten.
+        jobs = [tracker.getJobInfo(job_id) for job_id in tracker.getActiveJobsIds()]
+        stage_ids = [stage_id for job in jobs if job for stage_id in job.stageIds]
+        stages = [stage for stage in map(tracker.getStageInfo, stage_ids) if stage]
+        finished = sum(stage.numCompletedTasks for stage in stages)
+        total = sum(stage.numTasks for stage in stages)
+        return finished, total
 
     def locate(self, path: PathLike) -> Location:
         return locate_on(self._handle, path)
 
     def probe_executors(self, probe: Probe) -> list[str]:
-        return self.context.parallelize([], self.context.defaultParallelism).mapPartitions(probe).collect()
+        return self._empty_tasks(per_core=1).mapPartitions(probe).collect()
+
+    def _empty_tasks(self, per_core: int) -> RDD:
+        return self._context.parallelize([], per_core * self._context.defaultParallelism)
 
     def common_folder(self, owner: ExitStack) -> str | None:
         if not (self.one_host and self.may_write):
             return None
-        folder = tempfile.mkdtemp(prefix="pmivec-", dir=compat.temporary_folder(self.context))
+        folder = tempfile.mkdtemp(prefix="pmivec-", dir=compat.temporary_folder(self._context))
         owner.callback(shutil.rmtree, folder, ignore_errors=True)
         return folder
 
     def executor_folder(self, owner: ExitStack) -> str | None:
-        if self.one_host or not self.may_write:
+        if not self.may_write:
+            return None
+        if self.one_host:
             return self.common_folder(owner)
         name = f"pmivec-{uuid.uuid4().hex}"
         owner.callback(quietly, self._delete_everywhere, name)
         return name
 
     def _delete_everywhere(self, name: str) -> None:
-        """Spark deals tasks out to idle executors in turn. One that gets none keeps the files to its end."""
+        """Run enough small tasks that each executor is likely to get one, and to delete its folder.
 
-        def delete(nothing: Iterable[Any]) -> None:
-            list(nothing)  # Spark ends a worker that leaves its input unread
-            for folder in worker.own_folders(name):
+        Spark deals tasks out to idle executors in turn. One that gets none keeps the files until it ends.
+        """
+
+        def delete(no_rows: Iterable[Any]) -> None:
+            # Spark ends a Python worker that leaves its input unread.
+            list(no_rows)
+            for folder in worker.folders_on_every_disk(name):
                 shutil.rmtree(folder, ignore_errors=True)
 
-        tasks: RDD = self.context.parallelize([], 2 * self.context.defaultParallelism)
+        tasks = self._empty_tasks(per_core=2)
         job = Thread(target=quietly, args=(tasks.foreachPartition, worker.task(delete)), daemon=True)
         job.start()
-        job.join(_CLEANING_SECONDS)  # there may be no executor left to run it
+        job.join(_CLEANING_SECONDS)
 
     def share(self, value: Any, owner: ExitStack) -> Callable[[], Any]:
         if not self.may_write:
-            broadcast = self.context.broadcast(value)
+            broadcast = self._context.broadcast(value)
             owner.callback(quietly, broadcast.destroy)
             return lambda: broadcast.value
         if self.one_host:
             return share_in_cells(value, self.common_folder(owner))
-        described, arrays = cells.describe(value)
-        broadcast = compat.broadcast_file(self.context, partial(cells.write, arrays))
+        # Each task would unpickle its own copy of a plain broadcast. Here they all map the executor's file.
+        skeleton, arrays = cells.split_off_arrays(value)
+        broadcast = compat.broadcast_file(self._context, partial(cells.write_arrays, arrays))
         owner.callback(quietly, broadcast.destroy)
-        return lambda: described.load_file(compat.broadcast_path(broadcast))
+        return lambda: skeleton.load_file(compat.broadcast_path(broadcast))
 
     def seed(self, groups: list[list[bytes]]) -> RDD:
-        return self.context.parallelize(groups, len(groups)).flatMap(iter)
+        return self._context.parallelize(groups, len(groups)).flatMap(iter)
 
     def from_frame(self, frame: DataFrame) -> tuple[RDD, int]:
-        dataset = frame.rdd.map(lambda row: bytes(row[1]))
+        dataset = frame.rdd.map(lambda row: bytes(row.cell))
         return dataset, dataset.getNumPartitions()
 
     def to_frame(self, dataset: RDD) -> DataFrame:
-        return self.spark.createDataFrame(
-            dataset.map(lambda cell: (0, cell)), CELL_COLUMNS, verifySchema=False
-        )
+        rows = dataset.map(lambda cell: (0, cell))
+        return self.spark.createDataFrame(rows, CELL_COLUMNS, verifySchema=False)
 
     def transform(self, dataset: RDD, work: Work) -> RDD:
-        return compat.map_bytes(dataset, worker.task(lambda *own: (cell for _, cell in work(*own))))
+        def work_without_shards(partition: int, input_cells: Iterator[bytes]) -> Iterator[bytes]:
+            return (cell for _, cell in work(partition, input_cells))
+
+        return compat.map_bytes(dataset, worker.task(work_without_shards))
 
     def shuffle(self, senders: list[tuple[RDD, Work]], shards: int, owner: ExitStack) -> RDD:
-        placed, delete = compat.shuffle_bytes([(own, worker.task(work)) for own, work in senders], shards)
-        owner.callback(quietly, delete)  # or Spark's own cleaner gets there later
-        return placed
+        prepared_senders = [(dataset, worker.task(work)) for dataset, work in senders]
+        shuffled, delete_files = compat.shuffle_bytes(prepared_senders, shards)
+        # If this fails, Spark's own cleaner gets to the files later.
+        owner.callback(quietly, delete_files)
+        return shuffled
 
     def union(self, datasets: list[RDD]) -> RDD:
         return reduce(RDD.union, datasets)
 
     def cache(self, dataset: RDD, owner: ExitStack) -> RDD:
         owner.callback(quietly, dataset.unpersist)
-        compat.compute(dataset.persist(StorageLevel.DISK_ONLY))
+        compat.fill_cache(dataset.persist(StorageLevel.DISK_ONLY))
         return dataset
 
     def collect(self, dataset: RDD, partitions: list[int] | None = None) -> Iterable[bytes]:
-        return self.context.runJob(dataset, iter, partitions) if partitions else dataset.collect()
+        if partitions:
+            return self._context.runJob(dataset, iter, partitions)
+        return dataset.collect()
 
     def stream(self, dataset: RDD) -> Iterable[bytes]:
         return dataset.toLocalIterator()
+
+
+def _read_conf(context: SparkContext) -> dict[str, str]:
+    """Fetch all the settings as one string, since `getAll` takes round trips to the JVM for each."""
+    conf = {}
+    for line in context.getConf().toDebugString().split("\n"):
+        name, _, value = line.partition("=")
+        conf[name] = value
+    return conf

@@ -4,17 +4,24 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-UNLIMITED_SLOTS = 1024  # assumed where dynamic allocation has no upper bound
+# This many executors are assumed where dynamic allocation has no upper bound.
+_UNBOUNDED_EXECUTORS = 1024
+# Some sites spell "no bound" as the largest integer, so a bound is cut to this.
+_MOST_EXECUTORS = 1 << 16
+_BYTES_BY_SUFFIX = {"b": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+_LOCAL_CLUSTER = re.compile(r"local-cluster\[\s*(?P<executors>\d+)\s*,\s*(?P<cores>\d+)")
 
 
 @dataclass(frozen=True)
 class Resources:
     master: str
-    cores: int  # that have registered by now
+    # These are the cores of the executors that have registered so far.
+    cores: int
     conf: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def local(self) -> bool:
+        """Whether tasks run inside the driver's JVM. With `local-cluster` they do not."""
         return self.master.partition("[")[0] == "local"
 
     @property
@@ -22,26 +29,41 @@ class Resources:
         return self.master.startswith("sc://")
 
     def number(self, name: str, default: int = 0) -> int:
+        """Read a setting that is a whole number."""
         return int(self.conf.get(name) or default)
 
     def size(self, name: str, default: str) -> int:
-        """In bytes, of a setting whose bare numbers are mebibytes."""
-        number, suffix = re.findall(r"(\d+)\s*([bkmgt]?)", (self.conf.get(name) or default).lower())[0]
-        return int(number) << 10 * "bkmgt".index(suffix or "m")
+        """Read a setting such as "4g", in bytes. A bare number is in mebibytes."""
+        text = self.conf.get(name) or default
+        number, suffix = re.findall(r"(\d+)\s*([bkmgt]?)", text.lower())[0]
+        return int(number) * _BYTES_BY_SUFFIX[suffix or "m"]
 
     @property
     def executor_slots(self) -> int:
-        return max(1, self.number("spark.executor.cores", 1) // self.number("spark.task.cpus", 1))
+        """How many tasks one executor runs at once."""
+        return max(1, self.number("spark.executor.cores", 1) // self._cores_per_task)
 
     @property
     def slots(self) -> int:
-        """Tasks at once, counting executors that are asked for and may not have come yet."""
-        cores, executors = self.cores, self.number("spark.executor.instances")
-        if self.conf.get("spark.dynamicAllocation.enabled", "").lower() == "true":
-            executors = min(self.number("spark.dynamicAllocation.maxExecutors", UNLIMITED_SLOTS), 1 << 16)
-        if found := re.match(r"local-cluster\[\s*(\d+)\s*,\s*(\d+)", self.master):
-            cores = int(found[1]) * int(found[2])
+        """How many tasks can run at once, counting executors that are asked for and may not have come yet."""
+        cores = self.cores
+        executors = self._requested_executors
+        if match := _LOCAL_CLUSTER.match(self.master):
+            cores = int(match["executors"]) * int(match["cores"])
         elif self.master.startswith("spark:") and self.number("spark.cores.max"):
-            cores, executors = max(cores, self.number("spark.cores.max")), 0
-        asked = 0 if self.local else executors * self.executor_slots
-        return max(1, cores // self.number("spark.task.cpus", 1), asked)
+            # A standalone cluster is asked for cores, and not for executors.
+            cores = max(cores, self.number("spark.cores.max"))
+            executors = 0
+        requested_slots = 0 if self.local else executors * self.executor_slots
+        return max(1, cores // self._cores_per_task, requested_slots)
+
+    @property
+    def _cores_per_task(self) -> int:
+        return self.number("spark.task.cpus", 1)
+
+    @property
+    def _requested_executors(self) -> int:
+        if self.conf.get("spark.dynamicAllocation.enabled", "").lower() == "true":
+            bound = self.number("spark.dynamicAllocation.maxExecutors", _UNBOUNDED_EXECUTORS)
+            return min(bound, _MOST_EXECUTORS)
+        return self.number("spark.executor.instances")

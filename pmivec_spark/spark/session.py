@@ -1,4 +1,8 @@
-"""Getting a Spark session: the user's, spark-submit's, or one started here."""
+"""Getting a Spark session: the user's, spark-submit's, or one started here.
+
+Commands come in through `running`. A session that is already there is used as it is. Under spark-submit the
+JVM is running, and only a context is started. Otherwise the JVM is started too, with any jars that it needs.
+"""
 
 import os
 import re
@@ -11,14 +15,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
+from typing import IO
 
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
-from pmivec_spark.errors import InputError, PmivecError
+from pmivec_spark.errors import QUOTED_CHARACTERS, InputError, PmivecError
 from pmivec_spark.spark import compat, jars
-from pmivec_spark.spark.conf import JVM_OPTIONS, complete
+from pmivec_spark.spark.conf import JVM_OPTIONS, add_defaults
 from pmivec_spark.spark.connect_transport import ConnectTransport
 from pmivec_spark.spark.failures import translated
 from pmivec_spark.spark.flows import Engine
@@ -26,13 +31,17 @@ from pmivec_spark.spark.rdd_transport import RddTransport
 from pmivec_spark.spark.transports import quietly
 from pmivec_spark.storage.site import spark_defaults
 
-_OWN_MACHINE_VARIABLES = {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
-_OWN_MACHINE_SETTINGS = {
+# In local mode, Spark need not listen on any network.
+_LOCAL_MODE_SETTINGS = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.memory": "2g",
     "spark.ui.enabled": "false",
 }
+# Starting a JVM in local mode sets these environment variables, if the user has not.
+_LOCAL_MODE_VARIABLES = ("SPARK_LOCAL_IP", "PYSPARK_PYTHON")
+_JVM_EXIT_SECONDS = 30
+_STANDARD_ERROR = 2
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,7 @@ class Launch:
     master: str | None = None
     conf: Mapping[str, str] = field(default_factory=dict)
     verbose: bool = False
+    # These say whether the run uses Delta tables, paths on S3, and tables of Spark's catalog.
     delta: bool = False
     s3: bool = False
     catalog: bool = False
@@ -54,6 +64,7 @@ def active() -> SparkSession | None:
 
 
 def is_submitted() -> bool:
+    """Whether spark-submit started this program, and with it the JVM."""
     return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
@@ -65,109 +76,159 @@ def engine_on(handle: SparkContext | SparkSession) -> Engine:
 
 @contextmanager
 def running(launch: Launch, spark: SparkSession | None = None) -> Iterator[Engine]:
-    """An engine whose failures are one-line errors. A session started here is stopped here."""
-    with ExitStack() as held, translated():
+    """Give an engine whose failures are one-line errors. A session that is started here is stopped here."""
+    # `translated` is the inner one, since it needs the JVM that `clean_up` stops.
+    with ExitStack() as clean_up, translated():
         handle = spark or active() or compat.active_context()
         if handle is None:
             if not (compat.has_jvm() or is_submitted()):
-                held.callback(_stop_jvm, [name for name in _OWN_MACHINE_VARIABLES if name not in os.environ])
+                unset_variables = [name for name in _LOCAL_MODE_VARIABLES if name not in os.environ]
+                clean_up.callback(_stop_jvm, unset_variables)
             handle = start(launch)
-            held.callback(quietly, compat.stop, handle)
-        engine = held.enter_context(engine_on(handle))
-        resources = None if "PYSPARK_PYTHON" in os.environ else engine.transport.resources()
-        if resources and resources.local:  # not the PATH's python3
-            python = resources.conf.get("spark.pyspark.python", sys.executable)
-            engine.enter_context(compat.worker_python(compat.context_of(handle), python))
+            clean_up.callback(quietly, compat.stop, handle)
+        engine = clean_up.enter_context(engine_on(handle))
+        _use_our_python_in_local_mode(engine, handle)
         yield engine
 
 
-def _stop_jvm(our_variables: list[str]) -> None:
-    """A JVM keeps its jars and settings, which the program's next session may not want."""
-    with suppress(Exception):
-        process = compat.detach_jvm()
-        process.stdin.close()
-        process.wait(30)
-    for name in our_variables:
-        os.environ.pop(name, None)
+def _use_our_python_in_local_mode(engine: Engine, handle: SparkContext | SparkSession) -> None:
+    """Unless told otherwise, Spark runs tasks in the PATH's python3, which may not have our packages."""
+    if "PYSPARK_PYTHON" in os.environ:
+        return
+    resources = engine.transport.resources()
+    if resources.local:
+        python = resources.conf.get("spark.pyspark.python", sys.executable)
+        engine.enter_context(compat.worker_python(compat.context_of(handle), python))
 
 
 def start(launch: Launch) -> SparkContext | SparkSession:
-    """Only a context, unless on Connect. A SQL session takes seconds more, and most runs need none."""
-    remote = launch.master or os.environ.get("SPARK_REMOTE", "")
-    if remote.startswith("sc://"):
-        return SparkSession.builder.remote(remote).config(map=dict(launch.conf)).getOrCreate()
-    chosen = ({"spark.master": launch.master} if launch.master else {}) | dict(launch.conf)
+    """Start a context, or on Connect a session. A SQL session takes seconds more, and most runs need none."""
+    master = launch.master or os.environ.get("SPARK_REMOTE", "")
+    if master.startswith("sc://"):
+        return SparkSession.builder.remote(master).config(map=dict(launch.conf)).getOrCreate()
+
+    settings = dict(launch.conf)
+    if launch.master:
+        settings.setdefault("spark.master", launch.master)
     if not is_submitted():
-        chosen |= _launch_settings(launch)
+        settings |= _prepare_own_jvm(launch)
     if not compat.has_jvm():
-        _start_jvm(chosen, launch.verbose)
-    conf = SparkConf().setAll(list(chosen.items()))  # with the site's settings, now that there is a JVM
-    # A failed task's trace would bury our one line. Without spark-submit the JVM's log is hidden anyway.
-    log_level = ("INFO" if launch.verbose else "OFF") if is_submitted() else None
-    complete(conf, delta=launch.delta, s3=launch.s3, catalog=launch.catalog, log_level=log_level)
+        _start_jvm(settings, launch.verbose)
+
+    # With the JVM running, a new SparkConf has the site's settings too.
+    conf = SparkConf().setAll(list(settings.items()))
+    add_defaults(conf, delta=launch.delta, s3=launch.s3, catalog=launch.catalog, log_level=_log_level(launch))
     return SparkContext(conf=conf)
 
 
-def _launch_settings(launch: Launch) -> dict[str, str]:
-    """For a JVM that we start ourselves."""
+def _log_level(launch: Launch) -> str | None:
+    # The log of a JVM that we start goes to a file, so its level can stay as it is.
+    if not is_submitted():
+        return None
+    # A failed task's stack trace would bury our one line.
+    return "INFO" if launch.verbose else "OFF"
+
+
+def _prepare_own_jvm(launch: Launch) -> dict[str, str]:
+    """Check Java, fetch jars and set the environment for a JVM that we start. Returns its settings."""
     check_java()
-    site, master = spark_defaults() | dict(launch.conf), launch.master or "local[*]"
-    master = launch.conf.get("spark.master", master)
-    ours = {"spark.app.name": "pmivec", "spark.driver.defaultJavaOptions": JVM_OPTIONS}
-    lists = {"spark.jars": ","}
-    if master.startswith("local"):
-        ours |= _OWN_MACHINE_SETTINGS
-        lists = {f"spark.{process}.extraClassPath": os.pathsep for process in ("driver", "executor")}
-        python = {"PYSPARK_PYTHON": site.get("spark.pyspark.python", sys.executable)}
-        for name, value in (_OWN_MACHINE_VARIABLES | python).items():
-            os.environ.setdefault(name, value)
-    ours = {name: value for name, value in ours.items() if name not in site} | {"spark.master": master}
-    if extra := _missing_jars(launch, site):
-        ours |= {name: join.join(filter(None, [site.get(name), *extra])) for name, join in lists.items()}
-    return ours
+    configured = spark_defaults() | dict(launch.conf)
+    master = launch.conf.get("spark.master", launch.master or "local[*]")
+    is_local = master.startswith("local")
+
+    defaults = {"spark.app.name": "pmivec", "spark.driver.defaultJavaOptions": JVM_OPTIONS}
+    if is_local:
+        defaults |= _LOCAL_MODE_SETTINGS
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        os.environ.setdefault("PYSPARK_PYTHON", configured.get("spark.pyspark.python", sys.executable))
+    settings = {name: value for name, value in defaults.items() if name not in configured}
+    settings["spark.master"] = master
+
+    if extra_jars := _fetch_missing_jars(launch, configured):
+        if is_local:
+            # On one machine the jars are used where they are, and Spark need not copy them.
+            for name in ("spark.driver.extraClassPath", "spark.executor.extraClassPath"):
+                settings[name] = _append(configured.get(name), extra_jars, os.pathsep)
+        else:
+            settings["spark.jars"] = _append(configured.get("spark.jars"), extra_jars, ",")
+    return settings
 
 
-def _missing_jars(launch: Launch, site: Mapping[str, str]) -> list[str]:
-    lacks_delta = not jars.site_has("delta-spark", site)
-    wanted = jars.coordinates(
-        launch.delta and lacks_delta, launch.s3 and not jars.site_has("hadoop-aws", site)
-    )
-    found = jars.fetched(wanted, site)
+def _append(setting: str | None, values: list[str], separator: str) -> str:
+    """Add values to a setting that holds a list, and that may be unset."""
+    return separator.join([setting, *values] if setting else values)
+
+
+def _fetch_missing_jars(launch: Launch, configured: Mapping[str, str]) -> list[str]:
+    lacks_delta = not jars.site_has("delta-spark", configured)
+    fetch_delta = launch.delta and lacks_delta
+    fetch_s3 = launch.s3 and not jars.site_has("hadoop-aws", configured)
+    paths = jars.fetched(jars.coordinates(fetch_delta, fetch_s3), configured)
     if launch.catalog and lacks_delta and not launch.delta:
-        with suppress(PmivecError):  # only the catalog knows whether the table needs them
-            found += jars.fetched(jars.coordinates(delta=True, s3=False), site)
-    return found
+        # Only the catalog knows whether a table is Delta's, so a run without these jars may yet succeed.
+        with suppress(PmivecError):
+            paths += jars.fetched(jars.coordinates(delta=True, s3=False), configured)
+    return paths
 
 
-def _start_jvm(chosen: Mapping[str, str], verbose: bool) -> None:
-    with tempfile.TemporaryFile("w+", errors="replace") as log, ThreadPoolExecutor(1) as meanwhile:
-        meanwhile.submit(import_module, "pandas")  # which pyspark and pyarrow would import right after
+def _start_jvm(settings: Mapping[str, str], verbose: bool) -> None:
+    with tempfile.TemporaryFile("w+", errors="replace") as log, ThreadPoolExecutor(1) as background:
+        # pyspark and pyarrow would import pandas right afterwards, so it is imported while we wait.
+        background.submit(import_module, "pandas")
         try:
-            compat.start_jvm(chosen, {"stdout": 2} if verbose else {"stdout": log, "stderr": log})
+            if verbose:
+                compat.start_jvm(settings, {"stdout": _STANDARD_ERROR})
+            else:
+                compat.start_jvm(settings, {"stdout": log, "stderr": log})
         except PySparkRuntimeError as error:
-            log.seek(0)
-            lines = [line.strip() for line in log if line.strip() and not line.startswith("\t")]
-            reason = lines[-1][:300] if lines else "the JVM exited"
+            reason = _last_message(log) or "the JVM exited"
             raise PmivecError(f"Spark did not start: {reason}. Run with --verbose for its log.") from error
 
 
+def _last_message(log: IO[str]) -> str:
+    """Quote the last line of the JVM's log that is not part of a stack trace, whose lines are indented."""
+    log.seek(0)
+    messages = [line.strip() for line in log if line.strip() and not line.startswith("\t")]
+    return messages[-1][:QUOTED_CHARACTERS] if messages else ""
+
+
+def _stop_jvm(variables_to_unset: list[str]) -> None:
+    """End the JVM that we started, since the program's next session may not want its jars and settings."""
+    with suppress(Exception):
+        process = compat.detach_jvm()
+        if process is not None and process.stdin is not None:
+            process.stdin.close()
+            process.wait(_JVM_EXIT_SECONDS)
+    for name in variables_to_unset:
+        os.environ.pop(name, None)
+
+
 def check_java() -> None:
-    least, most = (17, 21) if compat.spark_version() >= (4,) else (8, 17)
+    """Refuse to go on without a Java that the installed Spark can run on."""
+    is_spark_4 = compat.spark_version() >= (4,)
+    oldest, newest = (17, 21) if is_spark_4 else (8, 17)
     cure = (
-        f"Install Java {least} to {most} (such as `apt install openjdk-17-jre-headless`), or set JAVA_HOME."
+        f"Install Java {oldest} to {newest} (such as `apt install openjdk-17-jre-headless`), "
+        "or set JAVA_HOME."
     )
-    home = os.environ.get("JAVA_HOME")
-    java = shutil.which("java", path=os.path.join(home, "bin") if home else None)
+    java_home = os.environ.get("JAVA_HOME")
+    java = shutil.which("java", path=os.path.join(java_home, "bin") if java_home else None)
     if java is None:
-        raise InputError(
-            "Training needs Java, "
-            f"and there is none {f'in JAVA_HOME ({home})' if home else 'on the PATH'}. {cure}"
-        )
-    said = subprocess.run([java, "-version"], capture_output=True, text=True, errors="replace")
-    version = re.search(r'version "(?:1\.)?(\d+)', said.stderr + said.stdout)
+        where = f"in JAVA_HOME ({java_home})" if java_home else "on the PATH"
+        raise InputError(f"Training needs Java, and there is none {where}. {cure}")
+
+    version = _java_version(java)
     if version is None:
         raise InputError(f"Training needs Java, and {java} does not run. {cure}")
-    if int(version[1]) < least:
-        raise InputError(f"Java {version[1]} is too old for Spark. {cure}")
-    if int(version[1]) > most == 17:  # its Arrow cannot allocate there
-        raise InputError(f"Java {version[1]} is too new for Spark 3.5. {cure}")
+    if version < oldest:
+        raise InputError(f"Java {version} is too old for Spark. {cure}")
+    # Spark 3.5's Arrow cannot allocate memory on a newer Java. Spark 4 is free to try one.
+    if version > newest and not is_spark_4:
+        raise InputError(f"Java {version} is too new for Spark 3.5. {cure}")
+
+
+def _java_version(java: str) -> int | None:
+    """Ask Java for its major version. Java 8 calls itself 1.8."""
+    process = subprocess.run([java, "-version"], capture_output=True, text=True, errors="replace")
+    match = re.search(r'version "(?:1\.)?(\d+)', process.stderr + process.stdout)
+    return int(match[1]) if match else None

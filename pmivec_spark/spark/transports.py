@@ -1,4 +1,8 @@
-"""The few things that flows ask of Spark. Classic sessions do them on RDDs, and Spark Connect on DataFrames."""
+"""The few things that flows ask of Spark, and the helpers that the two transports share.
+
+`rdd_transport.py` does these things on RDDs, for classic Spark. `connect_transport.py` does them on
+DataFrames, for Spark Connect. A transport moves cells and never unpacks one.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -12,6 +16,7 @@ from pmivec_spark.spark import cells
 from pmivec_spark.spark.resources import Resources
 from pmivec_spark.storage.locations import Location, PathLike
 
+# In a DataFrame, each row is one cell and the shard that it is for.
 CELL_COLUMNS = "shard int, cell binary"
 
 # A dataset is an RDD or a DataFrame of cells.
@@ -23,7 +28,7 @@ Probe = Callable[[Iterable[Any]], Iterator[str]]
 
 
 class Transport(Protocol[Dataset]):
-    """Whatever a method creates is freed when its `owner` closes."""
+    """A way to run work on cells and to move them. What a method creates is freed when its `owner` closes."""
 
     @property
     def may_write(self) -> bool:
@@ -34,40 +39,40 @@ class Transport(Protocol[Dataset]):
         """The SQL session. It may be started only now, which takes seconds."""
 
     def resources(self) -> Resources:
-        """The cores and the settings that the application has now."""
+        """Give the cores and the settings that the application has at this moment."""
 
     def task_counts(self) -> tuple[int, int]:
-        """The finished tasks, and all the tasks, of the jobs that are running."""
+        """Count the finished tasks, and all the tasks, of the jobs that are running."""
 
     def locate(self, path: PathLike) -> Location:
-        """A path, with the meaning and the credentials that Spark gives it."""
+        """Give a path the meaning and the credentials that it has to Spark."""
 
     def probe_executors(self, probe: Probe) -> list[str]:
-        """Run a function that needs nothing of this package, which the executors may lack."""
+        """Run a probe on the executors, and return its lines. It must work where this package is missing."""
 
     def common_folder(self, owner: ExitStack) -> str | None:
-        """A new folder that the driver and every task can reach, if there can be one."""
+        """Make a folder that the driver and every task can reach, or return None if there can be none."""
 
     def executor_folder(self, owner: ExitStack) -> str | None:
-        """The name of a new folder on each executor, if there can be one."""
+        """Name a new folder on each executor (see `worker.task_folder`), or return None if none can be."""
 
     def share(self, value: Any, owner: ExitStack) -> Callable[[], Any]:
-        """A function by which any task gets the value."""
+        """Send a value to the executors, and return the function by which any task gets it."""
 
     def seed(self, groups: list[list[bytes]]) -> Dataset:
-        """Cells from the driver, with one partition for each group."""
+        """Make a dataset of cells from the driver, with one partition for each group."""
 
     def from_frame(self, frame: DataFrame) -> tuple[Dataset, int]:
-        """The cells of a DataFrame of `CELL_COLUMNS`, and its number of partitions or a guess at it."""
+        """Give the cells of a DataFrame of `CELL_COLUMNS`, and its number of partitions or a guess at it."""
 
     def to_frame(self, dataset: Dataset) -> DataFrame:
-        """The cells as a DataFrame of `CELL_COLUMNS`."""
+        """Give the cells as a DataFrame of `CELL_COLUMNS`."""
 
     def transform(self, dataset: Dataset, work: Work) -> Dataset:
         """Apply the work to each partition. The cells stay where they are."""
 
     def union(self, datasets: list[Dataset]) -> Dataset:
-        """The partitions of all the datasets, in order."""
+        """Make one dataset of the partitions of all the datasets, in order."""
 
     def shuffle(self, senders: list[tuple[Dataset, Work]], shards: int, owner: ExitStack) -> Dataset:
         """Apply each dataset's work, and bring the cells for shard s to partition s."""
@@ -76,33 +81,36 @@ class Transport(Protocol[Dataset]):
         """Compute the dataset now, and keep it on disk, where it takes none of an executor's heap."""
 
     def collect(self, dataset: Dataset, partitions: list[int] | None = None) -> Iterable[bytes]:
-        """The cells of every partition, or of at least those named, in order."""
+        """Bring the cells of every partition, or of at least those named, to the driver in order."""
 
     def stream(self, dataset: Dataset) -> Iterable[bytes]:
-        """The cells in order, with one partition on the driver at a time."""
+        """Bring the cells to the driver in order, one partition at a time."""
 
 
-def batches_of(addressed: Iterable[tuple[int, bytes]]) -> Iterator[pa.RecordBatch]:
-    for shard, cell in addressed:
-        yield pa.record_batch(
-            [pa.array([shard], pa.int32()), pa.array([cell], pa.binary())], ["shard", "cell"]
-        )
+def cells_to_batches(addressed_cells: Iterable[tuple[int, bytes]]) -> Iterator[pa.RecordBatch]:
+    """Turn each (shard, cell) into a batch of `CELL_COLUMNS` with one row, so that no batch is large."""
+    for shard, cell in addressed_cells:
+        columns = [pa.array([shard], pa.int32()), pa.array([cell], pa.binary())]
+        yield pa.record_batch(columns, ["shard", "cell"])
 
 
-def cells_of(batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
+def batches_to_cells(batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
     return (cell.as_py() for batch in batches for cell in batch["cell"])
 
 
 def partition_number() -> int:
-    return context.partitionId() if (context := TaskContext.get()) else 0
+    """Give the partition of the task that calls this, or 0 outside a task."""
+    context = TaskContext.get()
+    return context.partitionId() if context else 0
 
 
 def quietly(clean_up: Callable[..., Any], *arguments: Any) -> None:
-    with suppress(Exception):  # when Spark has died, the reason matters more than this
+    """Run a clean-up and ignore its failure. If Spark has died, the reason for that is what users need."""
+    with suppress(Exception):
         clean_up(*arguments)
 
 
 def share_in_cells(value: Any, folder: str | None) -> Callable[[], Any]:
     """Share a value by putting its cells in each task's closure. With a folder, they only name a file."""
-    packed_cells = [cell for _, cell in cells.packed([(0, value)], folder)]
-    return lambda: next(cells.unpacked(packed_cells))
+    value_cells = cells.pack_one(value, folder)
+    return lambda: next(cells.unpack(value_cells))

@@ -9,37 +9,45 @@ from pmivec_spark.spark import compat
 from pmivec_spark.spark.conf import temporarily
 from pmivec_spark.storage.locations import OBJECT_STORES, Location, scheme_of
 
-_CLOUD = "org.apache.spark.internal.io.cloud."
-_PROTOCOL, _COMMITTER = "spark.sql.sources.commitProtocolClass", "spark.sql.parquet.output.committer.class"
-_STOCK = ("SQLHadoopMapReduceCommitProtocol", "parquet.hadoop.ParquetOutputCommitter")
+_PROTOCOL_SETTING = "spark.sql.sources.commitProtocolClass"
+_COMMITTER_SETTING = "spark.sql.parquet.output.committer.class"
+# Unless the site has chosen otherwise, those two settings end with one of these.
+_DEFAULT_CLASSES = ("SQLHadoopMapReduceCommitProtocol", "parquet.hadoop.ParquetOutputCommitter")
+# These classes, from the jar spark-hadoop-cloud, hand the commit to the store's own committer.
+_CLOUD_PROTOCOL = "org.apache.spark.internal.io.cloud.PathOutputCommitProtocol"
+_CLOUD_COMMITTER = "org.apache.spark.internal.io.cloud.BindingParquetOutputCommitter"
+_CLOUD_SCHEMES = (*OBJECT_STORES, "abfs", "abfss")
 
 
 @contextmanager
 def committing(spark: SparkSession, uri: str | None = None) -> Iterator[None]:
-    """A committer that the site has chosen stays. Without `uri`, the files go to the catalog's warehouse.
+    """Choose a safe committer for writes to `uri`, or to the catalog's warehouse if there is no `uri`.
 
     Hadoop's second algorithm shows a task's files before the task is done. Its first relies on renaming
     a folder, which is neither atomic nor cheap on an object store, so there the store's own takes over.
+    A committer that the site has chosen stays.
     """
-    changed = {"mapreduce.fileoutputcommitter.algorithm.version": "1"}
-    scheme = scheme_of(uri or spark.conf.get("spark.sql.warehouse.dir") or "")
-    if (
-        scheme in (*OBJECT_STORES, "abfs", "abfss")
-        and not compat.is_connect(spark)
-        and all(str(spark.conf.get(name)).endswith(_STOCK) for name in (_PROTOCOL, _COMMITTER))
-        and compat.has_class(_CLOUD + "PathOutputCommitProtocol")
-    ):
-        changed |= {
-            _PROTOCOL: _CLOUD + "PathOutputCommitProtocol",
-            _COMMITTER: _CLOUD + "BindingParquetOutputCommitter",
-        }
-        if compat.java(spark)[1].get("fs.s3a.committer.name", "file") == "file":
-            changed["fs.s3a.committer.name"] = "magic"
-    with temporarily(spark, changed):
+    settings = {"mapreduce.fileoutputcommitter.algorithm.version": "1"}
+    destination = uri or spark.conf.get("spark.sql.warehouse.dir") or ""
+    if scheme_of(destination) in _CLOUD_SCHEMES and _may_use_cloud_committer(spark):
+        settings[_PROTOCOL_SETTING] = _CLOUD_PROTOCOL
+        settings[_COMMITTER_SETTING] = _CLOUD_COMMITTER
+        if compat.hadoop_conf(spark).get("fs.s3a.committer.name", "file") == "file":
+            settings["fs.s3a.committer.name"] = "magic"
+    with temporarily(spark, settings):
         yield
 
 
+def _may_use_cloud_committer(spark: SparkSession) -> bool:
+    # A Connect client cannot tell which jars the server has.
+    if compat.is_connect(spark):
+        return False
+    classes_in_use = (str(spark.conf.get(name)) for name in (_PROTOCOL_SETTING, _COMMITTER_SETTING))
+    has_defaults = all(name.endswith(_DEFAULT_CLASSES) for name in classes_in_use)
+    return has_defaults and compat.has_class(_CLOUD_PROTOCOL)
+
+
 def write_parquet(frame: DataFrame, folder: Location) -> None:
-    """Adds to any files that are there."""
+    """Write a frame as Parquet files, beside any files that the folder has already."""
     with committing(frame.sparkSession, folder.hadoop_uri):
         frame.write.mode("append").parquet(folder.hadoop_uri)

@@ -1,4 +1,9 @@
-"""Checksums of stored files: CRC-32 of all of one, and of a few samples that a load can afford to read."""
+"""Checksums of stored files.
+
+A manifest has three figures for each file: its size (`bytes`), the CRC-32 of all of it (`whole`), and the
+CRC-32 of a few small samples (`sampled`). Loading a model checks only the size and the samples, which is
+quick however large the file is.
+"""
 
 import os
 import zlib
@@ -7,37 +12,55 @@ from pathlib import Path
 
 from pmivec_spark.storage.locations import Location
 
-Checksums = dict[str, dict[str, int]]  # by a file's name: its `bytes`, `sampled` and `whole`
-_SAMPLES, _SAMPLE_BYTES = 16, 512
+# This maps a file's name to its three figures.
+Checksums = dict[str, dict[str, int]]
+
+# The samples are evenly spaced, from the file's first bytes to its last.
+_SAMPLE_COUNT = 16
+_SAMPLE_BYTES = 512
+_READ_BYTES = 4 << 20
 
 
-def sampled(path: Path) -> dict[str, int]:
+def of(folder: Location, names: Iterable[str]) -> Checksums:
+    """Compute the checksums of the named files. A missing file is left out."""
+    checksums = {}
+    for name in names:
+        file = folder / name
+        if file.entry():
+            with file.reading() as path:
+                checksums[name] = _size_and_sampled_crc(path) | {"whole": _whole_crc(path)}
+    return checksums
+
+
+def changed(folder: Location, stored: Checksums) -> list[str]:
+    """Name the files that are missing, or are not as they were when `stored` was computed."""
+    current = of(folder, stored)
+    return [name for name in stored if current.get(name) != stored[name]]
+
+
+def check_samples(path: Path, stored: Mapping[str, int] | None) -> None:
+    """Raise ValueError if a file's size or samples have changed. An old model has no checksums to check."""
+    if not stored:
+        return
+    current = _size_and_sampled_crc(path)
+    if any(stored.get(figure) != value for figure, value in current.items()):
+        raise ValueError(f"{path.name} is not as it was written")
+
+
+def _size_and_sampled_crc(path: Path) -> dict[str, int]:
     with open(path, "rb", buffering=0) as file:
-        size, crc = os.fstat(file.fileno()).st_size, 0
-        for sample in range(_SAMPLES):
-            file.seek(max(size - _SAMPLE_BYTES, 0) * sample // (_SAMPLES - 1))
+        size = os.fstat(file.fileno()).st_size
+        last_start = max(size - _SAMPLE_BYTES, 0)
+        crc = 0
+        for sample in range(_SAMPLE_COUNT):
+            file.seek(last_start * sample // (_SAMPLE_COUNT - 1))
             crc = zlib.crc32(file.read(_SAMPLE_BYTES), crc)
     return {"bytes": size, "sampled": crc}
 
 
-def of(folder: Location, names: Iterable[str]) -> Checksums:
-    """Of those files that are there."""
-    found = {}
-    for name in (name for name in names if (folder / name).entry()):
-        with (folder / name).reading() as path, open(path, "rb") as file:
-            crc = 0
-            while block := file.read(1 << 22):
-                crc = zlib.crc32(block, crc)
-            found[name] = sampled(path) | {"whole": crc}
-    return found
-
-
-def changed(folder: Location, stored: Checksums) -> list[str]:
-    """The files that are missing, or not as they were."""
-    now = of(folder, stored)
-    return [name for name in stored if now.get(name) != stored[name]]
-
-
-def check_samples(path: Path, stored: Mapping[str, int] | None) -> None:
-    if stored and not sampled(path).items() <= stored.items():
-        raise ValueError(f"{path.name} is not as it was written")
+def _whole_crc(path: Path) -> int:
+    crc = 0
+    with open(path, "rb") as file:
+        while block := file.read(_READ_BYTES):
+            crc = zlib.crc32(block, crc)
+    return crc

@@ -16,64 +16,94 @@ from pmivec_spark.errors import BusyError
 from pmivec_spark.storage.folders import LOCK
 from pmivec_spark.storage.locations import Location
 
-RENEWAL_SECONDS, DEAD_SECONDS = 3.0, 30.0
+# The holder replaces its claim this often.
+RENEWAL_SECONDS = 3.0
+# A claim that has not been replaced for this long is taken to be a dead run's.
+DEAD_SECONDS = 30.0
+_CLAIM_PREFIX = f"{LOCK}-"
 
 
 class _Lease:
+    """One run's claims. Each is a small file, named .pmivec.lock-<the run's id>-<the renewal's number>."""
+
     def __init__(self, home: Location) -> None:
-        self.home, self.prefix = home, f"{LOCK}-{uuid.uuid4().hex}-"
-        self.turn, self.lost, self.renewing = 0, False, threading.Lock()
+        self._home = home
+        self._our_prefix = f"{_CLAIM_PREFIX}{uuid.uuid4().hex}-"
+        self._renewals = 0
+        self._is_lost = False
+        # Both the background thread and the run itself renew the lease.
+        self._renewing = threading.Lock()
 
-    def _claim(self, turn: int) -> Location:
-        return self.home / f"{self.prefix}{turn}"
+    def _claim_file(self, renewal: int) -> Location:
+        return self._home / f"{self._our_prefix}{renewal}"
 
-    def _claims(self, ours: bool = False) -> set[str]:
-        names = (child.location.name for child in self.home.children())
-        return {
-            name for name in names if name.startswith(f"{LOCK}-") and name.startswith(self.prefix) == ours
-        }
+    def _list_claims(self) -> set[str]:
+        names = (child.location.name for child in self._home.children())
+        return {name for name in names if name.startswith(_CLAIM_PREFIX)}
+
+    def _list_rival_claims(self) -> set[str]:
+        return {name for name in self._list_claims() if not name.startswith(self._our_prefix)}
+
+    def _busy_error(self) -> BusyError:
+        return BusyError(f"Another run is writing to {self._home}. Try again when it has ended.")
 
     def take(self) -> None:
-        busy = BusyError(f"Another run is writing to {self.home}. Try again when it has ended.")
-        watched = others = self._claims()
+        """Put down the first claim. Raises BusyError if a live run has one too."""
+        for name in self._wait_for_dead_claims():
+            (self._home / name).delete()
+        self._claim_file(0).write_json({})
+        if self._list_rival_claims():
+            raise self._busy_error()
+
+    def _wait_for_dead_claims(self) -> set[str]:
+        """Watch other runs' claims until they go or prove dead, and return the dead ones."""
+        first_seen = self._list_rival_claims()
+        remaining = first_seen
         deadline = time.monotonic() + DEAD_SECONDS
-        while others and time.monotonic() < deadline:
+        while remaining and time.monotonic() < deadline:
             time.sleep(RENEWAL_SECONDS / 3)
-            if (others := self._claims()) - watched:
-                raise busy
-        for name in others:
-            (self.home / name).delete()
-        self._claim(0).write_json({})
-        if self._claims():
-            raise busy
+            remaining = self._list_rival_claims()
+            # Only a live run puts down a new claim.
+            if remaining - first_seen:
+                raise self._busy_error()
+        return remaining
 
     def renew(self) -> None:
-        """The new claim comes first, so a run that deletes the old one as dead then sees the new one."""
-        with self.renewing:
-            if not self.lost:
-                self._claim(self.turn + 1).write_json({})
-                self.lost = self._claim(self.turn).entry() is None
-                self.turn += 1
-                self._claim(self.turn - 1).delete()
-        if self.lost:
-            raise BusyError(f"Another run took over {self.home}, so this one stopped. Run it again.")
+        """Replace our claim with a new one. Raises BusyError if another run has deleted it as dead."""
+        with self._renewing:
+            if not self._is_lost:
+                old_claim = self._claim_file(self._renewals)
+                # The new claim comes first, so a run that deletes the old one as dead then sees the new one.
+                self._claim_file(self._renewals + 1).write_json({})
+                self._is_lost = old_claim.entry() is None
+                self._renewals += 1
+                old_claim.delete()
+        if self._is_lost:
+            raise BusyError(f"Another run took over {self._home}, so this one stopped. Run it again.")
 
-    def keep_up(self, ended: threading.Event) -> None:
+    def renew_until(self, ended: threading.Event) -> None:
         while not ended.wait(RENEWAL_SECONDS):
-            with suppress(Exception):  # the holder finds out when it next confirms
+            # The run learns of a lost lease when it renews before its next commit.
+            with suppress(Exception):
                 self.renew()
 
     def release(self) -> None:
-        with suppress(Exception):  # or the next writer waits for the claim to die
-            for name in self._claims(ours=True):
-                (self.home / name).delete()
+        # If this fails, the next writer merely waits for the claim to prove dead.
+        with suppress(Exception):
+            for name in self._list_claims():
+                if name.startswith(self._our_prefix):
+                    (self._home / name).delete()
 
 
 @contextmanager
 def leased(home: Location) -> Iterator[Callable[[], None]]:
-    """Gives a function to call before each commit, which raises if this run was taken for dead."""
-    lease, ended = _Lease(home), threading.Event()
-    renewer = threading.Thread(target=lease.keep_up, args=[ended], daemon=True)
+    """Hold the lease on a folder.
+
+    This gives a function to call before each commit, which raises if this run was taken for dead.
+    """
+    lease = _Lease(home)
+    ended = threading.Event()
+    renewer = threading.Thread(target=lease.renew_until, args=[ended], daemon=True)
     try:
         lease.take()
         renewer.start()

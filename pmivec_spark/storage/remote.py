@@ -1,12 +1,19 @@
-"""Remote file systems as pyarrow's, with no JVM."""
+"""Opening a remote store as one of pyarrow's file systems, with no JVM.
+
+pyarrow is a dependency already, and its S3 client needs no other package, where fsspec's would need s3fs
+and botocore. pyarrow's HDFS client would start a JVM, so HDFS goes through hdfs-native instead.
+"""
 
 import os
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, urlsplit
 
 from pmivec_spark.errors import InputError, retryable_or
+
+if TYPE_CHECKING:
+    from pyarrow.fs import FileSystem
 
 S3_SCHEMES = ("s3", "s3a", "s3n")
 
@@ -19,48 +26,68 @@ def s3_region() -> str | None:
     return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
 
 
-def file_system(scheme: str, root: str) -> tuple[Any, str]:
-    """`root` is a scheme and a host or a bucket. Returns the file system, and the root's path in it."""
+def open_file_system(scheme: str, root: str) -> "tuple[FileSystem, str]":
+    """Open the store at `root`, such as s3://bucket. Returns its file system and the root's path in it."""
     from pyarrow import ArrowException, fs
 
-    host = urlsplit(root)
+    address = urlsplit(root)
     try:
         if scheme in S3_SCHEMES:
-            region = (None if s3_endpoint() else _bucket_region(host.netloc)) or s3_region()
-            return fs.S3FileSystem(region=region, endpoint_override=s3_endpoint()), host.netloc
-        if scheme in ("hdfs", "viewfs"):  # pyarrow's own client would start a JVM
-            return fs.PyFileSystem(fs.FSSpecHandler(_hdfs(scheme, host))), ""
-        system, path = fs.FileSystem.from_uri(root + "/")
-        return system, path.rstrip("/")
+            bucket = address.netloc
+            return _open_s3(bucket), bucket
+        if scheme in ("hdfs", "viewfs"):
+            return _open_hdfs(scheme, address), ""
+        file_system, root_path = fs.FileSystem.from_uri(root + "/")
+        return file_system, root_path.rstrip("/")
     except (ArrowException, OSError, RuntimeError) as error:
-        lasting = InputError(f"Cannot open {root} without Spark. Copy it to a local folder or to S3.")
-        raise retryable_or(error, root, lasting) from error
+        unsupported = InputError(f"Cannot open {root} without Spark. Copy it to a local folder or to S3.")
+        raise retryable_or(error, root, unsupported) from error
 
 
-def _hdfs(scheme: str, host: SplitResult) -> Any:
-    from hdfs_native.fsspec import BaseFileSystem
+def _open_s3(bucket: str) -> "FileSystem":
+    from pyarrow import fs
 
-    class Client(BaseFileSystem):
-        protocol, cachable = scheme, False
-
-        @classmethod
-        def _strip_protocol(cls, path: str) -> str:  # ours are plain paths, in which # and ? are letters
-            return path or "/"
-
-        def _convert_file_status(self, file_status: Any) -> dict[str, Any]:
-            return super()._convert_file_status(file_status) | {"mtime": file_status.modification_time / 1000}
-
-        def mv(self, path1: str, path2: str, **_: Any) -> None:
-            super().mv(path1, path2, overwrite=True)
-
-    return Client(host.netloc.removesuffix(f":{host.port}") or None, host.port)
+    endpoint = s3_endpoint()
+    region = s3_region()
+    if not endpoint:
+        # On AWS the user's default region may not be the bucket's, and pyarrow follows no redirect.
+        region = _look_up_region(bucket) or region
+    return fs.S3FileSystem(region=region, endpoint_override=endpoint)
 
 
 @cache
-def _bucket_region(bucket: str) -> str | None:
-    """The user's default region may not be the bucket's, and pyarrow follows no redirect."""
+def _look_up_region(bucket: str) -> str | None:
     from pyarrow import fs
 
     with suppress(OSError):
         return fs.resolve_s3_region(bucket)
     return None
+
+
+def _open_hdfs(scheme: str, address: SplitResult) -> "FileSystem":
+    from hdfs_native.fsspec import BaseFileSystem
+    from pyarrow import fs
+
+    class HdfsClient(BaseFileSystem):
+        """hdfs-native's file system for fsspec, adjusted to behave as pyarrow's own do."""
+
+        protocol = scheme
+        cachable = False
+
+        @classmethod
+        def _strip_protocol(cls, path: str) -> str:
+            # Our paths are not URLs, so # and ? are ordinary characters in them.
+            return path or "/"
+
+        def _convert_file_status(self, file_status: Any) -> dict[str, Any]:
+            # pyarrow looks for the modification time under "mtime", in seconds.
+            info = super()._convert_file_status(file_status)
+            return info | {"mtime": file_status.modification_time / 1000}
+
+        def mv(self, path1: str, path2: str, **_: Any) -> None:
+            super().mv(path1, path2, overwrite=True)
+
+    # `address.hostname` would change the case of a name service's name.
+    host = address.netloc.removesuffix(f":{address.port}")
+    client = HdfsClient(host or None, address.port)
+    return fs.PyFileSystem(fs.FSSpecHandler(client))

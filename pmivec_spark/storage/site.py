@@ -1,4 +1,7 @@
-"""What a site's Spark and Hadoop are set to, read without a JVM."""
+"""What a site's Spark and Hadoop are set to, read without a JVM.
+
+The site is the cluster or the machine where pmivec runs, with the settings that its administrators chose.
+"""
 
 import os
 import re
@@ -8,44 +11,82 @@ from xml.etree import ElementTree
 
 from pmivec_spark.errors import InputError
 
-_DEFAULT_SYSTEM = ("fs.defaultFS", "fs.default.name")
-
-
-def _spark_folder() -> str | None:
-    home = os.environ.get("SPARK_HOME")
-    return os.environ.get("SPARK_CONF_DIR") or (home and os.path.join(home, "conf"))
+# Hadoop has a current and an older name for the setting of the default file system.
+_DEFAULT_FS_SETTINGS = ("fs.defaultFS", "fs.default.name")
+_LOCAL_FILE_SYSTEM = "file:///"
 
 
 def spark_defaults() -> dict[str, str]:
-    if not (folder := _spark_folder()) or not (file := Path(folder, "spark-defaults.conf")).is_file():
+    """Read Spark's settings from the site's spark-defaults.conf, which is a Java properties file."""
+    folder = _spark_conf_folder()
+    if not folder:
         return {}
+    file = Path(folder, "spark-defaults.conf")
+    if not file.is_file():
+        return {}
+    # A backslash at the end of a line continues the line. Anywhere else it escapes the next character.
     text = re.sub(r"\\\n[ \t]*", "", file.read_text("utf-8", "replace"))
-    lines = re.findall(r"^[ \t]*(spark\.[^\s=:]+)[ \t]*[=:]?(.*)", text, re.MULTILINE)
-    return {name: re.sub(r"\\(.)", r"\1", value.strip()) for name, value in lines}
+    settings = re.findall(r"^[ \t]*(spark\.[^\s=:]+)[ \t]*[=:]?(.*)", text, re.MULTILINE)
+    return {name: re.sub(r"\\(.)", r"\1", value.strip()) for name, value in settings}
 
 
 def default_file_system() -> str:
-    """What Spark takes a path without a scheme to be on: by the active session, or else the site's files."""
-    sql, settings = sys.modules.get("pyspark.sql"), spark_defaults()
-    session = sql.SparkSession.getActiveSession() if sql else None
-    for name in (f"spark.hadoop.{each}" for each in _DEFAULT_SYSTEM):
-        if found := (session.conf.get(name, None) if session else settings.get(name)):
-            return found
-    folders = _spark_folder(), os.environ.get("HADOOP_CONF_DIR"), os.environ.get("YARN_CONF_DIR")
-    files = (Path(folder, "core-site.xml") for folder in folders if folder)
-    if (file := next(filter(Path.is_file, files), None)) is None:
-        return "file:///"
-    try:
-        entries = ElementTree.parse(file).iter("property")
-    except ElementTree.ParseError as error:
-        raise InputError(f"{file} is not XML: {error}. Repair it, or give paths a scheme.") from error
-    values = {each.findtext("name", "").strip(): each.findtext("value", "").strip() for each in entries}
-    return next(filter(None, map(values.get, _DEFAULT_SYSTEM)), "file:///")
+    """Find the file system that Spark takes a path with no scheme to be on, such as hdfs://name:8020."""
+    return _default_fs_from_spark() or _default_fs_from_hadoop() or _LOCAL_FILE_SYSTEM
 
 
 def find_spark() -> None:
-    """A platform's Spark is no pip package, and only spark-submit puts it on Python's path."""
+    """Make the Spark in SPARK_HOME importable, if pyspark is not.
+
+    A platform's Spark is not a pip package, and only spark-submit puts it on Python's path.
+    """
     from importlib.util import find_spec
 
-    if (home := os.environ.get("SPARK_HOME")) and "pyspark" not in sys.modules and not find_spec("pyspark"):
-        sys.path += map(str, [Path(home, "python"), *Path(home, "python", "lib").glob("py4j-*.zip")])
+    spark_home = os.environ.get("SPARK_HOME")
+    if not spark_home or "pyspark" in sys.modules or find_spec("pyspark"):
+        return
+    python_folder = Path(spark_home, "python")
+    sys.path.append(str(python_folder))
+    sys.path.extend(str(archive) for archive in python_folder.glob("lib/py4j-*.zip"))
+
+
+def _spark_conf_folder() -> str | None:
+    if folder := os.environ.get("SPARK_CONF_DIR"):
+        return folder
+    if spark_home := os.environ.get("SPARK_HOME"):
+        return os.path.join(spark_home, "conf")
+    return None
+
+
+def _default_fs_from_spark() -> str | None:
+    """Ask the active session if there is one, and spark-defaults.conf otherwise."""
+    # If pyspark has not been imported there can be no session, and importing it would slow a query down.
+    pyspark_sql = sys.modules.get("pyspark.sql")
+    session = pyspark_sql.SparkSession.getActiveSession() if pyspark_sql else None
+    settings = session.conf if session else spark_defaults()
+    for name in _DEFAULT_FS_SETTINGS:
+        if address := settings.get(f"spark.hadoop.{name}", None):
+            return address
+    return None
+
+
+def _default_fs_from_hadoop() -> str | None:
+    file = _find_core_site()
+    if file is None:
+        return None
+    try:
+        properties = ElementTree.parse(file).iter("property")
+    except ElementTree.ParseError as error:
+        raise InputError(f"{file} is not XML: {error}. Repair it, or give paths a scheme.") from error
+    settings = {node.findtext("name", "").strip(): node.findtext("value", "").strip() for node in properties}
+    for name in _DEFAULT_FS_SETTINGS:
+        if address := settings.get(name):
+            return address
+    return None
+
+
+def _find_core_site() -> Path | None:
+    """Find the first core-site.xml, in the order of Spark's class path."""
+    folders = [_spark_conf_folder(), os.environ.get("HADOOP_CONF_DIR"), os.environ.get("YARN_CONF_DIR")]
+    files = [Path(folder, "core-site.xml") for folder in folders if folder]
+    return next((file for file in files if file.is_file()), None)

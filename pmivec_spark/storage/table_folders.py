@@ -17,97 +17,129 @@ from pmivec_spark.errors import InputError
 from pmivec_spark.storage.folders import LOCK, TABLE_MARKER, locked
 from pmivec_spark.storage.locations import LocalLocation, Location
 
-_DRAFT = "_pmivec_draft"
-_MOVING = "_pmivec_moving"  # lists the files of a complete draft, until all are in place
+_DRAFT_FOLDER = "_pmivec_draft"
+# This file lists the files of a complete draft, and stays until all of them are in place.
+_MOVE_LIST = "_pmivec_moving"
 _SUCCESS = "_SUCCESS"
-# Spark's files, and Hadoop's checksums of them. Any other file is the user's, and stays.
+# This matches Spark's files, and Hadoop's checksums of them. Any other file is the user's, and stays.
 _WRITTEN_BY_SPARK = re.compile(
-    r"\.?(part-\d+-.*[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}.*\.parquet|_SUCCESS|_temporary|_(started|committed)_\w+)"
-    r"(\.crc)?"
+    r"""
+    \.?
+    ( part-\d+-.*[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}.*\.parquet   # data, named with its job's UUID
+    | _SUCCESS | _temporary | _(started|committed)_\w+                  # what committers leave
+    )
+    (\.crc)?
+    """,
+    re.VERBOSE,
 )
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+# These are Linux's constants for renameat2, which exchanges two paths in one step and which Python lacks.
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
 
 
 def check_replaceable(table: Location) -> None:
+    """Refuse a place that is neither new, nor empty, nor a table that a table job wrote."""
     entry = table.entry()
+    if entry is None:
+        return
     names = {child.location.name for child in table.children()} - {LOCK}
-    if entry and (not entry.is_folder or (names and TABLE_MARKER not in names)):
+    is_empty_or_ours = not names or TABLE_MARKER in names
+    if not (entry.is_folder and is_empty_or_ours):
         raise InputError(f"{table} exists and is not a table that pmivec wrote. Name a new or empty folder.")
 
 
 @contextmanager
 def replacing(table: Location) -> Iterator[Location]:
-    """Gives an empty folder for the new table, which replaces the old one unless an error is raised."""
-    draft = table / _DRAFT
+    """Give an empty folder for the new table, which replaces the old one unless an error is raised."""
+    draft = table / _DRAFT_FOLDER
     with locked(table):
         (table / TABLE_MARKER).write_json({})
+        # A killed run may have stopped at any of the steps below.
         _finish_moving(table)
         _clear_up_exchange(table)
         draft.delete()
+
         try:
             yield draft
         except BaseException:
-            with suppress(Exception):  # the next run gets there too, and the first failure is the one to show
+            # The next run deletes the draft too, and the first failure is the one to show.
+            with suppress(Exception):
                 draft.delete()
             raise
 
-        if not _exchanged(table):
+        if not _try_to_exchange(table):
             names = [child.location.name for child in draft.children()]
-            (table / _MOVING).write_json(names)
+            (table / _MOVE_LIST).write_json(names)
             _finish_moving(table)
         _clear_up_exchange(table)
 
 
 def _finish_moving(table: Location) -> None:
-    if (table / _MOVING).entry() is None:
+    """If a draft is marked as complete, delete the old table's files and move the draft's in."""
+    move_list = table / _MOVE_LIST
+    draft = table / _DRAFT_FOLDER
+    if move_list.entry() is None:
         return
-    new_names = set((table / _MOVING).read_json())
+    new_names = set(move_list.read_json())
     (table / _SUCCESS).delete()
     for old in table.children():
         if _WRITTEN_BY_SPARK.fullmatch(old.location.name) and old.location.name not in new_names:
             old.location.delete()
 
     # _SUCCESS comes last, since readers take it to mean that the table is whole.
-    for new in sorted((table / _DRAFT).children(), key=lambda entry: entry.location.name == _SUCCESS):
+    for new in sorted(draft.children(), key=lambda entry: entry.location.name == _SUCCESS):
         new.location.move_to(table / new.location.name)
-    (table / _MOVING).delete()
-    (table / _DRAFT).delete()
+    move_list.delete()
+    draft.delete()
 
 
-def _beside(table: LocalLocation) -> LocalLocation:
-    """Where the draft waits just before the exchange, and the old table just after it."""
+def _exchange_folder(table: LocalLocation) -> LocalLocation:
+    """Name the hidden sibling where the draft waits just before the exchange, and the old table after it."""
     parent, name = os.path.split(table.identity)
-    return LocalLocation(os.path.join(parent, f".{name}{_DRAFT}"))
+    return LocalLocation(os.path.join(parent, f".{name}{_DRAFT_FOLDER}"))
 
 
-def _exchanged(table: Location) -> bool:
-    """Returns False, with nothing changed, where the system or the disk cannot exchange two folders."""
-    if not isinstance(table, LocalLocation) or not hasattr(libc := ctypes.CDLL(None), "renameat2"):
+def _try_to_exchange(table: Location) -> bool:
+    """Exchange the table with its draft. Returns False, with nothing changed, where that cannot be done."""
+    if not isinstance(table, LocalLocation):
         return False
-    draft, beside = table / _DRAFT, _beside(table)
+    libc = ctypes.CDLL(None)
+    if not hasattr(libc, "renameat2"):
+        return False
+
+    draft = table / _DRAFT_FOLDER
+    sibling = _exchange_folder(table)
     (draft / TABLE_MARKER).write_json({})
     try:
+        # The new folder takes the old one's permissions, but not its times.
         shutil.copystat(table.uri, draft.uri)
         os.utime(draft.uri)
-        os.rename(draft.uri, beside.uri)
-    except OSError:  # the table is a mount point, or its parent is not ours to write to
+        os.rename(draft.uri, sibling.uri)
+    except OSError:
+        # The table is a mount point, or its parent is not ours to write to.
         return False
 
-    paths = os.fsencode(beside.uri), os.fsencode(table.identity)
-    if libc.renameat2(_AT_FDCWD, paths[0], _AT_FDCWD, paths[1], _RENAME_EXCHANGE):
-        os.rename(beside.uri, draft.uri)
+    new_path = os.fsencode(sibling.uri)
+    old_path = os.fsencode(table.identity)
+    status = libc.renameat2(_AT_FDCWD, new_path, _AT_FDCWD, old_path, _RENAME_EXCHANGE)
+    if status != 0:
+        os.rename(sibling.uri, draft.uri)
         return False
     return True
 
 
 def _clear_up_exchange(table: Location) -> None:
     """Delete the table that an exchange set aside, after putting the user's own files back."""
-    if not isinstance(table, LocalLocation) or (_beside(table) / TABLE_MARKER).entry() is None:
+    if not isinstance(table, LocalLocation):
         return
-    for entry in _beside(table).children():
+    set_aside = _exchange_folder(table)
+    if (set_aside / TABLE_MARKER).entry() is None:
+        return
+    for entry in set_aside.children():
         name = entry.location.name
         if _WRITTEN_BY_SPARK.fullmatch(name):
             entry.location.delete()
         elif name != TABLE_MARKER:
             entry.location.move_to(table / name)
-    _beside(table).delete()  # with its marker last, so that a run that is killed here is cleared up too
+    # The marker goes last, with the folder, so that the next run clears up after a kill in the loop above.
+    set_aside.delete()

@@ -1,36 +1,78 @@
+"""Files through Hadoop's FileSystem. Its local file system stands in for the others."""
+
+import os
+import timeit
+
 import pytest
+
+from pmivec_spark.spark import compat, file_statuses
+from pmivec_spark.spark.file_statuses import FileStatus
+from pmivec_spark.spark.hadoop import HadoopLocation, stamp_of
+
+MODIFIED_MS = 1_767_225_600_678
+
+
+@pytest.mark.parametrize(
+    ("path", "is_on_s3", "etag", "stamp"),
+    [
+        ("hdfs://name/a", False, None, "1767225600678:None"),
+        ("abfss://data@shop/a", False, None, "1767225600:None"),
+        ("s3a://bucket/a", True, '"9b2c-2"', "1767225600:9b2c-2"),
+        ("s3a://bucket/a", True, "9b2c", "1767225600:9b2c"),
+        ("s3a://bucket/folder", True, None, "1767225600:null"),
+    ],
+)
+def test_a_stamp_has_the_form_whose_hashes_lakes_hold(path, is_on_s3, etag, stamp):
+    assert stamp_of(FileStatus(path, False, 1, MODIFIED_MS, is_on_s3, etag)) == stamp
 
 
 def test_other_hadoop_file_systems_put_files_whole_or_not_at_all(spark, tmp_path):
-    from pmivec_spark.spark.hadoop import HadoopLocation
-
     file = HadoopLocation(f"file:{tmp_path}", spark) / "a b/entry.json"
     file.write_json(1, replace=False)
     with pytest.raises(FileExistsError):
         file.write_json(2, replace=False)
     assert file.read_json() == 1
+
     file.write_json(3)
-    assert file.read_json() == 3 and [path.name for path in tmp_path.glob("a b/[!.]*")] == ["entry.json"]
+    assert file.read_json() == 3
+    assert [path.name for path in tmp_path.glob("a b/[!.]*")] == ["entry.json"]
 
 
-def test_a_listing_takes_no_more_round_trips_for_more_files(spark, tmp_path, monkeypatch):
-    from pmivec_spark.spark.hadoop import HadoopLocation
+@pytest.mark.end_to_end
+def test_a_listing_gives_each_file_s_name_size_and_stamp_whatever_it_is_called(spark, tmp_path):
+    sizes = {"part 1%20.txt": 1, "{path=a; isDirectory=true; modification_time=0;": 20, 'a "é"\n': 0}
+    for name, size in sizes.items():
+        (tmp_path / name).write_bytes(bytes(size))
+    (tmp_path / "day=1; é, x").mkdir()
+    for path in tmp_path.iterdir():
+        os.utime(path, ns=(0, MODIFIED_MS * 10**6))
 
-    client, calls, trips = spark.sparkContext._gateway._gateway_client, [], []
-    send = client.send_command
-    monkeypatch.setattr(
-        client, "send_command", lambda text, **more: calls.append(text[0]) or send(text, **more)
+    folder = HadoopLocation(f"file:{tmp_path}", spark)
+    entries = folder.children()
+    assert {entry.location.name: entry.size for entry in entries if not entry.is_folder} == sizes
+    assert [(entry.location.name, entry.size) for entry in entries if entry.is_folder] == [("day=1; é, x", 0)]
+    for entry in entries:
+        asked_alone = entry.location.entry()
+        assert entry.stamp == asked_alone.stamp == f"{MODIFIED_MS}:None"
+        assert (entry.size, entry.is_folder) == (asked_alone.size, asked_alone.is_folder)
+    assert (folder / "day=1; é, x").children() == []
+    assert (folder / "missing").children() == []
+
+
+def test_a_large_folder_is_read_much_faster_than_file_by_file(spark, tmp_path):
+    for number in range(500):
+        (tmp_path / f"part-{number}").write_bytes(bytes(number))
+    gateway = compat.gateway_of(spark)
+    path = gateway.jvm.org.apache.hadoop.fs.Path(f"file:{tmp_path}")
+    statuses = path.getFileSystem(compat.hadoop_conf(spark)).listStatus(path)
+
+    def read_together():
+        return file_statuses.read_statuses(gateway, statuses)
+
+    def read_one_by_one():
+        return [file_statuses.read_status(status) for status in statuses]
+
+    assert read_together() == read_one_by_one()
+    assert (
+        min(timeit.repeat(read_together, number=1, repeat=3)) < timeit.timeit(read_one_by_one, number=1) / 3
     )
-    for count in (2, 200):
-        (folder := tmp_path / str(count)).mkdir()
-        (folder / "day=1; é, x").mkdir()
-        for size in range(count):
-            (folder / f"part {size}%20.txt").write_bytes(bytes(size))
-        calls.clear()
-        entries = HadoopLocation(f"file:{folder}", spark).children()
-        trips.append(calls.count("c"))
-        assert {entry.location.name: None if entry.is_folder else entry.size for entry in entries} == {
-            path.name: None if path.is_dir() else path.stat().st_size for path in folder.iterdir()
-        }
-    assert 0 < trips[1] <= trips[0]
-    assert entries[0].stamp == entries[0].location.entry().stamp
