@@ -153,7 +153,10 @@ def stamp_of(status: FileStatus) -> str:
 
     Lakes store hashes of stamps, so every detail of this form must stay, down to "None" and "null".
     """
-    if scheme_of(status.path) in _SCHEMES_WITH_EXACT_TIMES:
+    if status.is_on_s3 and status.is_folder:
+        # S3 has no real folders, and Hadoop gives the present moment as their time.
+        modified = 0
+    elif scheme_of(status.path) in _SCHEMES_WITH_EXACT_TIMES:
         modified = status.modified_ms
     else:
         modified = status.modified_ms // 1000

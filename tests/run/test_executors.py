@@ -15,7 +15,9 @@ from pmivec_spark.lake import Lake
 FIT = {"dim": 6, "passes": 5, "partitions": 5}
 DAYS = {f"2026-01-0{day}": topic_rows(300, day) for day in range(1, 6)}
 NIGHT = {**FIT, "keep": 3, "half_life": "2d"}
-PROGRAM = f"""
+ITEMS = {"column": "item", "group_by": "user", "order_by": "time", "preset": "items", "core_words": 30, **FIT}
+
+RUN_THE_LAKE_AND_SPARK_ML = f"""
 from pyspark.sql import SparkSession, functions
 from pmivec_spark.lake import Lake
 from pmivec_spark.ml import Word2Vec, Word2VecModel
@@ -25,34 +27,14 @@ session.start(session.Launch("local-cluster[2,2,1024]"))
 for date in {list(DAYS)}:
     Lake("lake").nightly("{{date}}.txt", date, **{NIGHT})
 assert Lake("lake").check()["equal"]
-frame = SparkSession.builder.getOrCreate().read.text("2026-01-01.txt").select(functions.split("value", " ").alias("words"))
-model = Word2Vec(inputCol="words", outputCol="vector", windowSize=6, settings={FIT}).fit(frame.repartition(3))
-model.save("saved")
+
+lines = SparkSession.builder.getOrCreate().read.text("2026-01-01.txt")
+frame = lines.select(functions.split("value", " ").alias("words"))
+estimator = Word2Vec(inputCol="words", outputCol="vector", windowSize=6, settings={FIT})
+estimator.fit(frame.repartition(3)).save("saved")
 print(*Word2VecModel.load("saved").transform(frame).first().vector)
 """
-
-
-@pytest.mark.slow
-def test_the_lake_and_spark_ml_give_what_they_give_in_local_mode(spark, tmp_path):
-    for date, rows in DAYS.items():
-        summary = Lake(tmp_path / "local").nightly(write_rows(tmp_path / f"{date}.txt", rows), date, **NIGHT)
-    assert (summary["status"], summary["exit_code"], summary["refresh"]["version"]) == ("published", 0, 5)
-    said = subprocess.run([sys.executable, "-c", PROGRAM], cwd=tmp_path, capture_output=True, text=True)
-    assert said.returncode == 0, said.stderr
-
-    model, first = pmivec.load(tmp_path / "lake"), pmivec.load(tmp_path / "local", version=1)
-    rows = DAYS["2026-01-01"]
-    assert stored_weights(model) == pytest.approx(stored_weights(pmivec.load(tmp_path / "local")), rel=1e-8)
-    assert (
-        stored_weights(pmivec.load(tmp_path / "lake", 1)).keys()
-        == reference.pair_weights(rows, 6, set(first)).keys()
-    )
-    assert smallest_cosine(model, pmivec.load(tmp_path / "local")) > 0.9999
-    assert smallest_cosine(pmivec.load(tmp_path / "saved/model"), first) > 0.9999
-    assert np.array(said.stdout.split(), float) == pytest.approx(first.embed(rows[0]) / 9, abs=2e-3)
-
-
-FEATURES = """
+TRAIN_ON_FILES_PHRASES_AND_ITEMS = f"""
 from pathlib import Path
 import test_files, test_phrases
 from helpers import stored_weights, write_rows
@@ -61,33 +43,60 @@ from pmivec_spark.spark import session
 
 session.start(session.Launch("local-cluster[2,1,1024]"))
 test_files.check_all(Path.cwd())
-model = pmivec.train(write_rows(Path("a.txt"), rows := test_phrases.planted(600)), "phrases", **test_phrases.FINDING, dim=4, passes=2)
+
+rows = test_phrases.planted(600)
+model = pmivec.train(write_rows(Path("a.txt"), rows), "phrases", **test_phrases.FINDING, dim=4, passes=2)
 assert stored_weights(model) == test_phrases.wanted(rows, test_phrases.PLANTED)
-pmivec.train("log.csv", "items", **{items})
+
+pmivec.train("log.csv", "items", **{ITEMS})
 """
+
+
+def run_program(program, folder):
+    """Run a program that starts a cluster of its own, and may import other tests. Returns its output."""
+    test_folders = [ROOT / "tests", ROOT / "tests/read", ROOT / "tests/text"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [ROOT, *test_folders]))}
+    command = [sys.executable, "-c", program]
+    process = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert process.returncode == 0, process.stderr[-3000:]
+    return process.stdout
+
+
+@pytest.mark.slow
+def test_the_lake_and_spark_ml_give_what_they_give_in_local_mode(spark, tmp_path):
+    for date, rows in DAYS.items():
+        summary = Lake(tmp_path / "local").nightly(write_rows(tmp_path / f"{date}.txt", rows), date, **NIGHT)
+    assert summary["status"] == "published"
+    assert summary["exit_code"] == 0
+    assert summary["refresh"]["version"] == 5
+    output = run_program(RUN_THE_LAKE_AND_SPARK_ML, tmp_path)
+
+    latest = pmivec.load(tmp_path / "lake")
+    local_latest = pmivec.load(tmp_path / "local")
+    assert stored_weights(latest) == pytest.approx(stored_weights(local_latest), rel=1e-8)
+    assert smallest_cosine(latest, local_latest) > 0.9999
+
+    first = pmivec.load(tmp_path / "lake", version=1)
+    local_first = pmivec.load(tmp_path / "local", version=1)
+    first_rows = DAYS["2026-01-01"]
+    assert stored_weights(first).keys() == reference.pair_weights(first_rows, 6, set(local_first)).keys()
+
+    # Spark ML was given the first day. It averages a row's vectors, where `embed` adds them.
+    assert smallest_cosine(pmivec.load(tmp_path / "saved/model"), local_first) > 0.9999
+    mean_vector = local_first.embed(first_rows[0]) / len(first_rows[0])
+    assert np.array(output.split(), float) == pytest.approx(mean_vector, abs=2e-3)
 
 
 @pytest.mark.slow
 def test_files_phrases_and_items_give_what_they_give_in_local_mode(spark, tmp_path):
-    items = {
-        "column": "item",
-        "group_by": "user",
-        "order_by": "time",
-        "preset": "items",
-        "core_words": 30,
-        **FIT,
-    }
-    events = (
-        f"{user},{time},{item}\n" for user, row in enumerate(topic_rows(300)) for time, item in enumerate(row)
-    )
-    (tmp_path / "log.csv").write_text("user,time,item\n" + "".join(events))
-    paths = {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT / "tests/run")])}
-    command = [sys.executable, "-c", FEATURES.format(items=items)]
-    said = subprocess.run(command, cwd=tmp_path, env=os.environ | paths, capture_output=True, text=True)
-    assert said.returncode == 0, said.stderr[-3000:]
-    here, there = (
-        pmivec.train(tmp_path / "log.csv", tmp_path / "local", **items),
-        pmivec.load(tmp_path / "items"),
-    )
-    assert stored_weights(here) == stored_weights(there) and smallest_cosine(here, there) > 0.999
-    assert dict(there.recommend(["t1w1"])) == pytest.approx(dict(here.recommend(["t1w1"])), abs=1e-3)
+    lines = ["user,time,item\n"]
+    for user, history in enumerate(topic_rows(300)):
+        lines += [f"{user},{time},{item}\n" for time, item in enumerate(history)]
+    (tmp_path / "log.csv").write_text("".join(lines))
+    run_program(TRAIN_ON_FILES_PHRASES_AND_ITEMS, tmp_path)
+
+    local = pmivec.train(tmp_path / "log.csv", tmp_path / "local", **ITEMS)
+    on_executors = pmivec.load(tmp_path / "items")
+    assert stored_weights(on_executors) == stored_weights(local)
+    assert smallest_cosine(on_executors, local) > 0.999
+    assert dict(on_executors.recommend(["t1w1"])) == pytest.approx(dict(local.recommend(["t1w1"])), abs=1e-3)

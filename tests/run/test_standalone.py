@@ -27,7 +27,7 @@ from pmivec_spark.spark import jars
 from pmivec_spark.storage.locations import locate
 
 SHIPPED = ("--properties-file", ROOT / "conf/standalone.conf")
-APPLY_LARGE = """
+APPLY_LARGE_MODEL = """
 import sys
 from pathlib import Path
 from pyspark.sql import SparkSession
@@ -42,25 +42,57 @@ print(frame.first().v[0], frame.schema["v"].metadata["ml_attr"]["num_attrs"])
 Path("a.txt").write_text("w3 w5")
 main(["embed-table", "large", "a.txt", "--out", "embedded"])
 """
+USE_A_LAKE_ON_S3 = """
+import re
+import sys
+from pmivec_spark.cli import main
+from pmivec_spark.errors import BusyError
+from pmivec_spark.lake.store import ledger
+from pmivec_spark.spark import hadoop, session
+from pmivec_spark.storage import leases
+
+LAKE = "s3a://pmivec/lake"
+context = session.start(session.Launch("local[2]", delta=True, s3=True))
+assert main(["nightly", LAKE, "s3a://pmivec/days/{date}", "--date", "2026-01-01", "--dim", "6"]) == 0
+
+# A listing has the stamp that the file has when asked alone, and that is its time and its ETag.
+[listed] = hadoop.locate_on(context, "s3a://pmivec/days/2026-01-01").children()
+assert listed.stamp == listed.location.entry().stamp
+assert re.fullmatch("[0-9]{10}:[0-9a-f]{32}(-[0-9]+)?", listed.stamp), listed.stamp
+
+# A refresh through Spark Connect holds the lease in this way.
+home = hadoop.locate_on(context, LAKE)
+with leases.leased(home.without_spark()):
+    assert main(["rollback", LAKE, "--to", "1"]) == 1
+
+state = ledger.latest(home)
+ledger.commit(home, state, "the first of two writers")
+try:
+    ledger.commit(home, state, "the second")
+except BusyError:
+    sys.exit(0)
+sys.exit("both writers committed")
+"""
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
-    started = Cluster(folder, jars.fetched(jars.coordinates(delta=True, s3=True), {}))
+    cluster = Cluster(folder, jars.fetched(jars.coordinates(delta=True, s3=True), {}))
     try:
-        starting = started.start("master"), started.start("s3")
+        wait_for_master = cluster.start("master")
+        wait_for_s3 = cluster.start("s3")
         assert run_pmivec("package", cwd=folder).returncode == 0
-        for healthy in starting:
-            healthy()
-        started.start_workers(2)
-        started.make_bucket()
+        wait_for_master()
+        wait_for_s3()
+        cluster.start_workers(2)
+        cluster.make_bucket()
         with pytest.MonkeyPatch.context() as patch:
-            for name, value in started.s3_environment.items():
+            for name, value in cluster.s3_environment.items():
                 patch.setenv(name, value)
-            yield started
+            yield cluster
     finally:
-        started.stop()
+        cluster.stop()
 
 
 def upload(path, uri):
@@ -68,35 +100,28 @@ def upload(path, uri):
         file.write_bytes(path.read_bytes())
 
 
-def test_compose_binds_to_loopback_and_checks_health(spark):
+def test_compose_binds_to_loopback_and_checks_health():
     services = compose_services()
-    assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {
-        "127.0.0.1"
-    }
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
     assert all("healthcheck" in services[name] for name in ("master", "worker", "s3"))
-    assert "ports" not in services["worker"] and (ROOT / services["demo"]["command"][-3]).exists()
+    assert "ports" not in services["worker"]
+    demo_script = services["demo"]["command"][-3]
+    assert (ROOT / demo_script).exists()
 
 
 def test_an_executor_that_lacks_packages_is_named_at_once(cluster, topics):
     code, log = cluster.submit("train.py", topics, "--out", "s3a://pmivec/never")
-    assert code == 2 and "Traceback" not in log and "tokens:" not in log
+    assert code == 2
+    assert "Traceback" not in log
+    assert "tokens:" not in log
     assert f"{socket.gethostname()} ({cluster.folder}/python/bin/python) lacks numpy" in log
 
 
 def test_a_killed_worker_and_a_killed_driver_change_nothing(cluster, wikipedia, wikipedia_model):
     upload(wikipedia, "s3a://pmivec/corpus/wikipedia.txt")
-    arguments = (
-        "train.py",
-        "s3a://pmivec/corpus",
-        "--out",
-        "s3a://pmivec/model",
-        "--dim",
-        48,
-        "--passes",
-        10,
-        "--partitions",
-        4,
-    )
+    fit_flags = ("--dim", 48, "--passes", 10, "--partitions", 4)
+    arguments = ("train.py", "s3a://pmivec/corpus", "--out", "s3a://pmivec/model", *fit_flags)
     replacement = threading.Thread(target=cluster.start_workers, args=[2])
 
     def kill_while_counting_then_the_driver(line, process):
@@ -113,72 +138,72 @@ def test_a_killed_worker_and_a_killed_driver_change_nothing(cluster, wikipedia, 
     code, first_log = cluster.submit(*arguments, options=SHIPPED, on_line=kill_while_counting_then_the_driver)
     assert code < 0, first_log
     replacement.join()
-    code, log = cluster.submit(
-        *arguments, options=(*SHIPPED, "--conf", "spark.speculation=true"), on_line=kill_while_fitting
-    )
-    assert (
-        code == 0
-        and "counts: skipped" in log
-        and re.search("resuming after pass [36]", log)
-        and len(cluster.workers) == 1
-    ), log
 
-    model, local = pmivec.load("s3a://pmivec/model"), pmivec.load(wikipedia_model)
-    assert stored_weights(model) == stored_weights(local) and smallest_cosine(model, local) > 0.9999
+    speculating = (*SHIPPED, "--conf", "spark.speculation=true")
+    code, log = cluster.submit(*arguments, options=speculating, on_line=kill_while_fitting)
+    assert code == 0, log
+    assert "counts: skipped" in log, log
+    assert re.search("resuming after pass [36]", log), log
+    assert len(cluster.workers) == 1, log
+
+    model = pmivec.load("s3a://pmivec/model")
+    local = pmivec.load(wikipedia_model)
+    assert stored_weights(model) == stored_weights(local)
+    assert smallest_cosine(model, local) > 0.9999
     assert model.pair("abraham", "lincoln").count == local.pair("abraham", "lincoln").count > 0
-    assert SECRET not in first_log + log + str(locate("s3a://pmivec/model/manifest.json").read_json())
+    manifest = locate("s3a://pmivec/model/manifest.json").read_json()
+    assert SECRET not in first_log + log + str(manifest)
+
+
+def environment_with_keys_in_a_profile(credentials_file):
+    """Give this process's environment, with S3's keys moved out of it and into a profile."""
+    environment = dict(os.environ)
+    key_id = environment.pop("AWS_ACCESS_KEY_ID")
+    secret = environment.pop("AWS_SECRET_ACCESS_KEY")
+    credentials_file.write_text(f"[shop]\naws_access_key_id={key_id}\naws_secret_access_key={secret}")
+    return environment | {
+        "AWS_PROFILE": "shop",
+        "AWS_SHARED_CREDENTIALS_FILE": str(credentials_file),
+        # Version 1 of the AWS SDK for Java reads this one.
+        "AWS_CREDENTIAL_PROFILES_FILE": str(credentials_file),
+    }
 
 
 def test_a_lake_on_s3_with_the_keys_in_a_profile(cluster, tmp_path):
     upload(write_rows(tmp_path / "day.txt", topic_rows(200)), "s3a://pmivec/days/2026-01-01/a.txt")
-    variables = dict(os.environ)
-    keys = [
-        f"{name}={variables.pop(name.upper())}" for name in ("aws_access_key_id", "aws_secret_access_key")
-    ]
-    (profiles := tmp_path / "credentials").write_text("\n".join(["[shop]", *keys]))
-    variables |= dict.fromkeys(("AWS_SHARED_CREDENTIALS_FILE", "AWS_CREDENTIAL_PROFILES_FILE"), str(profiles))
-    (script := tmp_path / "lake.py").write_text("""
-import sys
-from pmivec_spark.cli import main
-from pmivec_spark.spark import hadoop, session
-from pmivec_spark.lake import BusyError
-from pmivec_spark.storage import leases, ledger
-context = session.start(session.Launch("local[2]", delta=True, s3=True))
-assert main(["nightly", "s3a://pmivec/lake", "s3a://pmivec/days/{date}", "--date", "2026-01-01", "--dim", "6"]) == 0
-home = hadoop.locate_on(context, "s3a://pmivec/lake")
-with leases.leased(home.without_spark()):  # as a refresh through Spark Connect holds it
-    assert main(["rollback", "s3a://pmivec/lake", "--to", "1"]) == 1
-state = ledger.latest(home)
-ledger.commit(home, state, "the first of two writers")
-try:
-    ledger.commit(home, state, "the second")
-except BusyError:
-    sys.exit(0)
-sys.exit("both writers committed")
-""")
-    said = subprocess.run(
-        [sys.executable, script], env=variables | {"AWS_PROFILE": "shop"}, capture_output=True, text=True
-    )
-    assert said.returncode == 0, said.stderr
-    assert "Another run is writing" in said.stderr
-    assert (model := pmivec.load("s3a://pmivec/lake")).neighbors("t1w0", 1)[0].word.startswith("t1")
-    if any("spark-hadoop-cloud" in jar for jar in jars.fetched(jars.coordinates(delta=False, s3=True), {})):
-        assert (locate(model.info()["tables"]["pmi_table"]) / "_SUCCESS").read_json()["committer"] == "magic"
+    script = tmp_path / "lake.py"
+    script.write_text(USE_A_LAKE_ON_S3)
+    environment = environment_with_keys_in_a_profile(tmp_path / "credentials")
+    process = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
+    assert process.returncode == 0, process.stderr
+    assert "Another run is writing" in process.stderr
+
+    model = pmivec.load("s3a://pmivec/lake")
+    assert model.neighbors("t1w0", 1)[0].word.startswith("t1")
+    s3_jars = jars.fetched(jars.coordinates(delta=False, s3=True), {})
+    if any("spark-hadoop-cloud" in jar for jar in s3_jars):
+        pmi_table = locate(model.info()["tables"]["pmi_table"])
+        assert (pmi_table / "_SUCCESS").read_json()["committer"] == "magic"
 
 
 @pytest.mark.slow
 def test_spark_connect_trains_the_same_model_and_applies_a_large_one(spark, topics, tmp_path):
+    # This model has 137 MiB of vectors, which no message of Connect's holds. Word n's values are all n.
+    words = [f"w{number}" for number in range(140_000)]
+    store(made_model(words, np.arange(140_000)[:, None] * np.ones(256)), tmp_path / "large")
+
     with connect_server(tmp_path) as url:
         flags = ("--dim", 8, "--passes", 4, "--core-words", 60, "--master", url)
-        said = run_pmivec("train", topics, "--out", tmp_path / "connect", *flags)
-        assert said.returncode == 0, said.stderr
-        words = [f"w{number}" for number in range(140_000)]  # 137 MiB, which no message holds
-        store(made_model(words, np.arange(140_000)[:, None] * np.ones(256)), tmp_path / "large")
-        said = subprocess.run(
-            [sys.executable, "-c", APPLY_LARGE, url], cwd=tmp_path, capture_output=True, text=True
-        )
-    assert said.stdout.split() == ["4.0", "256"], said.stderr
+        training = run_pmivec("train", topics, "--out", tmp_path / "connect", *flags)
+        assert training.returncode == 0, training.stderr
+        command = [sys.executable, "-c", APPLY_LARGE_MODEL, url]
+        applying = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    # Spark ML gives the mean of w3 and w5, and embed-table their sum.
+    assert applying.stdout.split() == ["4.0", "256"], applying.stderr
     assert pq.read_table(tmp_path / "embedded")["vector"][0][0].as_py() == 8
+
     classic = pmivec.train(topics, tmp_path / "classic", dim=8, passes=4, core_words=60)
     connect = pmivec.load(tmp_path / "connect")
-    assert stored_weights(connect) == stored_weights(classic) and smallest_cosine(connect, classic) > 0.9999
+    assert stored_weights(connect) == stored_weights(classic)
+    assert smallest_cosine(connect, classic) > 0.9999

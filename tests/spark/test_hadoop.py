@@ -13,17 +13,19 @@ MODIFIED_MS = 1_767_225_600_678
 
 
 @pytest.mark.parametrize(
-    ("path", "is_on_s3", "etag", "stamp"),
+    ("path", "is_folder", "etag", "stamp"),
     [
         ("hdfs://name/a", False, None, "1767225600678:None"),
         ("abfss://data@shop/a", False, None, "1767225600:None"),
-        ("s3a://bucket/a", True, '"9b2c-2"', "1767225600:9b2c-2"),
-        ("s3a://bucket/a", True, "9b2c", "1767225600:9b2c"),
-        ("s3a://bucket/folder", True, None, "1767225600:null"),
+        ("s3a://bucket/a", False, '"9b2c-2"', "1767225600:9b2c-2"),
+        ("s3a://bucket/a", False, "9b2c", "1767225600:9b2c"),
+        ("s3a://bucket/a", False, None, "1767225600:null"),
+        ("s3a://bucket/folder", True, None, "0:null"),
     ],
 )
-def test_a_stamp_has_the_form_whose_hashes_lakes_hold(path, is_on_s3, etag, stamp):
-    assert stamp_of(FileStatus(path, False, 1, MODIFIED_MS, is_on_s3, etag)) == stamp
+def test_a_stamp_has_the_form_whose_hashes_lakes_hold(path, is_folder, etag, stamp):
+    status = FileStatus(path, is_folder, 1, MODIFIED_MS, is_on_s3=path.startswith("s3a:"), etag=etag)
+    assert stamp_of(status) == stamp
 
 
 def test_other_hadoop_file_systems_put_files_whole_or_not_at_all(spark, tmp_path):
