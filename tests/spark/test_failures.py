@@ -81,7 +81,7 @@ def test_a_cast_that_fails_in_a_task_blames_the_filter(spark):
 def test_a_damaged_file_is_named(spark, tmp_path):
     file = tmp_path / "a.parquet"
     file.write_bytes(b"This is not a Parquet file.")
-    error = explained_failure_of(lambda: spark.read.schema("word string").parquet(str(file)).collect())
+    error = explained_failure_of(lambda: spark.read.parquet(str(file)))
     assert error.exit_code == 2
     assert f"{file}: " in str(error)
     assert str(error).endswith("Repair the file or leave it out.")
