@@ -1,16 +1,26 @@
 """The pairs of chunks of items, counted in this process and named by their items."""
 
-from pmivec_spark.counting.pairs import Keys, folded, merge
+from pmivec_spark.config import SecondWeight
+from pmivec_spark.counting.pair_keys import KeyLayout
+from pmivec_spark.counting.pair_sums import sum_pairs
 from pmivec_spark.counting.vocabulary import WordCounts, merge_words, pairs_in
 
 
 def weights_by_items(chunks):
     """{(item, other item): (weight, second weight)}, with every pair both ways round."""
-    words = merge_words(WordCounts(c.words, c.occurrences) for c in chunks).most_frequent(None).words
-    merged = merge((Keys.of(pairs, len(words)) for pairs in pairs_in(chunks, words)), len(words))
-    kind = next(filter(None, (chunk.second_weight_kind for chunk in chunks)), "forward")
-    names, found = words.to_pylist(), {}
-    for a, b, weight, detail in zip(*map(list, folded(merged, kind)), strict=True):
-        found[names[a], names[b]] = weight, detail
-        found[names[b], names[a]] = weight, weight - detail if kind == "forward" else detail
-    return found
+    kinds = [chunk.second_weight_kind for chunk in chunks if chunk.second_weight_kind]
+    if not kinds:
+        return {}
+    vocabulary = merge_words(map(WordCounts.of, chunks)).most_frequent(None).words
+    pairs = sum_pairs(pairs_in(chunks, vocabulary), KeyLayout(len(vocabulary), kinds[0]))
+
+    items = vocabulary.to_pylist()
+    weights = {}
+    for a, b, weight, second_weight in zip(pairs.a, pairs.b, pairs.weight, pairs.second_weight, strict=True):
+        assert a < b
+        weights[items[a], items[b]] = (weight, second_weight)
+        if kinds[0] is SecondWeight.FORWARD:
+            weights[items[b], items[a]] = (weight, weight - second_weight)
+        else:
+            weights[items[b], items[a]] = (weight, second_weight)
+    return weights

@@ -1,31 +1,44 @@
-"""Chunks: parts of a corpus that carry their own small dictionary, and so need no vocabulary."""
+"""Chunks: parts of a corpus that each carry their own small dictionary.
+
+The input is tokenized once, before the vocabulary is known. So a chunk's tokens are *codes*, which are
+positions in its own `words`. The vocabulary is counted from these dictionaries alone. Each chunk is then
+told the ids of its words, and gives its pairs.
+
+Row r of a chunk is `codes[offsets[r]:offsets[r + 1]]`.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from pmivec_spark.arrays import offsets_of, strings, sum_by
-from pmivec_spark.counting.pairs import STRIDE, Pairs, directed, ordered
+from pmivec_spark.arrays import offsets_of, pack_pair, strings, sum_by, unpack_pair
+from pmivec_spark.config import SecondWeight
+from pmivec_spark.counting.pairs import STRIDE, Pairs
+from pmivec_spark.counting.second_weights import renumbered, sequence_pairs
 
 
 @dataclass
 class Chunk:
-    """`occurrences[k]` is the weighted count of `words[k]`. `tally` is what was read and dropped."""
+    """A dictionary, in which `occurrences[k]` is the weighted count of `words[k]`."""
 
     words: pa.Array
     occurrences: np.ndarray
+    # The numbers of rows and tokens that were read, and of those that were dropped for each reason.
     tally: Counter[str] = field(default_factory=Counter, kw_only=True)
-    held_out: "Chunk | None" = field(default=None, kw_only=True)  # the rows that training must not see
-    second_weight_kind: str | None = field(default=None, kw_only=True)  # see `pairs.py`
-    labels: "Chunk | None" = field(default=None, kw_only=True)  # see `labels.py`
-    cases: pa.Table | None = field(default=None, kw_only=True)  # see `read/holding_out.py`
+    # What the second weight of its pairs means. A chunk of words, or one without pairs, has none.
+    second_weight_kind: SecondWeight | None = field(default=None, kw_only=True)
+    # The rows that training must not see.
+    held_out: "Chunk | None" = field(default=None, kw_only=True)
+    # The histories and hidden items by which recommendations are tested. See `read/holding_out.py`.
+    cases: pa.Table | None = field(default=None, kw_only=True)
+    # The names that the input gave its items. See `labels.py`.
+    labels: "Chunk | None" = field(default=None, kw_only=True)
 
     def pairs(self, ids: np.ndarray) -> Iterator[Pairs]:
-        """The chunk's pairs, where `ids[k]` is the id of `words[k]`, or -1 to leave it out."""
+        """The chunk's pairs, not yet summed. `ids[k]` is the id of `words[k]`, or -1 to leave it out."""
         raise NotImplementedError
 
     @property
@@ -36,10 +49,10 @@ class Chunk:
 
 @dataclass
 class Sequences(Chunk):
-    """Ordered rows. Two words at distance d add `slope[d - 1]` times their row's weight.
+    """Ordered rows. Two tokens at distance d add `slope[d - 1]` times their row's weight to their pair.
 
-    The last `borrowed` tokens belong to the next piece of a long row. They are here only to be
-    the right-hand partners of this piece's last tokens.
+    A very long row is cut into pieces. The last `borrowed` tokens of such a piece belong to the next one,
+    and are here only as the later partners of this piece's last tokens.
     """
 
     codes: np.ndarray
@@ -49,21 +62,30 @@ class Sequences(Chunk):
     borrowed: int = 0
 
     def pairs(self, ids: np.ndarray) -> Iterator[Pairs]:
-        tokens, lengths = ids.take(self.codes), np.diff(self.offsets)
-        followers = np.full(len(tokens), len(self.slope), np.uint8)  # in its row and its window
-        for count in range(min(len(self.slope), int(lengths.max(initial=0)))):
-            followers[self.offsets[1:][lengths > count] - 1 - count] = count
-        followers[len(tokens) - self.borrowed :] = 0
-        weights = None if self.row_weights is None else np.repeat(self.row_weights, lengths)
-        for top in range(0, len(tokens), STRIDE):
-            ahead = followers[top : top + STRIDE]
-            for distance in range(1, int(ahead.max()) + 1):
-                right = tokens[top + distance : top + distance + STRIDE]
-                own, weight = slice(top, top + len(right)), self.slope[distance - 1 : distance]
-                weight = weight if weights is None else weight * weights[own]
-                yield (directed if self.second_weight_kind else ordered)(
-                    tokens[own], right, weight, followers[own] >= distance
-                )
+        tokens = ids.take(self.codes)
+        followers = self._follower_counts()
+        token_weights = _for_each_token(self.row_weights, self.offsets)
+        for start in range(0, len(tokens), STRIDE):
+            longest_distance = int(followers[start : start + STRIDE].max())
+            for distance in range(1, longest_distance + 1):
+                later = tokens[start + distance : start + distance + STRIDE]
+                span = slice(start, start + len(later))
+                weight = self.slope[distance - 1 : distance]
+                if token_weights is not None:
+                    weight = weight * token_weights[span]
+                in_same_row = followers[span] >= distance
+                yield sequence_pairs(tokens[span], later, weight, self.second_weight_kind, in_same_row)
+
+    def _follower_counts(self) -> np.ndarray:
+        """For each token, the number of later tokens that are both in its row and in its window."""
+        window = len(self.slope)
+        lengths = np.diff(self.offsets)
+        last_tokens = self.offsets[1:] - 1
+        followers = np.full(len(self.codes), window, np.uint8)
+        for from_end in range(min(window, int(lengths.max(initial=0)))):
+            followers[last_tokens[lengths > from_end] - from_end] = from_end
+        followers[len(self.codes) - self.borrowed :] = 0
+        return followers
 
     @property
     def size(self) -> int:
@@ -72,28 +94,38 @@ class Sequences(Chunk):
 
 @dataclass
 class Baskets(Chunk):
-    """Unordered rows of distinct items. Every pair in a row adds the row's weight."""
+    """Unordered rows of distinct tokens. Every two tokens of a row add the row's weight to their pair.
+
+    Baskets of items also have `undamped_row_weights`, which add up to their pairs' second weights.
+    """
 
     codes: np.ndarray
     offsets: np.ndarray
     row_weights: np.ndarray | None
-    undamped: np.ndarray | None = None  # the rows' weights, with that second_weight_kind
+    undamped_row_weights: np.ndarray | None = None
 
     def pairs(self, ids: np.ndarray) -> Iterator[Pairs]:
-        items = ids[self.codes]
-        offsets = offsets_of(items >= 0)[self.offsets]
-        items, lengths = items[items >= 0], np.diff(offsets)
-        row_end = np.repeat(offsets[1:], lengths)
-        weights = None if self.row_weights is None else np.repeat(self.row_weights, lengths)
-        undamped = None if self.undamped is None else np.repeat(self.undamped, lengths)
-        left = np.arange(len(items))
+        tokens, offsets = self._known_tokens(ids)
+        lengths = np.diff(offsets)
+        row_ends = np.repeat(offsets[1:], lengths)
+        weights = _for_each_token(self.row_weights, offsets)
+        undamped_weights = _for_each_token(self.undamped_row_weights, offsets)
+
+        places = np.arange(len(tokens))
         for distance in range(1, int(lengths.max(initial=0))):
-            # Shrinking `left` keeps one large basket from making every small one pay for it.
-            left = left[left + distance < row_end[left]]
-            weight = np.ones(1, np.int64) if weights is None else weights[left]
-            yield (pairs := ordered(items[left], items[left + distance], weight))
-            if undamped is not None:
-                yield Pairs(pairs.b, pairs.a, undamped[left])
+            # Dropping the places that have run out keeps one large basket from slowing every small one.
+            places = places[places + distance < row_ends[places]]
+            left = tokens[places]
+            right = tokens[places + distance]
+            weight = np.ones(1, np.int64) if weights is None else weights[places]
+            undamped_weight = None if undamped_weights is None else undamped_weights[places]
+            yield Pairs(np.minimum(left, right), np.maximum(left, right), weight, undamped_weight)
+
+    def _known_tokens(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ids of the tokens that have one, and the offsets of their rows."""
+        tokens = ids[self.codes]
+        is_known = tokens >= 0
+        return tokens[is_known], offsets_of(is_known)[self.offsets]
 
     @property
     def size(self) -> int:
@@ -102,51 +134,64 @@ class Baskets(Chunk):
 
 @dataclass
 class Counted(Chunk):
-    """Pairs that are already counted, as positions in `words`."""
+    """Pairs that are already counted. Their a and b are positions in `words`."""
 
     counts: Pairs
 
     @classmethod
     def empty(
-        cls, words: pa.Array | None = None, occurrences: np.ndarray | None = None, **others: Any
+        cls,
+        words: pa.Array | None = None,
+        occurrences: np.ndarray | None = None,
+        *,
+        tally: Counter[str] | None = None,
+        labels: Chunk | None = None,
     ) -> "Counted":
-        """Without pairs."""
-        none = np.empty(0, np.int64)
+        """A chunk without pairs, which carries only word counts, a tally or labels."""
         if words is None or occurrences is None:
-            words, occurrences = strings([]), none
-        return cls(words, occurrences, Pairs(none, none, none), **others)
+            words = strings([])
+            occurrences = np.empty(0, np.int64)
+        if tally is None:
+            tally = Counter()
+        return cls(words, occurrences, Pairs.empty(), tally=tally, labels=labels)
 
     def pairs(self, ids: np.ndarray) -> Iterator[Pairs]:
-        a, b = ids[self.counts.a], ids[self.counts.b]
-        if self.second_weight_kind == "undamped":  # which id is the lower may have changed
-            turned = (a > b) != (self.counts.a > self.counts.b)
-            a, b = np.where(turned, b, a), np.where(turned, a, b)
-        yield (directed if self.second_weight_kind else ordered)(a, b, self.counts.weight)
+        yield renumbered(self.counts, ids, self.second_weight_kind)
 
     @property
     def size(self) -> int:
         return len(self.counts.a)
 
 
-def occurrences(
-    codes: np.ndarray, offsets: np.ndarray, row_weights: np.ndarray | None, words: int
+def _for_each_token(row_values: np.ndarray | None, offsets: np.ndarray) -> np.ndarray | None:
+    if row_values is None:
+        return None
+    return np.repeat(row_values, np.diff(offsets))
+
+
+def count_occurrences(
+    codes: np.ndarray, offsets: np.ndarray, row_weights: np.ndarray | None, word_count: int
 ) -> np.ndarray:
-    """Weighted counts of the codes. Codes past the last offset are not counted."""
+    """The weighted count of each code. Codes past the last offset are not counted."""
     codes = codes[: offsets[-1]]
-    if row_weights is None:
-        return np.bincount(codes, minlength=words)
-    return sum_by(codes, np.repeat(row_weights, np.diff(offsets)), words)
+    token_weights = _for_each_token(row_weights, offsets)
+    if token_weights is None:
+        return np.bincount(codes, minlength=word_count)
+    return sum_by(codes, token_weights, word_count)
 
 
 def distinct_in_rows(codes: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows = np.arange(len(offsets), dtype=np.int64) << 32
-    keys = np.sort(np.repeat(rows[:-1], np.diff(offsets)) | codes)
-    keys = keys[np.diff(keys, prepend=-1) != 0]
-    return (keys & 0xFFFFFFFF).astype(np.int32), np.searchsorted(keys, rows)
+    """The codes and offsets of the same rows, each sorted and without its repeats."""
+    row_numbers = np.arange(len(offsets))
+    keys = pack_pair(np.repeat(row_numbers[:-1], np.diff(offsets)), codes)
+    keys.sort()
+    is_first = np.diff(keys, prepend=-1) != 0
+    rows, distinct_codes = unpack_pair(keys[is_first])
+    return distinct_codes.astype(np.int32), np.searchsorted(rows, row_numbers)
 
 
 def added_tallies(tallies: Iterable[Counter[str]]) -> Counter[str]:
-    """Unlike `+`, this keeps what is not positive."""
+    """The sum of the tallies. Unlike `+` on counters, it keeps the entries that are zero or negative."""
     total: Counter[str] = Counter()
     for tally in tallies:
         total.update(tally)

@@ -1,4 +1,8 @@
-"""Items' names. Each (item, label) is counted as if it were a word, and an item's commonest label wins."""
+"""Items' labels, such as the names of products.
+
+A log may give one item different labels in different events, and the commonest one wins. To count them, an
+item and its label are joined into one string, which is then counted as if it were a word.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,43 +10,60 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pmivec_spark.arrays import pack_pair, route, strings
+from pmivec_spark.arrays import pack_pair, strings, unpack_pair
 from pmivec_spark.counting.chunks import Chunk
-from pmivec_spark.counting.vocabulary import WordCounts, combine_words, ids_in, word_hashes
+from pmivec_spark.counting.vocabulary import WordCounts, combine_words, ids_in, route_words
 
+# A longer label is cut short.
 MOST_CHARACTERS = 300
-_JOINT = "\x1f"  # an item may hold it, but no label does
+# This stands between an item and its label. It is taken out of labels, so the last one in a string is ours.
+_SEPARATOR = "\x1f"
 
 
 def counted(words: pa.Array, codes: np.ndarray, labels: pa.Array) -> Chunk:
-    """Of events whose items are `words[codes]`."""
+    """Count the labels of events whose items are `words[codes]`. A blank label is not counted."""
     encoded = labels.dictionary_encode(null_encoding="encode")
-    names = pc.replace_substring(strings(encoded.dictionary).fill_null(""), _JOINT, " ")
-    names = pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(names), 0, MOST_CHARACTERS)
+    distinct_labels = _cleaned(encoded.dictionary)
     keys, counts = np.unique(pack_pair(codes, encoded.indices.to_numpy()), return_counts=True)
-    named = pc.not_equal(names, "").to_numpy(zero_copy_only=False)[keys & 0xFFFFFFFF]
-    keys, joint = keys[named], pa.scalar(_JOINT, pa.large_string())
-    both = pc.binary_join_element_wise(words.take(keys >> 32), names.take(keys & 0xFFFFFFFF), joint)
-    return Chunk(both, counts[named])
+    item_codes, label_codes = unpack_pair(keys)
+
+    is_filled = pc.not_equal(distinct_labels, "").to_numpy(zero_copy_only=False)[label_codes]
+    labelled_items = pc.binary_join_element_wise(
+        words.take(item_codes[is_filled]),
+        distinct_labels.take(label_codes[is_filled]),
+        pa.scalar(_SEPARATOR, pa.large_string()),
+    )
+    return Chunk(labelled_items, counts[is_filled])
+
+
+def _cleaned(labels: pa.Array) -> pa.Array:
+    labels = strings(labels).fill_null("")
+    labels = pc.replace_substring(labels, _SEPARATOR, " ")
+    labels = pc.utf8_trim_whitespace(labels)
+    return pc.utf8_slice_codeunits(labels, 0, MOST_CHARACTERS)
 
 
 def in_chunks(chunks: Iterable[Chunk]) -> Iterator[WordCounts]:
-    found = (chunk.labels for chunk in chunks)
-    return combine_words(WordCounts(each.words, each.occurrences) for each in found if each)
-
-
-def _halves(counts: WordCounts) -> tuple[pa.Array, pa.Array]:
-    parts = pc.split_pattern(counts.words, _JOINT, max_splits=1, reverse=True)
-    return pc.list_element(parts, 0), pc.list_element(parts, 1)
+    """The counted labels that the chunks carry, summed a bufferful at a time."""
+    parts = (WordCounts.of(chunk.labels) for chunk in chunks if chunk.labels)
+    return combine_words(parts)
 
 
 def sharded(counts: WordCounts, shards: int) -> Iterator[tuple[int, WordCounts]]:
-    shard_of = (word_hashes(_halves(counts)[0]) % np.uint64(shards)).astype(np.int32)
-    return ((shard, counts.take(positions)) for shard, positions in route(shard_of, shards))
+    """Divide counted labels so that all those of one item meet in one shard."""
+    items, _ = _items_and_labels(counts)
+    for shard, positions in route_words(items, shards):
+        yield shard, counts.take(positions)
 
 
 def chosen(counts: WordCounts, vocabulary: pa.Array) -> tuple[np.ndarray, pa.Array]:
-    """The ids of the vocabulary's items among `counts`, and their labels."""
-    items, labels = _halves(counts.most_frequent(None))
-    ids, firsts = np.unique(ids_in(items, vocabulary), return_index=True)
-    return ids[ids >= 0], labels.take(firsts[ids >= 0])
+    """The ids of the vocabulary's items that have a label in `counts`, and the commonest label of each."""
+    items, labels = _items_and_labels(counts.most_frequent(None))
+    ids, first_places = np.unique(ids_in(items, vocabulary), return_index=True)
+    is_known = ids >= 0
+    return ids[is_known], labels.take(first_places[is_known])
+
+
+def _items_and_labels(counts: WordCounts) -> tuple[pa.Array, pa.Array]:
+    halves = pc.split_pattern(counts.words, _SEPARATOR, max_splits=1, reverse=True)
+    return pc.list_element(halves, 0), pc.list_element(halves, 1)

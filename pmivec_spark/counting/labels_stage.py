@@ -1,6 +1,8 @@
-"""Choosing each item's label.
+"""The stage that chooses each item's label.
 
-Shuffles: counted labels, by their item. Gives the driver: one label for each item.
+Reads: the counted labels that the chunks carry.
+Shuffles: those counts, by a hash of their item.
+Gives the driver: one label for each item of the vocabulary.
 """
 
 import numpy as np
@@ -12,19 +14,29 @@ from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.counting.vocabulary import merge_words
 from pmivec_spark.spark.flows import Flow
 
-_MOST_LABEL_SHARDS = 256
+_MOST_SHARDS = 256
 
 
-def labelled(vocabulary: pa.Table, chunks: Flow[Chunk]) -> pa.Table:
-    """With a column of labels, if any item has one."""
-    shards = min(chunks.partitions, _MOST_LABEL_SHARDS)
-    sent = chunks.pipe(labels.in_chunks).flat_map(lambda counts: labels.sharded(counts, shards))
-    with chunks.engine.holder() as held:
-        words = chunks.engine.share(strings(vocabulary["word"]), held)
-        chosen = sent.shuffle(shards, lambda _, parts: [labels.chosen(merge_words(parts), words())])
-        held.callback(chosen.release)
-        ids, names = zip(*chosen.collect(), strict=True)
+def add_labels(vocabulary: pa.Table, chunks: Flow[Chunk]) -> pa.Table:
+    """The vocabulary with a column `label`, or as it was if no item has one."""
+    ids, item_labels = _choose_labels(vocabulary, chunks)
+    if not len(ids):
+        return vocabulary
     places = np.full(len(vocabulary), -1)
-    places[np.concatenate(ids)] = np.arange(total := sum(map(len, ids)))
-    column = pa.concat_arrays(names).take(pa.array(places, mask=places < 0)).cast(pa.string())
-    return vocabulary.append_column("label", column) if total else vocabulary
+    places[ids] = np.arange(len(ids))
+    column = item_labels.take(pa.array(places, mask=places < 0))
+    return vocabulary.append_column("label", column.cast(pa.string()))
+
+
+def _choose_labels(vocabulary: pa.Table, chunks: Flow[Chunk]) -> tuple[np.ndarray, pa.Array]:
+    """The ids of the items that have a label, and those labels."""
+    shards = min(chunks.partitions, _MOST_SHARDS)
+    sent = chunks.pipe(labels.in_chunks).flat_map(lambda counts: labels.sharded(counts, shards))
+    with chunks.engine.holder() as resources:
+        words = chunks.engine.share(strings(vocabulary["word"]), resources)
+        chosen = sent.shuffle(shards, lambda _, parts: [labels.chosen(merge_words(parts), words())])
+        resources.callback(chosen.release)
+        by_shard = chosen.collect()
+    all_ids = np.concatenate([ids for ids, _ in by_shard])
+    all_labels = pa.concat_arrays([shard_labels for _, shard_labels in by_shard])
+    return all_ids, all_labels

@@ -17,7 +17,8 @@ import numpy as np
 
 from pmivec_spark.arrays import offsets_of, spans, strides
 from pmivec_spark.counting.chunks import Sequences
-from pmivec_spark.counting.pairs import STRIDE, Pairs, directed, ordered
+from pmivec_spark.counting.pairs import STRIDE, Pairs
+from pmivec_spark.counting.second_weights import sequence_pairs
 
 
 def step_offsets(tied: np.ndarray) -> np.ndarray:
@@ -27,63 +28,103 @@ def step_offsets(tied: np.ndarray) -> np.ndarray:
 
 @dataclass
 class Steps(Sequences):
-    """`tied[k]` says that token k is in the same step as the token before it."""
+    """Sequences with ties. `tied[k]` says that token k is in the same step as the token before it.
+
+    In the methods, step s is the tokens from `bounds[s]` up to `bounds[s + 1]`.
+    """
 
     tied: np.ndarray = field(kw_only=True)
 
     def pairs(self, ids: np.ndarray) -> Iterator[Pairs]:
-        found = self._directed_pairs(ids.take(self.codes))
-        return found if self.second_weight_kind else (ordered(*pairs) for pairs in found)
-
-    def _directed_pairs(self, tokens: np.ndarray) -> Iterator[Pairs]:
+        tokens = ids.take(self.codes)
         bounds = step_offsets(self.tied)
         sizes = np.diff(bounds)
-        reach = self._reach(bounds)
-        weights = self._step_weights(bounds)
+        first_out_of_reach = self._first_steps_out_of_reach(bounds)
+        row_weights = self._row_weights_of_steps(bounds)
 
         for span in strides(len(sizes), STRIDE):
             steps = np.arange(span.start, span.stop)
-            shared = steps[sizes[steps] > 1]
-            within = weights[shared] * mean_weight_within(self.slope, sizes[shared])
-            yield from _all_pairs(tokens, bounds, shared, shared, within)
+            crowded = steps[sizes[steps] > 1]
+            weights = row_weights[crowded] * mean_weight_within(self.slope, sizes[crowded])
+            yield from self._pairs_between(tokens, bounds, crowded, crowded, weights)
 
-            for ahead in range(1, len(self.slope) + 1):
-                steps = steps[steps + ahead < reach[steps]]
-                later = steps + ahead
-                between = bounds[later] - bounds[steps + 1]
-                across = weights[steps] * mean_weight_across(self.slope, sizes[steps], between, sizes[later])
-                yield from _all_pairs(tokens, bounds, steps, later, across)
+            for steps_ahead in range(1, len(self.slope) + 1):
+                steps = steps[steps + steps_ahead < first_out_of_reach[steps]]
+                later = steps + steps_ahead
+                events_between = bounds[later] - bounds[steps + 1]
+                mean_weights = mean_weight_across(self.slope, sizes[steps], events_between, sizes[later])
+                weights = row_weights[steps] * mean_weights
+                yield from self._pairs_between(tokens, bounds, steps, later, weights)
 
     def pair_events(self) -> int:
-        """How many pairs `pairs` goes through, with a step's own counted once."""
+        """How many pairs of tokens `pairs` goes through, counting those within a step once."""
         bounds = step_offsets(self.tied)
         sizes = np.diff(bounds)
-        followers = bounds[self._reach(bounds)] - bounds[1:]
-        return int(sizes @ followers + sizes @ (sizes - 1) // 2)
+        followers = bounds[self._first_steps_out_of_reach(bounds)] - bounds[1:]
+        across_steps = sizes @ followers
+        within_steps = sizes @ (sizes - 1) // 2
+        return int(across_steps + within_steps)
 
-    def _reach(self, bounds: np.ndarray) -> np.ndarray:
+    def _first_steps_out_of_reach(self, bounds: np.ndarray) -> np.ndarray:
         """For each step, the first later one that lies wholly outside its window or its row."""
-        row_ends = self.offsets[self._rows(bounds) + 1]
-        return np.searchsorted(bounds, np.minimum(bounds[1:] + len(self.slope), row_ends))
+        row_ends = self.offsets[self._rows_of_steps(bounds) + 1]
+        window_ends = bounds[1:] + len(self.slope)
+        return np.searchsorted(bounds, np.minimum(window_ends, row_ends))
 
-    def _rows(self, bounds: np.ndarray) -> np.ndarray:
+    def _rows_of_steps(self, bounds: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.offsets, bounds[:-1], "right") - 1
 
-    def _step_weights(self, bounds: np.ndarray) -> np.ndarray:
+    def _row_weights_of_steps(self, bounds: np.ndarray) -> np.ndarray:
         if self.row_weights is None:
             return np.ones(len(bounds) - 1, np.int64)
-        return self.row_weights[self._rows(bounds)]
+        return self.row_weights[self._rows_of_steps(bounds)]
+
+    def _pairs_between(
+        self,
+        tokens: np.ndarray,
+        bounds: np.ndarray,
+        first: np.ndarray,
+        second: np.ndarray,
+        weights: np.ndarray,
+    ) -> Iterator[Pairs]:
+        """Pair each token of the step `first[k]` with each token of `second[k]`, at `weights[k]`."""
+        # Counts are whole numbers, and a pair that was seen must not round to nothing.
+        weights = np.maximum(np.rint(weights), 1).astype(np.int64)
+        first_sizes = bounds[first + 1] - bounds[first]
+        second_sizes = bounds[second + 1] - bounds[second]
+
+        # In most logs nearly every step is one event, and those pairs need no expanding.
+        is_single = first_sizes * second_sizes == 1
+        earlier = tokens[bounds[first[is_single]]]
+        later = tokens[bounds[second[is_single]]]
+        yield sequence_pairs(earlier, later, weights[is_single], self.second_weight_kind)
+
+        # For the other steps, list each token of a first step beside its k, and expand that list by strides.
+        others = np.flatnonzero(~is_single)
+        first_tokens = tokens[spans(bounds[first[others]], first_sizes[others])]
+        k_of_token = others.repeat(first_sizes[others])
+        pairs_before = offsets_of(second_sizes[k_of_token])[:-1]
+        cuts = np.flatnonzero(np.diff(pairs_before // STRIDE)) + 1
+        for some_tokens, k in zip(np.split(first_tokens, cuts), np.split(k_of_token, cuts), strict=True):
+            partner_counts = second_sizes[k]
+            earlier = some_tokens.repeat(partner_counts)
+            later = tokens[spans(bounds[second[k]], partner_counts)]
+            yield sequence_pairs(earlier, later, weights[k].repeat(partner_counts), self.second_weight_kind)
 
 
-def _sums_from(slope: np.ndarray, x: np.ndarray | int) -> np.ndarray:
-    """T(x) = Σ_{k ≥ x} (k − x + 1) slope[k]. Any sum of the slope over two steps is a few of these."""
+def _tail_sums(slope: np.ndarray, x: np.ndarray | int) -> np.ndarray:
+    """T(x) = Σ_{k ≥ x} (k − x + 1) slope[k].
+
+    That is the weight of all the pairs between two endless steps with x events between them. The weight
+    between two finite steps is a sum and difference of a few such terms.
+    """
     sums = np.cumsum(np.cumsum(slope[::-1]))[::-1]
     return np.append(sums, 0).take(x, mode="clip")
 
 
 def mean_weight_within(slope: np.ndarray, size: np.ndarray) -> np.ndarray:
     """The mean weight of one direction of a pair, in a step of this size."""
-    total = size * slope.sum() - _sums_from(slope, 0) + _sums_from(slope, size)
+    total = size * slope.sum() - _tail_sums(slope, 0) + _tail_sums(slope, size)
     return total / (size * (size - 1))
 
 
@@ -91,30 +132,6 @@ def mean_weight_across(
     slope: np.ndarray, first_size: np.ndarray, between: np.ndarray, second_size: np.ndarray
 ) -> np.ndarray:
     """The mean weight of a pair from one step to a later one, with `between` events between the two."""
-    total = _sums_from(slope, between) + _sums_from(slope, between + first_size + second_size)
-    total -= _sums_from(slope, between + first_size) + _sums_from(slope, between + second_size)
+    total = _tail_sums(slope, between) + _tail_sums(slope, between + first_size + second_size)
+    total -= _tail_sums(slope, between + first_size) + _tail_sums(slope, between + second_size)
     return total / (first_size * second_size)
-
-
-def _all_pairs(
-    tokens: np.ndarray, bounds: np.ndarray, first: np.ndarray, second: np.ndarray, weights: np.ndarray
-) -> Iterator[Pairs]:
-    """Every item of each `first` step with every item of the `second` step beside it."""
-    # Counts are whole numbers, and a pair that was seen must not round to nothing.
-    weights = np.maximum(np.rint(weights), 1).astype(np.int64)
-    first_sizes = bounds[first + 1] - bounds[first]
-    second_sizes = bounds[second + 1] - bounds[second]
-
-    # In most logs nearly every step is one event, and those pairs need no expanding.
-    single = first_sizes * second_sizes == 1
-    yield directed(tokens[bounds[first[single]]], tokens[bounds[second[single]]], weights[single])
-
-    several = np.flatnonzero(~single)
-    lefts = tokens[spans(bounds[first[several]], first_sizes[several])]
-    step_pair_of = several.repeat(first_sizes[several])
-    pairs_before = offsets_of(second_sizes[step_pair_of])[:-1]
-    cuts = np.flatnonzero(np.diff(pairs_before // STRIDE)) + 1
-    for left, step_pair in zip(np.split(lefts, cuts), np.split(step_pair_of, cuts), strict=True):
-        partner_counts = second_sizes[step_pair]
-        right = tokens[spans(bounds[second[step_pair]], partner_counts)]
-        yield directed(left.repeat(partner_counts), right, weights[step_pair].repeat(partner_counts))

@@ -1,4 +1,4 @@
-"""Word counts from the chunks' dictionaries, and the ids that the vocabulary gives their words."""
+"""Word counts from the chunks' dictionaries, and the ids that a vocabulary gives the chunks' words."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -9,61 +9,91 @@ import pyarrow.compute as pc
 
 from pmivec_spark.arrays import in_groups, route, strings, sum_by
 from pmivec_spark.counting.chunks import Chunk
-from pmivec_spark.counting.pairs import Keys, Pairs, folded, merge
+from pmivec_spark.counting.pair_keys import KeyLayout
+from pmivec_spark.counting.pair_sums import sum_pairs
+from pmivec_spark.counting.pairs import Pairs
 
+# A task holds about this many dictionary entries before it sums them.
 BUFFERED_WORDS = 2_000_000
+# A task holds chunks of about this many tokens before it looks their words up.
 BUFFERED_TOKENS = 32_000_000
 
 
 class WordCounts(NamedTuple):
+    """Words, and how often each one occurs."""
+
     words: pa.Array
     counts: np.ndarray
+
+    @classmethod
+    def of(cls, chunk: Chunk) -> "WordCounts":
+        return cls(chunk.words, chunk.occurrences)
 
     def take(self, positions: np.ndarray) -> "WordCounts":
         return WordCounts(self.words.take(positions), self.counts[positions])
 
+    def without_zeros(self) -> "WordCounts":
+        return self.take(np.flatnonzero(self.counts))
+
     def sharded(self, shards: int) -> Iterator[tuple[int, "WordCounts"]]:
-        shard_of = (word_hashes(self.words) % np.uint64(shards)).astype(np.int32)
-        return ((shard, self.take(positions)) for shard, positions in route(shard_of, shards))
+        for shard, positions in route_words(self.words, shards):
+            yield shard, self.take(positions)
 
     def most_frequent(self, limit: int | None) -> "WordCounts":
-        """Ties are broken by the word, so that ids depend on nothing but the counts."""
+        """Sorted by count. Ties are broken by the word, so that ids depend on nothing but the counts."""
         table = pa.table({"count": self.counts, "word": self.words})
         order = pc.sort_indices(table, [("count", "descending"), ("word", "ascending")])
         return self.take(order.to_numpy()[:limit])
 
 
 def word_hashes(words: pa.Array) -> np.ndarray:
-    """64 bits a word, the same in every process. Lakes store sums of them, so they may never change."""
+    """64 bits for each word, the same in every process. Lakes store sums of them, so they cannot change."""
     from pandas.util import hash_array
 
     return hash_array(words.to_numpy(zero_copy_only=False), categorize=False)
 
 
-def joined(parts: Iterable[WordCounts]) -> WordCounts:
-    words, counts = zip(WordCounts(strings([]), np.empty(0, np.int64)), *parts, strict=True)
-    return WordCounts(pa.concat_arrays(words), np.concatenate(counts))
+def route_words(words: pa.Array, shards: int) -> Iterator[tuple[int, np.ndarray]]:
+    """For each shard that gets any, the positions of the words whose hashes send them there."""
+    shard_of = (word_hashes(words) % np.uint64(shards)).astype(np.int32)
+    return route(shard_of, shards)
 
 
-def summed(parts: list[WordCounts]) -> WordCounts:
-    words, counts = joined(parts)
+def concatenate_words(parts: list[WordCounts]) -> WordCounts:
+    """The parts end to end, with nothing summed."""
+    words = pa.concat_arrays([strings([]), *(part.words for part in parts)])
+    counts = np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
+    return WordCounts(words, counts)
+
+
+def sum_words(parts: list[WordCounts]) -> WordCounts:
+    """Every word once, with the sum of its counts."""
+    words, counts = concatenate_words(parts)
     encoded = words.dictionary_encode()
-    return WordCounts(encoded.dictionary, sum_by(encoded.indices.to_numpy(), counts, len(encoded.dictionary)))
+    totals = sum_by(encoded.indices.to_numpy(), counts, len(encoded.dictionary))
+    return WordCounts(encoded.dictionary, totals)
 
 
 def combine_words(parts: Iterable[WordCounts]) -> Iterator[WordCounts]:
     """Sum equal words a bufferful at a time. Results may share words."""
-    return map(summed, in_groups(parts, lambda part: len(part.words), BUFFERED_WORDS))
+    bufferfuls = in_groups(parts, lambda part: len(part.words), BUFFERED_WORDS)
+    return map(sum_words, bufferfuls)
 
 
 def merge_words(parts: Iterable[WordCounts]) -> WordCounts:
-    total = joined([])
+    """As `sum_words`, but in memory that grows only with the distinct words."""
+    total = concatenate_words([])
     waiting: list[WordCounts] = []
-    for part in parts:  # summing only once the waiting parts match the total keeps the time linear
+    waiting_words = 0
+    for part in parts:
         waiting.append(part)
-        if sum(len(each.words) for each in waiting) >= max(len(total.words), BUFFERED_WORDS):
-            total, waiting = summed([total, *waiting]), []
-    return summed([total, *waiting])
+        waiting_words += len(part.words)
+        # Summing only once the waiting parts are as large as the total keeps the time linear.
+        if waiting_words >= max(len(total.words), BUFFERED_WORDS):
+            total = sum_words([total, *waiting])
+            waiting = []
+            waiting_words = 0
+    return sum_words([total, *waiting])
 
 
 def ids_in(words: pa.Array, vocabulary: pa.Array) -> np.ndarray:
@@ -71,37 +101,39 @@ def ids_in(words: pa.Array, vocabulary: pa.Array) -> np.ndarray:
     return pc.index_in(words, value_set=vocabulary).fill_null(-1).to_numpy()
 
 
+def split_by_lengths(values: np.ndarray, lengths: list[int]) -> list[np.ndarray]:
+    """Consecutive parts of `values` with these lengths."""
+    return np.split(values, np.cumsum(lengths)[:-1])
+
+
 def with_exact_counts(vocabulary: pa.Table, counts: np.ndarray) -> pa.Table:
-    """For baskets that are weighted or faded, whose `count` is rounded."""
-    others = [name for name in vocabulary.schema.names if name != "exact_count"]
-    return vocabulary.select(others).append_column("exact_count", pa.array(counts, pa.float64()))
+    """The vocabulary with the column `exact_count`, for baskets whose `count` is a rounded fraction."""
+    other_columns = [name for name in vocabulary.schema.names if name != "exact_count"]
+    return vocabulary.select(other_columns).append_column("exact_count", pa.array(counts, pa.float64()))
 
 
 def with_ids(chunks: Iterable[Chunk], vocabulary: pa.Array) -> Iterator[tuple[Chunk, np.ndarray]]:
-    """Each look-up hashes the whole vocabulary, so chunks share one until they are as large."""
-    for group in in_groups(
-        chunks, lambda c: max(len(c.words) / len(vocabulary), c.size / BUFFERED_TOKENS), 1
-    ):
+    """Each chunk, with the ids of its words.
+
+    Every look-up hashes the whole vocabulary. So chunks share one, until their dictionaries together are as
+    large as the vocabulary, or their tokens fill a buffer.
+    """
+
+    def share_of_a_group(chunk: Chunk) -> float:
+        return max(len(chunk.words) / len(vocabulary), chunk.size / BUFFERED_TOKENS)
+
+    for group in in_groups(chunks, share_of_a_group, 1):
         ids = ids_in(pa.concat_arrays([chunk.words for chunk in group]), vocabulary)
-        yield from zip(
-            group, np.split(ids, np.cumsum([len(chunk.words) for chunk in group])[:-1]), strict=True
-        )
+        ids_by_chunk = split_by_lengths(ids, [len(chunk.words) for chunk in group])
+        yield from zip(group, ids_by_chunk, strict=True)
 
 
 def pairs_in(chunks: Iterable[Chunk], vocabulary: pa.Array) -> Iterator[Pairs]:
-    return (pairs for chunk, ids in with_ids(chunks, vocabulary) for pairs in chunk.pairs(ids))
+    """The chunks' pairs of the vocabulary's words, not yet summed."""
+    for chunk, ids in with_ids(chunks, vocabulary):
+        yield from chunk.pairs(ids)
 
 
-def count_here(chunks: Iterable[Chunk], vocabulary: pa.Array, second_weight_kind: str | None = None) -> Pairs:
-    """All the pairs, counted in this process."""
-    size = len(vocabulary)
-    kinds = set()
-
-    def noted() -> Iterator[Chunk]:
-        for chunk in chunks:
-            kinds.add(chunk.second_weight_kind)
-            yield chunk
-
-    merged = merge((Keys.of(pairs, size) for pairs in pairs_in(noted(), vocabulary)), size)
-    second_weight_kind = next(filter(None, kinds), None)
-    return folded(merged, second_weight_kind).plain() if second_weight_kind else merged
+def count_here(chunks: Iterable[Chunk], vocabulary: pa.Array) -> Pairs:
+    """Every pair of the chunks once, counted in this process, and without any second weight."""
+    return sum_pairs(pairs_in(chunks, vocabulary), KeyLayout(len(vocabulary)))

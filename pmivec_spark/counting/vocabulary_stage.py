@@ -1,79 +1,140 @@
-"""The vocabulary.
+"""The stage that counts the words, and chooses the vocabulary.
 
-Reads: the chunks' dictionaries. Shuffles: word counts, by a hash of the word.
+Reads: the chunks' dictionaries, and not their tokens.
+Shuffles: word counts, by a hash of the word.
 Gives the driver: the words that reach the minimum count, and the tally of what was read.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from pmivec_spark.config import MAX_WORDS, Settings
+from pmivec_spark.arrays import strings
+from pmivec_spark.config import MAX_WORDS, VocabularySettings
 from pmivec_spark.counting.chunks import Chunk, added_tallies
-from pmivec_spark.counting.vocabulary import WordCounts, combine_words, joined, merge_words
+from pmivec_spark.counting.vocabulary import (
+    WordCounts,
+    combine_words,
+    concatenate_words,
+    ids_in,
+    merge_words,
+    with_exact_counts,
+)
 from pmivec_spark.errors import InputError, TooLittleError
 from pmivec_spark.spark.flows import Flow
 
-_MAX_SHARDS = 1024
+_MOST_SHARDS = 1024
+# A task sends its word counts to their shards, and its tally to the first one.
+_Message = WordCounts | Counter[str]
+
+
+class _Shard(NamedTuple):
+    """The frequent words of one shard, and figures of all its words."""
+
+    frequent: WordCounts
+    distinct_words: int
+    occurrences: int
+    highest_count: int
+    tally: Counter[str]
 
 
 def count_words(
-    chunks: Flow[Chunk], settings: Settings, tally: Counter[str], check_tally: Callable[[Counter[str]], None]
+    chunks: Flow[Chunk],
+    settings: VocabularySettings,
+    resolution: int,
+    tally: Counter[str],
+    check_tally: Callable[[Counter[str]], None],
 ) -> tuple[WordCounts, Counter[str]]:
     """The vocabulary, most frequent word first; and `tally`, with the chunks' tallies added.
 
-    `check_tally` may refuse the input, before an empty vocabulary is refused for a vaguer reason.
+    `resolution` is the count of a word that occurs once. `check_tally` may refuse the input, before an
+    empty vocabulary is refused for a vaguer reason.
     """
-    shards, least = min(chunks.partitions, _MAX_SHARDS), settings.vocabulary.min_count * settings.resolution
+    shard_count = min(chunks.partitions, _MOST_SHARDS)
+    sent = chunks.pipe(lambda some_chunks: _send(some_chunks, shard_count))
+    received = sent.shuffle(shard_count, lambda _, messages: [_receive(messages, settings, resolution)])
+    shards = received.collect()
+    received.release()
 
-    def send(own: Iterator[Chunk]) -> Iterator[tuple[int, Any]]:
-        tally: Counter[str] = Counter()
-
-        def dictionaries() -> Iterator[WordCounts]:
-            for chunk in own:
-                tally.update(chunk.tally)
-                if chunk.occurrences.any():  # most of a lake's totals have only pairs
-                    yield WordCounts(chunk.words, chunk.occurrences)
-
-        yield from (addressed for part in combine_words(dictionaries()) for addressed in part.sharded(shards))
-        yield 0, tally
-
-    def receive(_: int, parts: Iterator[Any]) -> list[tuple[WordCounts, Counter[str], int]]:
-        tally: Counter[str] = Counter()
-
-        def word_counts() -> Iterator[WordCounts]:
-            for part in parts:
-                if isinstance(part, WordCounts):
-                    yield part
-                else:
-                    tally.update(part)
-
-        total = merge_words(word_counts())
-        tally["distinct_words"] = int(np.count_nonzero(total.counts))
-        tally["occurrences"] = int(total.counts.sum())
-        frequent = total.take(np.flatnonzero(total.counts >= least))
-        if settings.vocabulary.max_vocab and len(frequent.words) > settings.vocabulary.max_vocab:
-            frequent = frequent.most_frequent(settings.vocabulary.max_vocab)
-        return [(frequent, tally, int(total.counts.max(initial=0)))]
-
-    counted = chunks.pipe(send).shuffle(shards, receive)
-    parts, tallies, highest = zip(*counted.collect(), strict=True)
-    counted.release()
-    tally = added_tallies([tally, *tallies])
+    tally = added_tallies([tally, *(shard.tally for shard in shards)])
     check_tally(tally)
-    vocabulary = joined(parts).most_frequent(settings.vocabulary.max_vocab)
-    if not len(vocabulary.words):
-        raise TooLittleError(
-            f"No word reaches --min-count {settings.vocabulary.min_count:,}: the most frequent one is seen "
-            f"{max(highest) / settings.resolution:,.12g} times. Lower --min-count, or give more input."
-        )
-    if len(vocabulary.words) > MAX_WORDS:
-        raise InputError(
-            f"{len(vocabulary.words):,} words pass the limit of {MAX_WORDS:,}. Raise --min-count."
-        )
+    vocabulary = concatenate_words([shard.frequent for shard in shards]).most_frequent(settings.max_vocab)
+    highest_count = max(shard.highest_count for shard in shards) / resolution
+    _check_size(len(vocabulary.words), settings.min_count, highest_count)
+
+    rare_occurrences = sum(shard.occurrences for shard in shards) - int(vocabulary.counts.sum())
     tally["words"] = len(vocabulary.words)
-    tally["rare_words"] = tally.pop("distinct_words") - tally["words"]
-    tally["rare_tokens"] = (tally.pop("occurrences") - int(vocabulary.counts.sum())) // settings.resolution
+    tally["rare_words"] = sum(shard.distinct_words for shard in shards) - len(vocabulary.words)
+    tally["rare_tokens"] = rare_occurrences // resolution
     return vocabulary, tally
+
+
+def _send(chunks: Iterator[Chunk], shard_count: int) -> Iterator[tuple[int, _Message]]:
+    tally: Counter[str] = Counter()
+
+    def dictionaries() -> Iterator[WordCounts]:
+        for chunk in chunks:
+            tally.update(chunk.tally)
+            # Most chunks of ready totals have only pairs, and their words are counted in other chunks.
+            if chunk.occurrences.any():
+                yield WordCounts.of(chunk)
+
+    for counts in combine_words(dictionaries()):
+        yield from counts.sharded(shard_count)
+    yield 0, tally
+
+
+def _receive(messages: Iterator[_Message], settings: VocabularySettings, resolution: int) -> _Shard:
+    tally: Counter[str] = Counter()
+
+    def word_counts() -> Iterator[WordCounts]:
+        for message in messages:
+            if isinstance(message, WordCounts):
+                yield message
+            else:
+                tally.update(message)
+
+    total = merge_words(word_counts())
+    frequent = total.take(np.flatnonzero(total.counts >= settings.min_count * resolution))
+    if settings.max_vocab and len(frequent.words) > settings.max_vocab:
+        frequent = frequent.most_frequent(settings.max_vocab)
+    return _Shard(
+        frequent=frequent,
+        distinct_words=int(np.count_nonzero(total.counts)),
+        occurrences=int(total.counts.sum()),
+        highest_count=int(total.counts.max(initial=0)),
+        tally=tally,
+    )
+
+
+def _check_size(word_count: int, min_count: int, highest_count: float) -> None:
+    if not word_count:
+        raise TooLittleError(
+            f"No word reaches --min-count {min_count:,}: the most frequent one is seen "
+            f"{highest_count:,.12g} times. Lower --min-count, or give more input."
+        )
+    if word_count > MAX_WORDS:
+        raise InputError(f"{word_count:,} words pass the limit of {MAX_WORDS:,}. Raise --min-count.")
+
+
+def add_exact_counts(vocabulary: pa.Table, fractional_counts: Flow[WordCounts]) -> pa.Table:
+    """The vocabulary with these counts as its `exact_count`. The flow has each word at most once."""
+    engine = fractional_counts.engine
+    with engine.holder() as resources:
+        words = engine.share(strings(vocabulary["word"]), resources)
+        by_task = fractional_counts.pipe(lambda parts: [_by_id(list(parts), words())]).collect()
+    exact_counts = np.zeros(len(vocabulary))
+    for ids, counts in by_task:
+        exact_counts[ids] += counts
+    return with_exact_counts(vocabulary, exact_counts)
+
+
+def _by_id(parts: list[WordCounts], vocabulary: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The ids of those words that the vocabulary has, and their counts."""
+    words, counts = concatenate_words(parts)
+    ids = ids_in(words, vocabulary)
+    is_known = ids >= 0
+    return ids[is_known], counts[is_known]

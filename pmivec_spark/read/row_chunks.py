@@ -1,14 +1,15 @@
-"""Rows of tokens to a chunk: hold some out, bound the longest, and weigh them."""
+"""From rows of tokens to a chunk: hold some of them out, bound the longest, and weigh the rest."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from pmivec_spark.arrays import strings
-from pmivec_spark.config import WEIGHT_RESOLUTION, Settings
-from pmivec_spark.counting.chunks import Baskets, Chunk, Sequences, occurrences
+from pmivec_spark.config import WEIGHT_RESOLUTION, CountSettings, DataKind, Settings
+from pmivec_spark.counting.chunks import Baskets, Chunk, Sequences, count_occurrences
 from pmivec_spark.counting.steps import Steps
 from pmivec_spark.errors import InputError
 from pmivec_spark.read.holding_out import hide_last_step, row_draws
@@ -16,146 +17,219 @@ from pmivec_spark.text.token_rows import TokenRows
 
 
 def chunk_of(
-    rows: TokenRows, weights: np.ndarray | None, settings: Settings, tally: Counter[str], source: str,
-    following: Sequence[str] = (), late: np.ndarray | None = None,
-) -> Chunk:  # fmt: skip
-    """`late` marks the tokens that came after --hold-out-after."""
+    rows: TokenRows,
+    weights: np.ndarray | None,
+    settings: Settings,
+    tally: Counter[str],
+    source: str,
+    following: Sequence[str] = (),
+    late: np.ndarray | None = None,
+) -> Chunk:
+    """The chunk of these rows, with whatever the settings hold out attached to it.
+
+    `weights` has an integer for each row, and `source` names the input in messages. `following` is the next
+    window of tokens, if `rows` is a piece of one long row. `late` marks the tokens after --hold-out-after.
+    """
     if weights is None and settings.resolution > 1:
         weights = np.full(len(rows.offsets) - 1, settings.resolution)
-
-    def made(own: TokenRows, chosen: np.ndarray | slice, counter: Counter[str]) -> Chunk:
-        return _chunk(own, None if weights is None else weights[chosen], settings, counter, source, following)
-
+    builder = _ChunkBuilder(settings, source, following)
     if settings.split.hold_out_last:
-        rest, cases = hide_last_step(rows, settings.kind.is_unordered)
-        tally["held_out_items"] = len(rows.codes) - len(rest.codes)
-        chunk = made(rest, slice(None), tally)
-        chunk.cases = cases
-        return chunk
-
+        return _without_last_steps(builder, rows, weights, tally)
     if late is not None:
-        held = rows.some_tokens(late)
-        aside = held.lengths > 0
-        tally["held_out_items"] = int(late.sum())
-        chunk = made(rows.some_tokens(~late), slice(None), tally)
-    elif settings.split.hold_out:
-        held = rows
-        aside = row_draws(rows.with_steps_as_sets(), not settings.kind.is_unordered) < settings.split.hold_out
-        tally["held_out_rows"] = int(aside.sum())
-        chunk = made(rows.some_rows(~aside), ~aside, tally)
-    else:
-        return made(rows, slice(None), tally)
+        return _without_late_tokens(builder, rows, weights, tally, late)
+    if settings.split.hold_out:
+        return _without_drawn_rows(builder, rows, weights, tally)
+    return builder.build(rows, weights, tally)
 
-    chunk.held_out = made(held.some_rows(aside), aside, Counter())
-    if settings.kind.has_items:
-        # A sequence's last step is held out if any is. A basket might hide an item that was trained on.
-        tried = held if settings.kind.is_unordered else rows
-        chunk.cases = hide_last_step(tried.some_rows(aside), settings.kind.is_unordered)[1]
+
+@dataclass(frozen=True)
+class _ChunkBuilder:
+    """It makes the right kind of chunk from rows, and notes in a tally what it counts and drops."""
+
+    settings: Settings
+    source: str
+    following: Sequence[str]
+
+    def build(self, rows: TokenRows, weights: np.ndarray | None, tally: Counter[str]) -> Chunk:
+        tally["tokens"] += len(rows.codes)
+        if self.settings.kind.is_unordered:
+            return self._baskets(rows, weights, tally)
+        return self._sequences(rows, weights, tally)
+
+    def _baskets(self, rows: TokenRows, weights: np.ndarray | None, tally: Counter[str]) -> Baskets:
+        kind = self.settings.kind
+        baskets = rows.as_baskets()
+        tally["repeated_items"] += len(rows.codes) - len(baskets.codes)
+        undamped_weights = None
+        if kind is DataKind.BASKETS:
+            undamped_weights = np.ones_like(baskets.lengths) if weights is None else weights
+            basket_weight = int(undamped_weights[baskets.lengths > 0].sum())
+            tally["basket_thousandths"] = basket_weight * (WEIGHT_RESOLUTION // self.settings.resolution)
+
+        # Tokens are counted before any are dropped, so that those which make no pairs stay in the vocabulary.
+        occurrences = count_occurrences(baskets.codes, baskets.offsets, weights, len(baskets.words))
+        baskets = self._without_huge_baskets(baskets, tally)
+        lengths = baskets.lengths
+        tally["weight_bound"] = _weight_bound(lengths, lengths - 1.0, weights)
+        tally["pair_events"] = int(lengths @ (lengths - 1)) // 2
+        return Baskets(
+            baskets.words,
+            occurrences,
+            baskets.codes,
+            baskets.offsets,
+            _damped(weights, lengths, self.settings.counts.damp),
+            undamped_weights,
+            tally=tally,
+            second_weight_kind=kind.second_weight_kind,
+        )
+
+    def _without_huge_baskets(self, baskets: TokenRows, tally: Counter[str]) -> TokenRows:
+        """A huge basket of items is emptied and tallied. One of words is refused."""
+        limit = self.settings.input.max_basket
+        is_huge = baskets.lengths > limit
+        if not is_huge.any():
+            return baskets
+        if not self.settings.kind.has_items:
+            raise InputError(
+                f"{self.source} has a basket of {int(baskets.lengths.max()):,} distinct items, and the limit "
+                f"is {limit:,}, since pairs grow with the square. Split it or raise --max-basket."
+            )
+        tally["huge_baskets"] = int(is_huge.sum())
+        return baskets.some_tokens(~is_huge.repeat(baskets.lengths))
+
+    def _sequences(self, rows: TokenRows, weights: np.ndarray | None, tally: Counter[str]) -> Sequences:
+        if rows.tied is not None:
+            token_count = len(rows.codes)
+            rows = rows.with_steps_as_sets()
+            tally["repeated_items"] += token_count - len(rows.codes)
+
+        # Tokens are counted before any are dropped, so that those which make no pairs stay in the vocabulary.
+        occurrences = count_occurrences(rows.codes, rows.offsets, weights, len(rows.words))
+        rows = self._bounded_sequences(rows, tally)
+        lengths = rows.lengths
+        window = self.settings.counts.window
+        tally["weight_bound"] = _weight_bound(lengths, float(window * (window + 1)), weights)
+        sequences = Sequences(
+            rows.words,
+            occurrences,
+            rows.codes,
+            rows.offsets,
+            _damped(weights, lengths, self.settings.counts.damp),
+            _slope(self.settings.counts),
+            tally=tally,
+            second_weight_kind=self.settings.kind.second_weight_kind,
+        )
+
+        if rows.tied is not None and rows.tied.any():
+            steps = Steps(**vars(sequences), tied=rows.tied)
+            tally["pair_events"] = steps.pair_events()
+            return steps
+        tally["pair_events"] = int(lengths @ np.minimum(lengths - 1, window))
+        if self.following and len(rows.codes):
+            return _with_borrowed_tokens(sequences, self.following)
+        return sequences
+
+    def _bounded_sequences(self, rows: TokenRows, tally: Counter[str]) -> TokenRows:
+        """The rows without the oldest events of a very long history, and without any huge step."""
+        limits = self.settings.input
+        longest = int(rows.lengths.max(initial=0))
+        if self.settings.kind.has_items and longest > limits.max_group:
+            recent = rows.last_tokens(limits.max_group)
+            tally["surplus_events"] += len(rows.codes) - len(recent.codes)
+            rows = recent
+        if rows.tied is not None and longest > limits.max_basket:
+            in_huge_step = rows.step_sizes() > limits.max_basket
+            tally["huge_steps"] = int((in_huge_step & ~rows.tied).sum())
+            rows = rows.some_tokens(~in_huge_step)
+        return rows
+
+
+def _slope(settings: CountSettings) -> np.ndarray:
+    """The weight of a pair at each distance, from 1 up to the window."""
+    if settings.flat_window:
+        return np.ones(settings.window, np.int64)
+    return np.arange(settings.window, 0, -1)
+
+
+def _damped(weights: np.ndarray | None, lengths: np.ndarray, damp: int) -> np.ndarray | None:
+    """A row that is longer than `damp` weighs `damp` over its length, but never nothing."""
+    if not damp or weights is None:
+        return weights
+    shares = damp / np.maximum(lengths, 1)
+    reduced = np.rint(np.maximum(weights * shares, 1)).astype(np.int64)
+    return np.where(lengths > damp, reduced, weights)
+
+
+def _weight_bound(lengths: np.ndarray, per_token: np.ndarray | float, weights: np.ndarray | None) -> int:
+    """The most that the rows can add to the marginals, by which an overflow of 64 bits is foreseen."""
+    per_row = lengths * per_token
+    if weights is not None:
+        per_row = per_row * weights
+    return int(np.sum(per_row))
+
+
+def _with_borrowed_tokens(piece: Sequences, following: Sequence[str]) -> Sequences:
+    """The piece of one long row, with the next piece's first tokens at its end, which it does not count."""
+    borrowed = len(following)
+    borrowed_codes = np.arange(len(piece.words), len(piece.words) + borrowed, dtype=np.int32)
+    codes = np.append(piece.codes, borrowed_codes)
+    return replace(
+        piece,
+        words=pa.concat_arrays([piece.words, strings(list(following))]),
+        occurrences=np.pad(piece.occurrences, (0, borrowed)),
+        codes=codes,
+        offsets=np.array([0, len(codes)]),
+        borrowed=borrowed,
+    )
+
+
+def _without_last_steps(
+    builder: _ChunkBuilder, rows: TokenRows, weights: np.ndarray | None, tally: Counter[str]
+) -> Chunk:
+    """--hold-out-last hides each sequence's last step, or one item of each basket."""
+    training_rows, cases = hide_last_step(rows, builder.settings.kind.is_unordered)
+    tally["held_out_items"] = len(rows.codes) - len(training_rows.codes)
+    chunk = builder.build(training_rows, weights, tally)
+    chunk.cases = cases
     return chunk
 
 
-def _chunk(
-    rows: TokenRows, weights: np.ndarray | None, settings: Settings, tally: Counter[str], source: str,
-    following: Sequence[str],
-) -> Chunk:  # fmt: skip
-    tokens = len(rows.codes)
-    tally["tokens"] += tokens
-    if settings.kind.is_unordered or rows.tied is not None:
-        rows = rows.as_baskets() if settings.kind.is_unordered else rows.with_steps_as_sets()
-        tally["repeated_items"] += tokens - len(rows.codes)
-    if settings.kind.is_unordered and settings.kind.has_items:
-        filled = rows.lengths > 0
-        total = filled.sum() if weights is None else weights[filled].sum()
-        tally["basket_thousandths"] = int(total) * (WEIGHT_RESOLUTION // settings.resolution)
+def _without_late_tokens(
+    builder: _ChunkBuilder, rows: TokenRows, weights: np.ndarray | None, tally: Counter[str], late: np.ndarray
+) -> Chunk:
+    """--hold-out-after hides the events that came after a date."""
+    kind = builder.settings.kind
+    tally["held_out_items"] = int(late.sum())
+    chunk = builder.build(rows.some_tokens(~late), weights, tally)
 
-    counts = occurrences(rows.codes, rows.offsets, weights, len(rows.words))
-    words, codes, offsets, tied = _bounded(rows, settings, tally, source)
-    lengths, damped = np.diff(offsets), weights
-    if settings.counts.damp and weights is not None:
-        shares = np.maximum(weights * (settings.counts.damp / np.maximum(lengths, 1)), 1)
-        damped = np.where(lengths > settings.counts.damp, np.rint(shares).astype(np.int64), weights)
-    partners = (
-        lengths - 1.0
-        if settings.kind.is_unordered
-        else float(settings.counts.window * (settings.counts.window + 1))
-    )
-    tally["weight_bound"] = int(np.sum(lengths * partners * (1 if weights is None else weights)))
-
-    if settings.kind.is_unordered:
-        tally["pair_events"] = int(lengths @ (lengths - 1)) // 2
-        undamped = (
-            None if not settings.kind.has_items else np.ones_like(lengths) if weights is None else weights
-        )
-        return Baskets(
-            words,
-            counts,
-            codes,
-            offsets,
-            damped,
-            undamped,
-            tally=tally,
-            second_weight_kind=settings.kind.second_weight_kind,
-        )
-
-    slope = (
-        np.ones(settings.counts.window, np.int64)
-        if settings.counts.flat_window
-        else np.arange(settings.counts.window, 0, -1)
-    )
-    if tied is not None and tied.any():
-        steps = Steps(
-            words,
-            counts,
-            codes,
-            offsets,
-            damped,
-            slope,
-            tied=tied,
-            tally=tally,
-            second_weight_kind=settings.kind.second_weight_kind,
-        )
-        tally["pair_events"] = steps.pair_events()
-        return steps
-
-    tally["pair_events"] = int(lengths @ np.minimum(lengths - 1, settings.counts.window))
-    borrowed = len(following) if len(codes) else 0
-    if borrowed:
-        codes = np.append(codes, np.arange(len(words), len(words) + borrowed, dtype=np.int32))
-        words = pa.concat_arrays([words, strings(list(following))])
-        counts, offsets = np.pad(counts, (0, borrowed)), np.array([0, len(codes)])
-    return Sequences(
-        words,
-        counts,
-        codes,
-        offsets,
-        damped,
-        slope,
-        borrowed,
-        tally=tally,
-        second_weight_kind=settings.kind.second_weight_kind,
-    )
+    late_rows = rows.some_tokens(late)
+    has_late_tokens = late_rows.lengths > 0
+    late_rows = late_rows.some_rows(has_late_tokens)
+    chunk.held_out = builder.build(late_rows, _of_rows(weights, has_late_tokens), Counter())
+    if kind.has_items:
+        # A sequence's last step is late if any is, so its whole history may be used. A whole basket might
+        # hide an item that was trained on, so only its late part is.
+        test_rows = late_rows if kind.is_unordered else rows.some_rows(has_late_tokens)
+        _, chunk.cases = hide_last_step(test_rows, kind.is_unordered)
+    return chunk
 
 
-def _bounded(rows: TokenRows, settings: Settings, tally: Counter[str], source: str) -> TokenRows:
-    """The tokens that make pairs. The others have been counted, and so stay in the vocabulary."""
-    longest = int(rows.lengths.max(initial=0))
-    if settings.kind.is_unordered and longest > settings.input.max_basket:
-        if not settings.kind.has_items:
-            raise InputError(
-                f"{source} has a basket of {longest:,} distinct items, and the limit is "
-                f"{settings.input.max_basket:,}, since pairs grow with the square. Split it or raise --max-basket."
-            )
-        huge = rows.lengths > settings.input.max_basket
-        tally["huge_baskets"] = int(huge.sum())
-        return rows.some_tokens(~huge.repeat(rows.lengths))
+def _without_drawn_rows(
+    builder: _ChunkBuilder, rows: TokenRows, weights: np.ndarray | None, tally: Counter[str]
+) -> Chunk:
+    """--hold-out hides a share of the rows, which their content decides."""
+    kind = builder.settings.kind
+    draws = row_draws(rows.with_steps_as_sets(), not kind.is_unordered)
+    is_drawn = draws < builder.settings.split.hold_out
+    tally["held_out_rows"] = int(is_drawn.sum())
+    chunk = builder.build(rows.some_rows(~is_drawn), _of_rows(weights, ~is_drawn), tally)
 
-    if settings.kind.has_items and not settings.kind.is_unordered and longest > settings.input.max_group:
-        recent = rows.last_tokens(settings.input.max_group)
-        tally["surplus_events"] += len(rows.codes) - len(recent.codes)
-        rows = recent
+    drawn_rows = rows.some_rows(is_drawn)
+    chunk.held_out = builder.build(drawn_rows, _of_rows(weights, is_drawn), Counter())
+    if kind.has_items:
+        _, chunk.cases = hide_last_step(drawn_rows, kind.is_unordered)
+    return chunk
 
-    if rows.tied is not None and longest > settings.input.max_basket:
-        in_huge_step = rows.step_sizes() > settings.input.max_basket
-        tally["huge_steps"] = int((in_huge_step & ~rows.tied).sum())
-        rows = rows.some_tokens(~in_huge_step)
-    return rows
+
+def _of_rows(weights: np.ndarray | None, chosen: np.ndarray) -> np.ndarray | None:
+    return None if weights is None else weights[chosen]

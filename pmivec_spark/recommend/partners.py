@@ -1,8 +1,17 @@
-"""Each item's strongest partners: the part of the counts that `recommend` reads.
+"""Each item's strongest partners, which are the part of the counts that `recommend` reads.
 
-With c the count of a pair, where b before a counts `backward` as much as a before b, and r the marginals,
+Let c be the count of a pair, where b before a counts `backward` times as much as a before b, and let r be the
+marginals. With the exponents of `POWERS`,
 
-    strength(a → b) = c / ((r_a + SHRINK)^own · (r_b + SHRINK)^other)
+    strength(a → b) = c / ((r_a + SHRINK)^item · (r_b + SHRINK)^partner)
+
+Items are divided into blocks of consecutive ids. Each direction of a pair is an *entry*, and goes to the
+block of its item as one 64-bit key:
+
+    | 0 | the item's row in its block: 17 bits | weakness: 20 bits | the partner's id: 26 bits |
+
+Weakness is the leading bits of the strength, turned over. So one sort of a block's keys brings each item's
+partners together, the strongest first.
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,70 +20,134 @@ from typing import NamedTuple
 import numpy as np
 
 from pmivec_spark.arrays import offsets_of, route, spans
-from pmivec_spark.counting.pairs import Detailed
+from pmivec_spark.config import SecondWeight
+from pmivec_spark.counting.pair_keys import low_bits
+from pmivec_spark.counting.pairs import Pairs
 from pmivec_spark.model.partner_lists import Partners
 from pmivec_spark.storage.schemas import PARTNER
 
-KEPT = 100
+PARTNERS_PER_ITEM = 100
+# This is added to each marginal, so that a pair of two rare items does not look strong by accident.
 SHRINK = 5.0
-# An entry sorts as 64 bits: its row in the block, the leading bits of its strength, and its partner.
-_ID_BITS, _STRENGTH_BITS = 26, 20
-MOST_ROWS = 1 << 63 - _ID_BITS - _STRENGTH_BITS
+_ID_BITS = 26
+_WEAKNESS_BITS = 20
+# The most items that a block can hold, given the bits that are left in a key.
+MOST_ROWS = 1 << (63 - _ID_BITS - _WEAKNESS_BITS)
+# A float32 from 0 up has 31 bits, which sort as its value does when they are read as an integer.
+_FLOAT_BITS = 31
 
 
 class Powers(NamedTuple):
-    own: float
-    other: float
+    """The constants of the formula for strength."""
+
+    item: float
+    partner: float
     backward: float
 
 
-POWERS = {"forward": Powers(0.4, 0.25, 0.4), "undamped": Powers(0.6, 0.55, 1.0)}
+POWERS = {
+    SecondWeight.FORWARD: Powers(item=0.4, partner=0.25, backward=0.4),
+    SecondWeight.UNDAMPED: Powers(item=0.6, partner=0.55, backward=1.0),
+}
 
 
-class Layout(NamedTuple):
-    """Blocks are runs of ids, from each of `firsts` to the next."""
+class PartnerLayout(NamedTuple):
+    """What every task needs to turn pairs into entries. Block k starts at the id `first_ids[k]`."""
 
     block_of: np.ndarray
-    firsts: np.ndarray
-    own: np.ndarray
-    other: np.ndarray
-    detail: str
-    unit: int
+    first_ids: np.ndarray
+    # For each id, the factor that it brings to a strength as the item, and as the partner.
+    item_factors: np.ndarray
+    partner_factors: np.ndarray
+    kind: SecondWeight
+    weight_unit: int
 
     @classmethod
-    def of(cls, block_of: np.ndarray, marginals: np.ndarray, detail: str, unit: int) -> "Layout":
-        own, other = ((marginals / unit + SHRINK) ** -power for power in POWERS[detail][:2])
-        firsts = offsets_of(np.bincount(block_of))
-        return cls(block_of.astype(np.int32), firsts, own.astype("f"), other.astype("f"), detail, unit)
+    def of(
+        cls, block_of: np.ndarray, marginals: np.ndarray, kind: SecondWeight, weight_unit: int
+    ) -> "PartnerLayout":
+        powers = POWERS[kind]
+        shrunk = marginals / weight_unit + SHRINK
+        return cls(
+            block_of=block_of.astype(np.int32),
+            first_ids=offsets_of(np.bincount(block_of)),
+            item_factors=(shrunk**-powers.item).astype(np.float32),
+            partner_factors=(shrunk**-powers.partner).astype(np.float32),
+            kind=kind,
+            weight_unit=weight_unit,
+        )
 
 
-def entries(pairs: Detailed, layout: Layout) -> Iterator[tuple[int, tuple[np.ndarray, np.ndarray]]]:
-    """Both directions of each pair, with its count, each addressed to its item's block."""
-    weight, detail = (np.float32(1 / layout.unit) * each.astype(np.float32) for each in pairs[2:])
-    backward = np.float32(POWERS[layout.detail].backward)
-    onward, back = weight, weight
-    if layout.detail == "forward":
-        rest = (pairs.weight - pairs.second_weight).astype(np.float32) * np.float32(1 / layout.unit)
-        onward, back = detail + backward * rest, rest + backward * detail
-    item, partner = np.append(pairs.a, pairs.b), np.append(pairs.b, pairs.a)
-    strength = np.append(onward, back) * layout.own.take(item) * layout.other.take(partner)
-    block = layout.block_of.take(item)
-    keys = (item - layout.firsts.take(block)) << _STRENGTH_BITS
-    keys |= (0x7FFFFFFF - strength.view(np.int32)) >> 31 - _STRENGTH_BITS
-    keys, counts = keys << _ID_BITS | partner, np.tile(weight if layout.detail == "forward" else detail, 2)
-    return (
-        (number, (keys.take(own), counts.take(own))) for number, own in route(block, len(layout.firsts) - 1)
-    )
+class Entries(NamedTuple):
+    """Keys, and beside each the count that an explanation shows for its pair."""
+
+    keys: np.ndarray
+    counts: np.ndarray
 
 
-def strongest(parts: Iterable[tuple[np.ndarray, np.ndarray]], rows: int) -> Partners:
-    """Of one block."""
-    keys, counts = map(np.concatenate, zip((np.empty(0, np.int64), np.empty(0, "f")), *parts, strict=True))
+def entries(pairs: Pairs, layout: PartnerLayout) -> Iterator[tuple[int, Entries]]:
+    """Both directions of each pair, addressed to the blocks of their items."""
+    items = np.append(pairs.a, pairs.b)
+    partners = np.append(pairs.b, pairs.a)
+    directed_counts, shown_counts = _counts(pairs, layout)
+    strengths = directed_counts * layout.item_factors.take(items) * layout.partner_factors.take(partners)
+
+    blocks = layout.block_of.take(items)
+    keys = items - layout.first_ids.take(blocks)
+    keys <<= _WEAKNESS_BITS
+    keys |= _weakness_of(strengths)
+    keys <<= _ID_BITS
+    keys |= partners
+    counts = np.tile(shown_counts, 2)
+    routes = route(blocks, len(layout.first_ids) - 1)
+    return ((block, Entries(keys.take(places), counts.take(places))) for block, places in routes)
+
+
+def _counts(pairs: Pairs, layout: PartnerLayout) -> tuple[np.ndarray, np.ndarray]:
+    """The c of every a → b followed by that of every b → a; and each pair's count as it is shown."""
+    assert pairs.second_weight is not None
+
+    def as_counts(weights: np.ndarray) -> np.ndarray:
+        return weights.astype(np.float32) * np.float32(1 / layout.weight_unit)
+
+    counts = as_counts(pairs.weight)
+    if layout.kind is SecondWeight.UNDAMPED:
+        return np.tile(counts, 2), as_counts(pairs.second_weight)
+
+    a_first = as_counts(pairs.second_weight)
+    b_first = as_counts(pairs.weight - pairs.second_weight)
+    backward = np.float32(POWERS[layout.kind].backward)
+    return np.append(a_first + backward * b_first, b_first + backward * a_first), counts
+
+
+def _weakness_of(strengths: np.ndarray) -> np.ndarray:
+    turned_over = low_bits(_FLOAT_BITS) - strengths.view(np.int32)
+    return turned_over >> (_FLOAT_BITS - _WEAKNESS_BITS)
+
+
+def _strength_of(weaknesses: np.ndarray) -> np.ndarray:
+    """The inverse of `_weakness_of`, which rounds a strength up by at most one part in 4,096."""
+    turned_over = weaknesses.astype(np.int32) << (_FLOAT_BITS - _WEAKNESS_BITS)
+    return (low_bits(_FLOAT_BITS) - turned_over).view(np.float32)
+
+
+def strongest(parts: Iterable[Entries], row_count: int) -> Partners:
+    """The strongest partners of each item of one block, from all the entries that were sent to it."""
+    keys, counts = _concatenated(list(parts))
     order = np.argsort(keys)
-    lengths = np.bincount(keys >> _ID_BITS + _STRENGTH_BITS, minlength=rows)
-    order = order.take(spans(offsets_of(lengths)[:-1], lengths := np.minimum(lengths, KEPT)))
-    keys, kept = keys.take(order), np.empty(len(order), PARTNER)
-    kept["partner"], kept["count"] = keys & (1 << _ID_BITS) - 1, counts.take(order)
-    bits = (keys >> _ID_BITS & (1 << _STRENGTH_BITS) - 1).astype(np.int32)
-    kept["strength"] = (0x7FFFFFFF - (bits << 31 - _STRENGTH_BITS)).view(np.float32)
-    return Partners(offsets_of(lengths), kept)
+    entry_counts = np.bincount(keys >> (_WEAKNESS_BITS + _ID_BITS), minlength=row_count)
+    partner_counts = np.minimum(entry_counts, PARTNERS_PER_ITEM)
+    order = order.take(spans(offsets_of(entry_counts)[:-1], partner_counts))
+    keys = keys.take(order)
+
+    best = np.empty(len(keys), PARTNER)
+    best["partner"] = keys & low_bits(_ID_BITS)
+    best["strength"] = _strength_of((keys >> _ID_BITS) & low_bits(_WEAKNESS_BITS))
+    best["count"] = counts.take(order)
+    return Partners(offsets_of(partner_counts), best)
+
+
+def _concatenated(parts: list[Entries]) -> Entries:
+    keys = np.concatenate([np.empty(0, np.int64), *(part.keys for part in parts)])
+    counts = np.concatenate([np.empty(0, np.float32), *(part.counts for part in parts)])
+    return Entries(keys, counts)

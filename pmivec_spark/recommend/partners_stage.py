@@ -1,6 +1,7 @@
-"""Choosing each item's strongest partners.
+"""The stage that chooses each item's strongest partners. `partners.py` defines their strength.
 
-Shuffles: both directions of each pair, 12 bytes each, by their item.
+Reads: the counted pairs.
+Shuffles: both directions of each pair, 12 bytes each, to the block of their item.
 Gives the driver: the partners, a block at a time.
 """
 
@@ -12,24 +13,26 @@ from pmivec_spark.counting.pairs_stage import Counts
 from pmivec_spark.counting.pmi_stage import slices
 from pmivec_spark.model.partner_lists import Partners
 from pmivec_spark.recommend import partners
-from pmivec_spark.recommend.partners import Layout
+from pmivec_spark.recommend.partners import PartnerLayout
 from pmivec_spark.spark import sizing
 
 
-def partners_of(counts: Counts, partitions: int | None) -> Iterator[Partners]:
-    """Blocks of items, in order."""
-    assert counts.detailed and counts.second_weight_kind
+def choose_partners(counts: Counts, partitions: int | None) -> Iterator[Partners]:
+    """The partners of every item, in blocks that follow the order of the ids."""
+    assert counts.second_weight_kind is not None
     engine = counts.pairs.engine
-    # Sorting takes more memory than a block of the fit does.
+    # Sorting an entry takes more memory than the fit needs for one, so these blocks are half as large.
     block_of = sizing.runs(2 * counts.degrees, partners.MOST_ROWS / 2, partitions, engine.slots())
-    with engine.holder() as held:
-        shared = engine.share(
-            Layout.of(block_of, counts.marginals, counts.second_weight_kind, counts.unit), held
+    row_counts = np.bincount(block_of).tolist()
+
+    with engine.holder() as resources:
+        layout = engine.share(
+            PartnerLayout.of(block_of, counts.marginals, counts.second_weight_kind, counts.unit), resources
         )
-        sent = counts.detailed.flat_map(slices).flat_map(lambda pairs: partners.entries(pairs, shared()))
-        sizes = np.bincount(block_of).tolist()
-        kept = sent.shuffle(
-            len(sizes), lambda number, parts: [partners.strongest(parts, sizes[number])]
-        ).keep()
-        with kept.held:
-            yield from kept.stream()
+        sent = counts.pairs.flat_map(slices).flat_map(lambda pairs: partners.entries(pairs, layout()))
+        blocks = sent.shuffle(
+            len(row_counts), lambda block, parts: [partners.strongest(parts, row_counts[block])]
+        )
+        blocks = blocks.keep()
+        with blocks.held:
+            yield from blocks.stream()

@@ -1,162 +1,207 @@
-"""Running totals: counts that need no vocabulary, in shards that never exchange a pair.
+"""Running totals: the sum of a lake's live batches, in shards that never exchange a pair.
 
-A word's hash puts it in one of `grid` classes, and a pair's two classes name its shard. So a shard's
-dictionary holds only two classes, and its pairs stay sorted while words come and go.
+The totals have no vocabulary, since any word may yet become frequent. A word's hash puts it in one of `grid`
+classes, and the classes of a pair's two words name its shard. With a grid of 2:
 
-Whole numbers say exactly which pairs there are. With fading, a float beside each has its weight by age.
+                           the word with the higher hash
+                             class 0      class 1
+    the other   class 0      shard 0      shard 1
+    word        class 1      shard 2      shard 3
+
+So a shard's dictionary holds only two classes of words. A word's own count is on the diagonal, in the shard
+whose two classes are both its own. New words go at the end of a dictionary, and so a shard's pairs stay
+sorted while words come and go.
+
+The pairs here are the entries of `stored_pairs.py`, and their counts are the `Amounts` of `fading.py`.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from pmivec_spark.arrays import in_groups, pack_pair, route, strings
-from pmivec_spark.counting.chunks import Chunk, Counted
-from pmivec_spark.counting.pairs import Pairs
-from pmivec_spark.counting.vocabulary import WordCounts, word_hashes
+from pmivec_spark.config import SecondWeight
+from pmivec_spark.counting.chunks import Counted
+from pmivec_spark.counting.vocabulary import split_by_lengths, word_hashes
+from pmivec_spark.lake.counts.fading import Amounts, Factors
+from pmivec_spark.lake.counts.stored_pairs import StoredPairs, renumber_entries, to_stored
 
-_PAIRS_AT_ONCE = 3_000_000
+# Changes with this many entries are sorted together, which bounds the memory that a large batch takes.
+_ENTRIES_AT_ONCE = 3_000_000
 
 
 @dataclass
 class Sums:
-    """`keys` are b << 32 | a, ascending. The others have a row of whole numbers, and perhaps one of faded."""
+    """The totals of one shard. `keys` are `pack_pair(b, a)` of its entries, in ascending order."""
 
     words: pa.Array
-    occurrences: list[np.ndarray]
+    occurrences: Amounts
     keys: np.ndarray
-    weights: list[np.ndarray]
+    weights: Amounts
 
     @classmethod
-    def empty(cls, fading: bool) -> "Sums":
-        none = [np.empty(0, kind) for kind in (np.int64, np.float64)[: 1 + fading]]
-        return cls(strings([]), none, none[0], none)
+    def empty(cls, fades: bool) -> "Sums":
+        return cls(strings([]), Amounts.zeros(0, fades), np.empty(0, np.int64), Amounts.zeros(0, fades))
 
-    def pairs(self) -> Pairs:
-        return Pairs(self.keys.astype(np.int32), (self.keys >> 32).astype(np.int32), self.weights[0])
+    def positions(self) -> tuple[np.ndarray, np.ndarray]:
+        """The a and b of each entry, as int32. The cast itself drops the bits of b from a."""
+        return self.keys.astype(np.int32), (self.keys >> 32).astype(np.int32)
 
     def aged(self, decay: float) -> "Sums":
-        occurrences, weights = (
-            [own[0], *(f * decay for f in own[1:])] for own in (self.occurrences, self.weights)
+        return replace(self, occurrences=self.occurrences.aged(decay), weights=self.weights.aged(decay))
+
+
+class Change(NamedTuple):
+    """The part of a write's chunk that belongs to one shard, and how many times it is to be added."""
+
+    words: pa.Array
+    occurrences: np.ndarray
+    entries: StoredPairs
+    factors: Factors
+
+    def unsorted_sums(self, fades: bool) -> Sums:
+        return Sums(
+            self.words,
+            Amounts.of(self.occurrences, self.factors, fades),
+            pack_pair(self.entries.b, self.entries.a),
+            Amounts.of(self.entries.weight, self.factors, fades),
         )
-        return replace(self, occurrences=occurrences, weights=weights)
 
 
-@dataclass
-class Change:
-    """A chunk that is added `factors[0]` times, and to the faded sums `factors[1]` times."""
-
-    chunk: Counted
-    factors: tuple[float, ...]
-
-    def sums(self) -> Sums:
-        """But with the keys in any order."""
-        a, b, weight = self.chunk.counts
-        occurrences, weights = ([own * f for f in self.factors] for own in (self.chunk.occurrences, weight))
-        return Sums(self.chunk.words, occurrences, pack_pair(b, a), weights)
-
-
-def sharded(chunk: Counted, grid: int) -> Iterator[tuple[int, Counted]]:
-    """A part has only its own words, in their order. A word's count goes to its class's own shard."""
-    hashes, (a, b, weight) = word_hashes(chunk.words), chunk.counts
+def changes_by_shard(chunk: Counted, factors: Factors, grid: int) -> Iterator[tuple[int, Change]]:
+    """Divide a chunk among the shards. Each part has only the words that it needs, in the same order."""
+    entries = to_stored(chunk.counts, chunk.second_weight_kind)
+    hashes = word_hashes(chunk.words)
     classes = (hashes % np.uint64(grid)).astype(np.int32)
-    first, second, turned = classes.take(a), classes.take(b), hashes.take(a) > hashes.take(b)
-    own_pairs = dict(route(np.where(turned, second * grid + first, first * grid + second), grid * grid))
-    members, none = dict(route(classes, grid)), np.empty(0, np.int64)
-    used, place = np.zeros(len(hashes), bool), np.empty(len(hashes), np.int32)
-    for shard in {*own_pairs, *(own * (grid + 1) for own in members)}:
-        at, two = own_pairs.get(shard, none), set(divmod(shard, grid))
-        left, right, ids = a.take(at), b.take(at), np.concatenate([members[own] for own in two])
-        used[ids] = (chunk.occurrences[ids] != 0) & (len(two) == 1)
-        used[left] = used[right] = True
-        ids = np.sort(ids[used[ids]])
-        place[ids] = np.arange(len(ids))
-        pairs, occurrences = (
-            Pairs(place.take(left), place.take(right), weight.take(at)),
-            chunk.occurrences[ids],
-        )
-        yield shard, Counted(chunk.words.take(ids), occurrences * (len(two) == 1), pairs)
+    words_by_class = dict(route(classes, grid))
+    entries_by_shard = dict(route(_shards_of(entries, hashes, classes, grid), grid * grid))
+    diagonal = {word_class * grid + word_class for word_class in words_by_class}
+
+    # Every shard writes over these two, so that its time follows its own words and not the whole dictionary.
+    is_needed = np.zeros(len(hashes), bool)
+    new_positions = np.empty(len(hashes), np.int32)
+    for shard in sorted(entries_by_shard.keys() | diagonal):
+        places = entries_by_shard.get(shard, np.empty(0, np.int64))
+        a = entries.a.take(places)
+        b = entries.b.take(places)
+
+        shard_classes = set(divmod(shard, grid))
+        candidates = np.concatenate([words_by_class[word_class] for word_class in shard_classes])
+        is_needed[candidates] = False
+        if shard in diagonal:
+            is_needed[candidates] = chunk.occurrences[candidates] != 0
+        is_needed[a] = True
+        is_needed[b] = True
+        needed = np.sort(candidates[is_needed[candidates]])
+        new_positions[needed] = np.arange(len(needed))
+
+        occurrences = chunk.occurrences[needed] if shard in diagonal else np.zeros(len(needed), np.int64)
+        shard_entries = StoredPairs(new_positions.take(a), new_positions.take(b), entries.weight.take(places))
+        yield shard, Change(chunk.words.take(needed), occurrences, shard_entries, factors)
 
 
-def sharded_labels(labels: Chunk, sign: int, grid: int) -> Iterator[tuple[int, WordCounts]]:
-    return WordCounts(labels.words, labels.occurrences * sign).sharded(grid * grid)
+def _shards_of(entries: StoredPairs, hashes: np.ndarray, classes: np.ndarray, grid: int) -> np.ndarray:
+    """The hashes decide which word of a pair comes first, since its ids differ from chunk to chunk."""
+    class_a = classes.take(entries.a)
+    class_b = classes.take(entries.b)
+    b_is_first = hashes.take(entries.a) > hashes.take(entries.b)
+    return np.where(b_is_first, class_b * grid + class_a, class_a * grid + class_b)
 
 
-def by_shard(receive: Callable[[int, Any], Iterator[Any]], _: int, sent: Iterator[Any]) -> Iterator[Any]:
-    parts = defaultdict(list)
-    for shard, part in sent:
-        parts[shard].append(part)
-    for shard in sorted(parts):
-        yield from receive(shard, parts.pop(shard))
-
-
-def net(changes: Iterable[Change], fading: bool, second_weight_kind: str | None) -> Sums:
-    """Their sum, in memory that grows with the distinct pairs."""
-    total = Sums.empty(fading)
-    for group in in_groups(changes, lambda change: change.chunk.size, _PAIRS_AT_ONCE):
-        total = added(total, [change.sums() for change in group], second_weight_kind)
+def sum_changes(changes: Iterable[Change], fades: bool, kind: SecondWeight | None) -> Sums:
+    """The net effect of one shard's changes, in memory that grows only with the distinct pairs."""
+    total = Sums.empty(fades)
+    for group in in_groups(changes, lambda change: len(change.entries.a), _ENTRIES_AT_ONCE):
+        total = add_sums(total, [change.unsorted_sums(fades) for change in group], kind)
     return total
 
 
-def added(base: Sums, parts: list[Sums], second_weight_kind: str | None) -> Sums:
-    """The base's words keep their places, so only the parts are sorted."""
+def add_sums(base: Sums, parts: list[Sums], kind: SecondWeight | None) -> Sums:
+    """The base plus the parts, whose keys may be in any order.
+
+    The base's words keep their positions, so its keys stay sorted and only those of the parts are sorted.
+    """
     encoded = pa.concat_arrays([base.words, *(part.words for part in parts)]).dictionary_encode()
-    words, codes = encoded.dictionary, encoded.indices.to_numpy()[len(base.words) :]
-    occurrences = [np.pad(own, (0, len(words) - len(own))) for own in base.occurrences]
-    for kind, own in enumerate(occurrences):
-        np.add.at(own, codes, np.concatenate([part.occurrences[kind] for part in parts]))
-    ids = np.split(codes, np.cumsum([len(part.words) for part in parts])[:-1])
+    words = encoded.dictionary
+    ids = encoded.indices.to_numpy()[len(base.words) :]
+
+    occurrences = [np.pad(column, (0, len(words) - len(column))) for column in base.occurrences.columns]
+    for number, column in enumerate(occurrences):
+        np.add.at(column, ids, np.concatenate([part.occurrences.columns[number] for part in parts]))
+
+    keys, weights = _summed_entries(parts, ids, kind)
+    keys, weights = _merged_entries(base, keys, weights)
+    return Sums(words, Amounts.from_columns(occurrences), keys, weights)
+
+
+def _summed_entries(
+    parts: list[Sums], ids: np.ndarray, kind: SecondWeight | None
+) -> tuple[np.ndarray, Amounts]:
+    """The parts' distinct keys in order, and their weights. `ids` has their words' new positions."""
+    ids_by_part = split_by_lengths(ids, [len(part.words) for part in parts])
     keys = np.concatenate(
-        [_keys(part, own, second_weight_kind) for part, own in zip(parts, ids, strict=True)]
+        [_renumbered_keys(part, part_ids, kind) for part, part_ids in zip(parts, ids_by_part, strict=True)]
     )
-    if not len(keys):
-        return Sums(words, occurrences, base.keys, base.weights)
-    keys = keys.take(order := np.argsort(keys))
-    keys = keys.take(starts := np.flatnonzero(np.diff(keys, prepend=-1)))
-    place = np.searchsorted(base.keys, keys)
-    new = base.keys.take(place, mode="clip") != keys if len(base.keys) else np.ones(len(keys), bool)
-    place += np.cumsum(new) - new
-    old = np.ones(len(base.keys) + int(new.sum()), bool)
-    old[place[new]] = False
+    order = np.argsort(keys)
+    keys = keys.take(order)
+    run_starts = np.flatnonzero(np.diff(keys, prepend=-1))
 
-    def widened(values: np.ndarray) -> np.ndarray:
-        wide = np.zeros(len(old), values.dtype)
-        wide[old] = values
-        return wide
-
-    merged = Sums(words, occurrences, widened(base.keys), list(map(widened, base.weights)))
-    merged.keys[place] = keys
-    for kind, own in enumerate(merged.weights):
-        own[place] += np.add.reduceat(
-            np.concatenate([part.weights[kind] for part in parts]).take(order), starts
-        )
-    return merged
+    sums = []
+    for number in range(len(parts[0].weights.columns)):
+        weights = np.concatenate([part.weights.columns[number] for part in parts]).take(order)
+        sums.append(np.add.reduceat(weights, run_starts))
+    return keys.take(run_starts), Amounts.from_columns(sums)
 
 
-def _keys(part: Sums, ids: np.ndarray, second_weight_kind: str | None) -> np.ndarray:
-    [(a, b, _)] = Counted(
-        part.words, part.occurrences[0], part.pairs(), second_weight_kind=second_weight_kind
-    ).pairs(ids)
+def _renumbered_keys(part: Sums, ids: np.ndarray, kind: SecondWeight | None) -> np.ndarray:
+    a, b = renumber_entries(*part.positions(), ids, kind)
     return pack_pair(b, a)
 
 
-def without_zeros(sums: Sums) -> tuple[Sums, float]:
-    """Less the pairs and words that no batch has; and the largest faded weight that went with them."""
-    alive, used, residue = sums.weights[0] != 0, sums.occurrences[0] != 0, 0.0
-    if len(sums.weights) > 1:
-        residue = float(np.abs(sums.weights[1][~alive]).max(initial=0))
-        sums = replace(sums, occurrences=[sums.occurrences[0], sums.occurrences[1] * used])
-    if not alive.all():
-        sums = replace(sums, keys=sums.keys[alive], weights=[own[alive] for own in sums.weights])
-    a, b, _ = sums.pairs()
-    used[a] = used[b] = True
-    if used.all():
-        return sums, residue
-    ids = np.cumsum(used) - 1
-    occurrences = [own[used] for own in sums.occurrences]
-    words = sums.words.filter(pa.array(used))
-    return Sums(words, occurrences, pack_pair(ids.take(b), ids.take(a)), sums.weights), residue
+def _merged_entries(base: Sums, keys: np.ndarray, weights: Amounts) -> tuple[np.ndarray, Amounts]:
+    """The base's keys and weights, with these sorted, distinct ones added. Nothing is sorted again."""
+    if not len(keys):
+        return base.keys, base.weights
+    if not len(base.keys):
+        return keys, weights
+
+    places = np.searchsorted(base.keys, keys)
+    is_new = base.keys.take(places, mode="clip") != keys
+    # In the result, each key has moved on by the number of new keys before it.
+    places += np.cumsum(is_new) - is_new
+    is_from_base = np.ones(len(base.keys) + int(is_new.sum()), bool)
+    is_from_base[places[is_new]] = False
+
+    def with_gaps(base_values: np.ndarray) -> np.ndarray:
+        values = np.zeros(len(is_from_base), base_values.dtype)
+        values[is_from_base] = base_values
+        return values
+
+    merged_keys = with_gaps(base.keys)
+    merged_keys[places] = keys
+    merged_weights = [with_gaps(column) for column in base.weights.columns]
+    for merged, added in zip(merged_weights, weights.columns, strict=True):
+        merged[places] += added
+    return merged_keys, Amounts.from_columns(merged_weights)
+
+
+def without_zeros(sums: Sums) -> Sums:
+    """The sums without the pairs and the words that no live batch has."""
+    is_live = sums.weights.whole != 0
+    sums = replace(sums, occurrences=sums.occurrences.without_residue())
+    if not is_live.all():
+        sums = replace(sums, keys=sums.keys[is_live], weights=sums.weights.take(is_live))
+
+    a, b = sums.positions()
+    is_used = sums.occurrences.whole != 0
+    is_used[a] = True
+    is_used[b] = True
+    if is_used.all():
+        return sums
+    # Closing the gaps in the dictionary keeps the order of its words, and so that of the keys.
+    new_positions = np.cumsum(is_used) - 1
+    keys = pack_pair(new_positions.take(b), new_positions.take(a))
+    return Sums(sums.words.filter(pa.array(is_used)), sums.occurrences.take(is_used), keys, sums.weights)

@@ -1,4 +1,8 @@
-"""A batch in a few thousand words and pairs, by which a lake's gate judges it."""
+"""A batch in a few thousand words and pairs, by which a lake's gate judges it without a fit.
+
+Each task sketches the chunks that it reads. Two sketches merge into one that is no larger, so the driver gets
+only one small sketch for each batch.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,62 +12,84 @@ import pyarrow as pa
 
 from pmivec_spark.arrays import strings
 from pmivec_spark.counting.chunks import Counted
-from pmivec_spark.counting.vocabulary import WordCounts, summed, word_hashes
+from pmivec_spark.counting.vocabulary import WordCounts, sum_words, word_hashes
+from pmivec_spark.lake.counts.stored_pairs import in_order_of_time
 
-DRAWS, WORDS = 20_000, 2_000
+# The most rows in a weighted sample, and the most words whose exact counts are kept.
+_SAMPLE_SIZE = 20_000
+_COUNTED_WORDS = 2_000
 
 
-class Drawn(NamedTuple):
-    """Rows of words, each of which stands for its weight."""
+class WeightedSample(NamedTuple):
+    """Rows of one word or two. Each stands for its weight of the whole from which it was drawn."""
 
     columns: list[pa.Array]
     weights: np.ndarray
 
     @classmethod
-    def of(cls, words: pa.Array, ids: list[np.ndarray], weights: np.ndarray) -> "Drawn":
-        rows, weights = _draw(weights)
-        return cls([words.take(own[rows]) for own in ids], weights)
+    def of(cls, words: pa.Array, id_columns: list[np.ndarray], weights: np.ndarray) -> "WeightedSample":
+        rows, sample_weights = _draw(weights)
+        return cls([words.take(ids[rows]) for ids in id_columns], sample_weights)
 
-    def plus(self, other: "Drawn") -> "Drawn":
-        rows, weights = _draw(np.append(self.weights, other.weights))
-        both = zip(self.columns, other.columns, strict=True)
-        return Drawn([pa.concat_arrays(list(own)).take(rows) for own in both], weights)
+    def merged(self, other: "WeightedSample") -> "WeightedSample":
+        rows, sample_weights = _draw(np.append(self.weights, other.weights))
+        columns = [
+            pa.concat_arrays([ours, theirs]).take(rows)
+            for ours, theirs in zip(self.columns, other.columns, strict=True)
+        ]
+        return WeightedSample(columns, sample_weights)
 
 
 def _draw(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """At even steps of the running weight."""
-    if len(weights) <= DRAWS or not (running := np.cumsum(weights, dtype=float))[-1]:
-        return (rows := np.flatnonzero(weights)), weights[rows].astype(float)
-    step = running[-1] / DRAWS
-    rows, times = np.unique(np.searchsorted(running, (np.arange(DRAWS) + 0.5) * step), return_counts=True)
-    return rows, times * step
+    """A systematic sample: the rows at even steps of the running weight, and the weight of their steps.
+
+    It uses no random numbers, so a rerun judges a batch in the same way. A few rows are kept as they are.
+    """
+    running = np.cumsum(weights, dtype=float)
+    if len(weights) <= _SAMPLE_SIZE or running[-1] == 0:
+        rows = np.flatnonzero(weights)
+        return rows, weights[rows].astype(float)
+    step = running[-1] / _SAMPLE_SIZE
+    marks = (np.arange(_SAMPLE_SIZE) + 0.5) * step
+    rows, times_drawn = np.unique(np.searchsorted(running, marks), return_counts=True)
+    return rows, times_drawn * step
 
 
 class Sketch(NamedTuple):
-    tokens: Drawn
-    pairs: Drawn
-    words: WordCounts  # those of the lowest hashes, which every chunk keeps, so their counts are exact
+    """Samples of a batch's tokens and of its pairs, and the counts of some of its words.
+
+    `words` are those with the lowest hashes. Every chunk keeps the same ones, so their counts are exact.
+    """
+
+    tokens: WeightedSample
+    pairs: WeightedSample
+    words: WordCounts
 
     @classmethod
     def of(cls, chunk: Counted) -> "Sketch":
-        (a, b, weight), words = chunk.counts, strings(chunk.words)
-        pairs = Drawn.of(
-            words, [a, b], weight * (a < b) if chunk.second_weight_kind == "undamped" else weight
+        words = strings(chunk.words)
+        # The gate compares the pairs with the same two columns paired at random, so their order matters.
+        pairs = in_order_of_time(chunk.counts, chunk.second_weight_kind)
+        return cls(
+            tokens=WeightedSample.of(words, [np.arange(len(words))], chunk.occurrences),
+            pairs=WeightedSample.of(words, [pairs.a, pairs.b], pairs.weight),
+            words=_with_lowest_hashes(WordCounts(words, chunk.occurrences).without_zeros()),
         )
-        counted = WordCounts(words, chunk.occurrences).take(np.flatnonzero(chunk.occurrences))
-        return cls(Drawn.of(words, [np.arange(len(words))], chunk.occurrences), pairs, _lowest(counted))
 
-    def plus(self, other: "Sketch") -> "Sketch":
-        words = _lowest(summed([self.words, other.words]))
-        return Sketch(self.tokens.plus(other.tokens), self.pairs.plus(other.pairs), words)
+    def merged(self, other: "Sketch") -> "Sketch":
+        words = _with_lowest_hashes(sum_words([self.words, other.words]))
+        return Sketch(self.tokens.merged(other.tokens), self.pairs.merged(other.pairs), words)
 
 
-def _lowest(counts: WordCounts) -> WordCounts:
-    return counts.take(np.argsort(word_hashes(counts.words))[:WORDS])
+def _with_lowest_hashes(counts: WordCounts) -> WordCounts:
+    by_hash = np.argsort(word_hashes(counts.words))
+    return counts.take(by_hash[:_COUNTED_WORDS])
 
 
 def by_name(parts: Iterable[dict[str, Sketch]]) -> dict[str, Sketch]:
-    found: dict[str, Sketch] = {}
-    for name, sketch in (each for part in parts for each in part.items()):
-        found[name] = found[name].plus(sketch) if name in found else sketch
-    return found
+    """Merge the sketches that have the same batch's name."""
+    merged: dict[str, Sketch] = {}
+    for part in parts:
+        for name, sketch in part.items():
+            merged[name] = merged[name].merged(sketch) if name in merged else sketch
+    return merged

@@ -1,0 +1,99 @@
+"""The form in which a lake stores pairs, and the one place that converts it to and from `Pairs`.
+
+A lake's files have the columns a, b and weight, with none for a second weight. So a pair of items is stored
+as up to two *entries*, one for each of its `second_weights.WeightParts`, and the entry of the second part has
+its ids the other way round. For the pair (3, 7):
+
+    kind       weight   second weight   stored entries
+    None         10                     (3, 7, 10)
+    FORWARD      10           4         (3, 7, 4) and (7, 3, 6): each says that its a came before its b
+    UNDAMPED     10          25         (3, 7, 10) and (7, 3, 25)
+
+Every lake format has this form, and the digests in a ledger are sums over these entries, so it cannot change.
+The running totals add entries up as they are stored, without asking what they mean.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pmivec_spark.arrays import pack_pair
+from pmivec_spark.config import SecondWeight
+from pmivec_spark.counting import second_weights
+from pmivec_spark.counting.pairs import Pairs
+from pmivec_spark.counting.second_weights import WeightParts
+
+# In a digest, this factor tells an undamped weight from the weight itself.
+_UNDAMPED_FACTOR = 3
+
+
+class StoredPairs(NamedTuple):
+    """Entries as a lake's files have them. Unlike in `Pairs`, a may be the higher id."""
+
+    a: np.ndarray
+    b: np.ndarray
+    weight: np.ndarray
+
+
+def to_stored(pairs: Pairs, kind: SecondWeight | None) -> StoredPairs:
+    """The entries of the pairs. Pairs that `from_stored` gave become the same entries in the same order."""
+    if kind is None or not len(pairs.a):
+        return StoredPairs(pairs.a, pairs.b, pairs.weight)
+    all_parts = second_weights.split(pairs, kind)
+    a = [np.where(parts.is_second, parts.b, parts.a) for parts in all_parts]
+    b = [np.where(parts.is_second, parts.a, parts.b) for parts in all_parts]
+    weight = [parts.weight for parts in all_parts]
+    return StoredPairs(np.concatenate(a), np.concatenate(b), np.concatenate(weight))
+
+
+def to_sorted_stored(pairs: Pairs, kind: SecondWeight | None) -> StoredPairs:
+    """The entries of sorted pairs, themselves in the order of (b, a), in which they compress well."""
+    entries = to_stored(pairs, kind)
+    if kind is None:
+        return entries
+    order = np.argsort(pack_pair(entries.b, entries.a))
+    return StoredPairs(entries.a.take(order), entries.b.take(order), entries.weight.take(order))
+
+
+def in_order_of_time(pairs: Pairs, kind: SecondWeight | None) -> StoredPairs:
+    """Entries that add up to the pairs' weights, with the earlier item as a wherever that is known."""
+    if kind is SecondWeight.FORWARD:
+        return to_stored(pairs, kind)
+    return StoredPairs(pairs.a, pairs.b, pairs.weight)
+
+
+def from_stored(entries: StoredPairs, kind: SecondWeight | None) -> Pairs:
+    """A pair for each entry. So a pair of items may come twice, and its two rows add up to it."""
+    a, b, weight = entries
+    if kind is None:
+        return Pairs(a, b, weight)
+    parts = WeightParts(np.minimum(a, b), np.maximum(a, b), a > b, weight)
+    return second_weights.unsplit(parts, kind)
+
+
+def renumber_entries(
+    a: np.ndarray, b: np.ndarray, ids: np.ndarray, kind: SecondWeight | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The a and b of the same entries in another dictionary, where the word k has the position `ids[k]`."""
+    new_a = ids[a]
+    new_b = ids[b]
+    if kind is SecondWeight.FORWARD:
+        return new_a, new_b
+    lower = np.minimum(new_a, new_b)
+    higher = np.maximum(new_a, new_b)
+    if kind is None:
+        return lower, higher
+    is_undamped = a > b
+    return np.where(is_undamped, higher, lower), np.where(is_undamped, lower, higher)
+
+
+def digest_of_pairs(pairs: Pairs, word_hashes: np.ndarray, kind: SecondWeight | None) -> int:
+    """The sum, modulo 2⁶⁴, of each entry's weight times a hash that depends on no dictionary's order."""
+    a, b, weight = to_stored(pairs, kind)
+    terms = word_hashes[a] * word_hashes[b] * weight.view(np.uint64)
+    if kind is SecondWeight.FORWARD:
+        # The later word's hash comes in twice, so that the direction matters.
+        terms *= word_hashes[b]
+    elif kind is SecondWeight.UNDAMPED:
+        terms *= np.where(a > b, _UNDAMPED_FACTOR, 1).astype(np.uint64)
+    return int(terms.sum())

@@ -1,0 +1,66 @@
+"""Fitting a lake's new model to its totals, starting from the current one."""
+
+from collections import Counter
+from dataclasses import asdict
+
+from pmivec_spark import pipeline
+from pmivec_spark.config import DataKind, Settings
+from pmivec_spark.counting.chunks import added_tallies
+from pmivec_spark.fitting.warm_start import WarmStart
+from pmivec_spark.lake.counts import fading
+from pmivec_spark.lake.counts.totals_stage import Summed
+from pmivec_spark.lake.ingest import fixed_phrases
+from pmivec_spark.lake.refresh.nightly_start import start_from
+from pmivec_spark.lake.refresh.refresh_settings import SHAPE_SETTINGS
+from pmivec_spark.lake.store import ledger
+from pmivec_spark.lake.store.access import LakeAccess
+from pmivec_spark.lake.store.ledger import State
+from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.storage.folders import Folder
+from pmivec_spark.text.tokenizers import Tokenizer
+from pmivec_spark.training.sources import FractionalCounts, ReadyTotals
+
+
+def fitted(
+    lake: LakeAccess, settings: Settings, summed: Summed, earlier: StoredModel | None, cold: bool, name: str
+) -> StoredModel:
+    """Fit a model into a new folder of this name. It is not a version until the ledger names it."""
+    warm_start = _warm_start(lake.state, settings, summed, earlier, cold)
+    source = _source(lake, settings, summed)
+    folder = lake.home / ledger.MODELS / name
+    model = pipeline.train(lake.run(settings), source, Folder(folder), warm_start).open()
+    (folder / ledger.MODEL_FILE).write_json(asdict(model.record))
+    return model
+
+
+def _source(lake: LakeAccess, settings: Settings, summed: Summed) -> ReadyTotals:
+    state = lake.state
+    fractional_counts = None
+    if summed.fades and settings.kind is DataKind.BASKETS:
+        # Lift needs the baskets, the items and the pairs to have faded alike, and none to be rounded up.
+        item_counts = summed.faded_word_counts(settings.resolution)
+        fractional_counts = FractionalCounts(fading.faded_baskets(state), item_counts)
+    return ReadyTotals(
+        totals=summed.chunks(settings),
+        weight_unit=settings.weight_unit * summed.scale,
+        tokenizer=Tokenizer.from_json(state.tokenizer),
+        tally=added_tallies(Counter(batch.figures) for batch in state.batches.values()),
+        phrases=fixed_phrases.kept(lake),
+        fractional_counts=fractional_counts,
+    )
+
+
+def _warm_start(
+    state: State, settings: Settings, summed: Summed, earlier: StoredModel | None, cold: bool
+) -> WarmStart | None:
+    """There is none without an earlier model whose vectors have the same shape."""
+    fit_settings = settings.of_stage("fit")
+    if not earlier or any(earlier.settings[name] != fit_settings[name] for name in SHAPE_SETTINGS):
+        return None
+
+    # The totals' turnover measures the change since the earlier model only if that model was fitted, in
+    # the same way, to the totals that were updated. After a rollback, for one, it was not.
+    same_fit = all(earlier.settings[name] == fit_settings[name] for name in fit_settings if name != "passes")
+    same_totals = state.totals is not None and state.totals.version == state.current
+    turnover = summed.turnover if same_fit and same_totals else 1.0
+    return start_from(earlier, cold, turnover, len(state.versions))

@@ -1,0 +1,1 @@
+"""What the stages of `pipeline.py` share: the run, the source of the counts, and the records."""
