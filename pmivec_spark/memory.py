@@ -98,7 +98,7 @@ def check_fits(resources: Resources, words: int, settings: Settings) -> None:
 
 
 def _check_driver_jvm(resources: Resources, factor: int) -> None:
-    """A pass's result, one factor, goes through the driver's JVM, which copies it twice."""
+    """A pass's result, one factor, goes through the driver's JVM, which needs room for copies of it."""
     needed_by_setting = {"spark.driver.memory": 3 * factor, "spark.driver.maxResultSize": factor}
     for name, needed in needed_by_setting.items():
         limit = resources.size(name, "1g")

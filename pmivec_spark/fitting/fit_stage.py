@@ -36,6 +36,7 @@ from pmivec_spark.config import Settings
 from pmivec_spark.counting.pairs_stage import Counts
 from pmivec_spark.fitting import block_sizes, checkpoints
 from pmivec_spark.fitting.block_layout import Layout
+from pmivec_spark.fitting.blocks import Block
 from pmivec_spark.fitting.blocks_stage import build_blocks
 from pmivec_spark.fitting.checkpoints import Checkpoint
 from pmivec_spark.fitting.objective import Objective
@@ -105,6 +106,13 @@ def fit_vectors(
 
 class _Fit:
     """The steps of `fit_vectors`, and what each leaves for the next."""
+
+    # `build_core_blocks` sets this.
+    blocks: Flow[Block]
+    # `solve_core` sets these, and the later steps replace the vectors.
+    core_vectors: np.ndarray
+    signs: np.ndarray
+    losses: list[float]
 
     def __init__(self, counts: Counts, settings: Settings, progress: Progress) -> None:
         self.counts = counts

@@ -24,10 +24,9 @@ def fold_in_block(
     block = block._replace(words=block.word_ranks())
     vectors = Int16Factor.of(np.zeros((len(block.words), len(core.signs)), np.float32))
     step = Step.repeated(summary)
+    factors = {FIXED: core.vectors, MOVING: vectors}
     for _ in range(STEPS):
-        solved = half_sweep(
-            block, {FIXED: core.vectors, MOVING: vectors}, step, objective, kernel, with_moments=False
-        )
+        solved = half_sweep(block, factors, step, objective, kernel, with_moments=False)
         vectors.put(solved.words, solved.vectors)
     # The solver knows nothing of signs, so what it found is each vector times the signs, in the eigenbasis.
     return vectors.rows() @ (summary.basis.T * core.signs)

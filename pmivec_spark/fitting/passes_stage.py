@@ -89,9 +89,8 @@ def _run_pass(
     def solve(task_blocks: Iterator[Block]) -> Iterator[_TaskResult]:
         started = time.perf_counter()
         factors = {age: fetch() for age, fetch in fetchers.items()}
-        solved = [
-            half_sweep(block, factors, step, objective, sweep_for(kernel_name)) for block in task_blocks
-        ]
+        kernel = sweep_for(kernel_name)
+        solved = [half_sweep(block, factors, step, objective, kernel) for block in task_blocks]
         yield _TaskResult(solved, time.perf_counter() - started)
 
     tasks = blocks.pipe(solve).collect()
