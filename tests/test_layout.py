@@ -13,9 +13,9 @@ from helpers import ROOT
 PACKAGE = ROOT / "pmivec_spark"
 # Each imports only from itself and from those after it. The empty name is the package's own __init__.
 LAYERS = [
-    "__main__", "cli", "", "ml", "api", "run", "loading", "lake", "job", "pipeline", "memory", "evaluate",
-    "recommend", "model", "fitting", "read", "text", "counting", "spark", "storage", "arrays", "progress",
-    "config", "signals", "errors", "version",
+    "__main__", "cli", "", "ml", "api", "run", "loading", "lake", "job", "pipeline", "training", "memory",
+    "evaluate", "recommend", "model", "fitting", "read", "text", "counting", "spark", "storage", "arrays",
+    "progress", "config", "signals", "errors", "version",
 ]  # fmt: skip
 SUBJECTS = ("evaluate", "recommend", "model", "fitting", "read", "text", "counting")
 
