@@ -1,8 +1,12 @@
-"""Stand-ins for `pyspark.ml.feature.Word2Vec` and `Word2VecModel`."""
+"""Stand-ins for `pyspark.ml.feature.Word2Vec` and `Word2VecModel`. docs/migrating.md lists the differences.
+
+A saved pipeline names this module and these two classes, so none of the three can be renamed. A saved model
+is Spark's usual metadata, beside a folder with an ordinary pmivec model.
+"""
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from pyspark.ml import Estimator
@@ -39,24 +43,33 @@ from pmivec_spark.storage.folders import claimed
 __all__ = ["Word2Vec", "Word2VecModel"]
 
 _MODEL_FOLDER = "model"
-_UPLOADED: "WeakKeyDictionary[Model, dict[Any, Callable[[], StoredModel]]]" = WeakKeyDictionary()
-_TRAINED = {"vectorSize": "dim", "minCount": "min_count", "windowSize": "window", "seed": "seed"}
+
+_Stage = TypeVar("_Stage", bound="_Word2VecParams")
+# A function that a task calls to get the model.
+_SharedModel = Callable[[], StoredModel]
+# A model is uploaded to a Spark Connect session once for each value of `guess`. The uploads are kept here and
+# not in the stage, because Spark ML copies stages freely.
+_UPLOADS: "WeakKeyDictionary[Model, dict[tuple[SparkSession, bool], _SharedModel]]" = WeakKeyDictionary()
 
 
-def _param(name: str, doc: str, converter: Any = TypeConverters.toInt) -> Param[Any]:
+def _param(name: str, doc: str, converter: Callable[[Any], Any] = TypeConverters.toInt) -> Param[Any]:
     return Param(Params._dummy(), name, doc, converter)
 
 
-def _getter(name: str) -> Any:
-    return lambda self: self.getOrDefault(name)
+def _as_unsigned(seed: int) -> int:
+    """Spark's seeds are signed 64-bit numbers, and ours are unsigned ones with the same bits."""
+    return seed % 2**64
 
 
-def _setter(name: str) -> Any:
-    return lambda self, value: self._set(**{name: value})
+def _as_signed(seed: int) -> int:
+    return seed - 2**64 if seed >= 2**63 else seed
 
 
 class _Word2VecParams(HasInputCol, HasOutputCol, HasSeed, HasMaxIter, HasStepSize):
-    """`maxIter`, `stepSize` and `maxSentenceLength` are accepted and have no effect."""
+    """Spark's parameters, with `settings` and `guess` added.
+
+    `maxIter`, `stepSize` and `maxSentenceLength` are accepted and have no effect.
+    """
 
     vectorSize = _param("vectorSize", "the length of a vector")
     minCount = _param("minCount", "leave out words seen fewer times")
@@ -68,118 +81,150 @@ class _Word2VecParams(HasInputCol, HasOutputCol, HasSeed, HasMaxIter, HasStepSiz
     settings = _param("settings", "other pmivec settings, such as {'form': 'signed'}", dict)
     guess = _param("guess", "give an unknown word a vector from its spelling", TypeConverters.toBoolean)
 
-    getGuess, setGuess = _getter("guess"), _setter("guess")
-    getVectorSize, getMinCount, getWindowSize = map(_getter, ("vectorSize", "minCount", "windowSize"))
-    getNumPartitions, getMaxSentenceLength, getSettings = map(
-        _getter, ("numPartitions", "maxSentenceLength", "settings")
-    )
-    setInputCol, setOutputCol = map(_setter, ("inputCol", "outputCol"))
-
     def __init__(self) -> None:
         super().__init__()
         self._setDefault(
-            vectorSize=100, minCount=5, windowSize=5, numPartitions=1, maxSentenceLength=1000,
-            maxIter=1, stepSize=0.025, seed=0, settings={}, guess=False,
-        )  # fmt: skip
+            vectorSize=100,
+            minCount=5,
+            windowSize=5,
+            numPartitions=1,
+            maxSentenceLength=1000,
+            maxIter=1,
+            stepSize=0.025,
+            seed=0,
+            settings={},
+            guess=False,
+        )
+
+    def getVectorSize(self) -> int:
+        return self.getOrDefault(self.vectorSize)
+
+    def getMinCount(self) -> int:
+        return self.getOrDefault(self.minCount)
+
+    def getWindowSize(self) -> int:
+        return self.getOrDefault(self.windowSize)
+
+    def getNumPartitions(self) -> int:
+        return self.getOrDefault(self.numPartitions)
+
+    def getMaxSentenceLength(self) -> int:
+        return self.getOrDefault(self.maxSentenceLength)
+
+    def getSettings(self) -> dict[str, Any]:
+        return self.getOrDefault(self.settings)
+
+    def getGuess(self) -> bool:
+        return self.getOrDefault(self.guess)
+
+    def setGuess(self: _Stage, value: bool) -> _Stage:
+        return self._set(guess=value)
+
+    def setInputCol(self: _Stage, value: str) -> _Stage:
+        return self._set(inputCol=value)
+
+    def setOutputCol(self: _Stage, value: str) -> _Stage:
+        return self._set(outputCol=value)
 
 
 class Word2Vec(
     Estimator["Word2VecModel"], _Word2VecParams, DefaultParamsReadable["Word2Vec"], DefaultParamsWritable
 ):
-    """Fits PMI vectors to a column of token arrays, or of text. Parameters are given by keyword."""
+    """Fits PMI vectors to a column of token arrays, or of text. Parameters are given by keyword.
 
-    setVectorSize, setMinCount, setWindowSize = map(_setter, ("vectorSize", "minCount", "windowSize"))
-    setNumPartitions, setMaxSentenceLength, setSettings = map(
-        _setter, ("numPartitions", "maxSentenceLength", "settings")
-    )
-    setSeed, setMaxIter, setStepSize = map(_setter, ("seed", "maxIter", "stepSize"))
+        model = Word2Vec(inputCol="words", outputCol="vector", vectorSize=100).fit(documents)
+
+    `settings` takes any setting of `pmivec.train`, and overrides Spark's parameter of the same meaning.
+    """
 
     def __init__(self, **params: Any) -> None:
         super().__init__()
         self.setParams(**params)
 
     def setParams(self, **params: Any) -> "Word2Vec":
-        for name in params.keys() - {param.name for param in self.params}:
-            hint = did_you_mean(name, [param.name for param in self.params])
-            raise TypeError(f"Word2Vec has no parameter {name!r}.{hint}")
+        """Set several parameters. One that is None is left as it is."""
+        known_names = [param.name for param in self.params]
+        for name in params:
+            if name not in known_names:
+                raise TypeError(f"Word2Vec has no parameter {name!r}.{did_you_mean(name, known_names)}")
         return self._set(**{name: value for name, value in params.items() if value is not None})
+
+    def setVectorSize(self, value: int) -> "Word2Vec":
+        return self._set(vectorSize=value)
+
+    def setMinCount(self, value: int) -> "Word2Vec":
+        return self._set(minCount=value)
+
+    def setWindowSize(self, value: int) -> "Word2Vec":
+        return self._set(windowSize=value)
+
+    def setNumPartitions(self, value: int) -> "Word2Vec":
+        return self._set(numPartitions=value)
+
+    def setMaxSentenceLength(self, value: int) -> "Word2Vec":
+        return self._set(maxSentenceLength=value)
+
+    def setSettings(self, value: dict[str, Any]) -> "Word2Vec":
+        return self._set(settings=value)
+
+    def setSeed(self, value: int) -> "Word2Vec":
+        return self._set(seed=value)
+
+    def setMaxIter(self, value: int) -> "Word2Vec":
+        return self._set(maxIter=value)
+
+    def setStepSize(self, value: float) -> "Word2Vec":
+        return self._set(stepSize=value)
 
     def _fit(self, dataset: DataFrame) -> "Word2VecModel":
         chosen = {
             "column": self.getInputCol(),
             "dim": self.getVectorSize(),
-            "min_count": self.getMinCount() or 1,
+            "min_count": self.getMinCount() or 1,  # Spark allows 0, which means the same
             "window": self.getWindowSize(),
-            "seed": self.getSeed() % 2**64,
+            "seed": _as_unsigned(self.getSeed()),
+            # Spark's default is one partition, which would waste a cluster.
             "partitions": self.getNumPartitions() if self.isSet("numPartitions") else None,
         }
         job = Job(config.given(None, chosen | self.getSettings()), Progress(quiet=True))
-        model = Word2VecModel(Model(train_in_memory(job, dataset)))._resetUid(self.uid)
-        return self._copyValues(model)._as_trained()
+        stored = train_in_memory(job, dataset)
+
+        model = Word2VecModel(Model(stored))
+        model._resetUid(self.uid)
+        self._copyValues(model)
+        model._match_params_to_training()
+        return model
 
 
 class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], MLWritable):
-    """`model` is the `pmivec_spark.Model` inside. Wrap any loaded one: `Word2VecModel(pmivec.load(path))`."""
+    """A Spark ML stage around a `pmivec_spark.Model`, which is its attribute `model`.
+
+    Get one from `Word2Vec.fit`, or wrap any model: `Word2VecModel(pmivec.load(path))`.
+    """
 
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.model = model
         self._setDefault(guess=stored_in(model).guess)
-        self._as_trained()
-
-    def _as_trained(self) -> "Word2VecModel":
-        """The parameters that only training heeds tell what it did, which `settings` may have overruled."""
-        settings = self.model.settings
-        for name, setting in _TRAINED.items():
-            value = (settings[setting] + 2**63) % 2**64 - 2**63  # Spark's seeds are signed
-            self._setDefault(**{name: value})
-            if self.getOrDefault(name) != value and (name, self.getOrDefault(name), value) != (
-                "minCount",
-                0,
-                1,
-            ):
-                self._set(**{name: value})
-        return self
+        self._match_params_to_training()
 
     def getVectors(self) -> DataFrame:
-        """Columns `word` and `vector`."""
+        """A row for each word, with the columns `word` and `vector`."""
         spark = SparkSession.active()
-        frame = vectors_stage.vector_table(spark, self._shared(spark), len(self.model))
+        frame = vectors_stage.vector_table(spark, self._share_model(spark), len(self.model))
         return frame.select("word", array_to_vector(frame["vector"]).alias("vector"))
 
     def findSynonymsArray(self, word: str | Vector, num: int) -> list[tuple[str, float]]:
+        """The `num` nearest words to a word or a vector, each with its cosine."""
         if isinstance(word, str | int):
-            same = self.getGuess() == (stored := stored_in(self.model)).guess
-            return list(
-                (self.model if same else Model(stored.portable(self.getGuess()))).neighbors(word, num)
-            )
-        return list(self.model.nearest(word.toArray() if isinstance(word, Vector) else word, num))
+            return list(self._model_with_guess().neighbors(word, num))
+        vector = word.toArray() if isinstance(word, Vector) else word
+        return list(self.model.nearest(vector, num))
 
     def findSynonyms(self, word: str | Vector, num: int) -> DataFrame:
-        """Columns `word` and `similarity`, the cosine."""
-        return SparkSession.active().createDataFrame(
-            self.findSynonymsArray(word, num), "word string, similarity double"
-        )
-
-    def _transform(self, dataset: DataFrame) -> DataFrame:
-        """As Spark's does: the sum of the known words' vectors, over the number of all the words."""
-        if self.getOutputCol() in dataset.columns:
-            raise InputError(f"The column {self.getOutputCol()!r} already exists. Set another outputCol.")
-        vectors = vectors_stage.text_vectors(
-            dataset, self.getInputCol(), "the DataFrame", self._shared(dataset.sparkSession), mean=True
-        )
-        size = {"ml_attr": {"num_attrs": self.model.dim}}  # which later stages cannot look up in a stream
-        name = self.getOutputCol()
-        return dataset.withColumn(name, array_to_vector(vectors["vector"])).withMetadata(name, size)
-
-    def _shared(self, spark: SparkSession) -> Callable[[], StoredModel]:
-        model = stored_in(self.model).portable(self.getGuess())
-        if not compat.is_connect(spark):  # Spark broadcasts a large closure, and frees it with the plan
-            return lambda: model
-        uploaded = _UPLOADED.setdefault(self.model, {})
-        if (key := (spark, self.getGuess())) not in uploaded:
-            uploaded[key] = ConnectTransport(spark).share(model, ExitStack())
-        return uploaded[key]
+        """The result of `findSynonymsArray`, in the columns `word` and `similarity`."""
+        spark = SparkSession.active()
+        return spark.createDataFrame(self.findSynonymsArray(word, num), "word string, similarity double")
 
     def write(self) -> DefaultParamsWriter:
         return _Writer(self)
@@ -187,6 +232,55 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
     @classmethod
     def read(cls) -> DefaultParamsReader["Word2VecModel"]:
         return _Reader(cls)  # type: ignore[arg-type]
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        """As in Spark, a row gets the sum of its known words' vectors, over the number of all its words."""
+        output = self.getOutputCol()
+        if output in dataset.columns:
+            raise InputError(f"The column {output!r} already exists. Set another outputCol.")
+
+        model = self._share_model(dataset.sparkSession)
+        embedded = vectors_stage.text_vectors(dataset, self.getInputCol(), "the DataFrame", model, mean=True)
+        result = dataset.withColumn(output, array_to_vector(embedded["vector"]))
+        # Later stages need the vectors' size, and in a stream they cannot read a row to find it.
+        return result.withMetadata(output, {"ml_attr": {"num_attrs": self.model.dim}})
+
+    def _match_params_to_training(self) -> None:
+        """Make the parameters tell what training really used, since `settings` may have overridden them."""
+        settings = self.model.settings
+        trained_values = {
+            "vectorSize": settings["dim"],
+            "minCount": settings["min_count"],
+            "windowSize": settings["window"],
+            "seed": _as_signed(settings["seed"]),
+        }
+        self._setDefault(**trained_values)
+        for name, trained_value in trained_values.items():
+            value = self.getOrDefault(name)
+            if name == "minCount" and value == 0:  # it was trained as 1, which means the same
+                value = 1
+            if value != trained_value:
+                self._set(**{name: trained_value})
+
+    def _model_with_guess(self) -> Model:
+        """The model, guessing unknown words or not as this stage's parameter says."""
+        stored = stored_in(self.model)
+        if stored.guess == self.getGuess():
+            return self.model
+        return Model(stored.portable(self.getGuess()))
+
+    def _share_model(self, spark: SparkSession) -> _SharedModel:
+        model = stored_in(self.model).portable(self.getGuess())
+        if not compat.is_connect(spark):
+            # Spark broadcasts a large closure by itself, and frees it with the plan.
+            return lambda: model
+
+        uploads = _UPLOADS.setdefault(self.model, {})
+        key = (spark, self.getGuess())
+        if key not in uploads:
+            # Nothing closes this stack, since a lazy DataFrame may need the upload at any later time.
+            uploads[key] = ConnectTransport(spark).share(model, ExitStack())
+        return uploads[key]
 
 
 class _Writer(DefaultParamsWriter):
@@ -202,6 +296,9 @@ class _Reader(DefaultParamsReader[Word2VecModel]):
     def load(self, path: str) -> Word2VecModel:
         metadata = self.loadMetadata(path, compat.metadata_source(self))
         stored = open_model(locate_on(self.sparkSession, path) / _MODEL_FOLDER)
-        model = Word2VecModel(Model(stored))._resetUid(metadata["uid"])
+
+        model = Word2VecModel(Model(stored))
+        model._resetUid(metadata["uid"])
         self.getAndSetParams(model, metadata)
-        return model._as_trained()
+        model._match_params_to_training()
+        return model

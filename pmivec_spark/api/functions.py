@@ -1,6 +1,12 @@
 """Training from Python. Each function uses the active Spark session, or starts and stops its own.
 
-Settings are the command line's, with underscores: `min_count=10`. They override the `config` file.
+The functions share these arguments:
+
+    data       a Spark DataFrame, a path, or a list of paths
+    out        the folder to write
+    config     a TOML file of settings
+    quiet      whether to show only warnings and errors
+    settings   the command line's flags with underscores, such as `min_count=10`. They override `config`.
 """
 
 from typing import Any
@@ -14,34 +20,36 @@ from pmivec_spark.run import training_jobs
 from pmivec_spark.storage.locations import PathLike
 
 
-def _model(stored: StoredModel | None) -> Model:
-    assert stored is not None
-    return Model(stored)
-
-
-def _job(config: PathLike | None, quiet: bool, settings: dict[str, Any]) -> Job:
-    return Job(configuration.given(config, settings), Progress(quiet), load=True)
-
-
 def train(
     data: Data, out: PathLike, *, config: PathLike | None = None, quiet: bool = False, **settings: Any
 ) -> Model:
-    """Train on a DataFrame, a path or a list of paths, and store the model in the folder `out`."""
-    return _model(training_jobs.train(_job(config, quiet, settings), data, out))
+    """Train on a DataFrame, a path or a list of paths, store the model in the folder `out`, and return it.
+
+        model = pmivec.train("corpus/", "model", dim=200, min_count=10)
+
+    Settings are the flags of `pmivec train`, with underscores. They override those of the TOML file `config`.
+    """
+    job = _make_job(config, quiet, settings)
+    return _wrap(training_jobs.train(job, data, out))
 
 
 def count(
     data: Data, out: PathLike, *, config: PathLike | None = None, quiet: bool = False, **settings: Any
 ) -> None:
-    """The first half of `train`: store the vocabulary and the PMI table in `out`, for `fit`."""
-    training_jobs.count(_job(config, quiet, settings), data, out)
+    """Do the first half of `train`: store the vocabulary and the PMI table in `out`.
+
+    `fit` can then try several settings on them without reading the data again.
+    """
+    job = _make_job(config, quiet, settings)
+    training_jobs.count(job, data, out)
 
 
 def fit(
     counts: PathLike, out: PathLike, *, config: PathLike | None = None, quiet: bool = False, **settings: Any
 ) -> Model:
-    """The second half of `train`: fit a model to the tables in the folder `counts`."""
-    return _model(training_jobs.fit(_job(config, quiet, settings), counts, out))
+    """Do the second half of `train`: fit a model to the tables that `count` or `train` left in `counts`."""
+    job = _make_job(config, quiet, settings)
+    return _wrap(training_jobs.fit(job, counts, out))
 
 
 def fold_in(
@@ -53,5 +61,18 @@ def fold_in(
     quiet: bool = False,
     **settings: Any,
 ) -> Model:
-    """Store in `out` the model with vectors for the new words of `data`. Its own vectors stay as they are."""
-    return _model(training_jobs.fold_in(_job(config, quiet, settings), model, data, out))
+    """Give vectors to the words of `data` that the stored `model` lacks, and store the result in `out`.
+
+    The model's own vectors stay exactly as they are, so whatever was computed from them stays valid.
+    """
+    job = _make_job(config, quiet, settings)
+    return _wrap(training_jobs.fold_in(job, model, data, out))
+
+
+def _make_job(config: PathLike | None, quiet: bool, settings: dict[str, Any]) -> Job:
+    return Job(configuration.given(config, settings), Progress(quiet), load=True)
+
+
+def _wrap(stored: StoredModel | None) -> Model:
+    assert stored is not None, "a job with `load` returns its model"
+    return Model(stored)

@@ -1,81 +1,86 @@
-"""The questions that a model answers."""
+"""`load`, and the `Model` that it returns. Each method documents one query and passes it on."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise, starmap
 from numbers import Integral
 from os import PathLike, fspath
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from pmivec_spark.config import given
-from pmivec_spark.errors import InputError, UnknownWordError, did_you_mean
+from pmivec_spark import config
 from pmivec_spark.loading import open_model
-from pmivec_spark.model import search
-from pmivec_spark.model.export import check_plain_table, export, format_of
-from pmivec_spark.model.search import checked_top
-from pmivec_spark.model.stored import Found, StoredModel
-from pmivec_spark.recommend import explanations
+from pmivec_spark.model import pmi_queries, ranking_queries, text_queries
+from pmivec_spark.model.answers import Pair, Phrase, Scored
+from pmivec_spark.model.export import check_table_options, choose_format, export
+from pmivec_spark.model.label_search import search_items
+from pmivec_spark.model.query_words import Word, require_vector, require_words
+from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.model.text_queries import Text
 from pmivec_spark.recommend.explanations import Reason
-from pmivec_spark.recommend.ranking import Ranked, Recommender
+from pmivec_spark.recommend.item_filter import ItemFilter
+from pmivec_spark.recommend.item_queries import ItemQueries
 from pmivec_spark.storage.locations import is_table, locate_stored
 
-Word = str | int
-Text = str | Sequence[Word]
-FREQUENT_WORDS = 10_000  # the contexts over which `similar` compares words
-_SUGGESTED_FROM = 200_000  # of the most frequent words
+Path = str | PathLike[str]
 
 
-class Scored(NamedTuple):
-    word: str
-    score: float
+def load(path: Path, version: int | str | None = None, *, guess: bool = False) -> "Model":
+    """Open the model in a folder, or the current model of a lake. No JVM is started.
 
-
-class Phrase(NamedTuple):
-    """`score` is the normalised PMI, or None for a phrase that was only listed."""
-
-    phrase: str
-    score: float | None
-    count: int  # type: ignore[assignment]
-
-
-class Pair(NamedTuple):
-    """`counted` is None for a pair never seen. Without the model's tables, `count` is None too."""
-
-    predicted: float
-    counted: float | None
-    count: float | None  # type: ignore[assignment]
+    For a lake, `version` is the number of an earlier model, or "candidate" for the last one that its gate
+    stopped. With `guess`, a word outside the vocabulary gets a vector from its spelling, in every query.
+    """
+    stored = open_model(locate_stored(path), version)
+    return Model(replace(stored, guess=guess))
 
 
 class Model:
-    """Word vectors with PMI(a, b) = Σ_k signs[k] · v_a[k] · v_b[k]. Get one from `load` or `train`.
+    """Vectors of words or items, whose inner product is their PMI. Get one from `load` or `train`.
 
-    A query word is looked up as it is, and then as the model's tokenizer would spell it.
-    If both fail and the model was loaded with `guess`, it gets the mean of the words spelled most like it.
+        model = pmivec.load("model")
+        model.neighbors("physics", top=3)   # [Scored(word=..., score=...), ...]
+        model["physics"]                    # its vector
+        "physics" in model                  # True
+
+    `vectors` is a float32 array with a row for each of `words`. `signs` has 1 or -1 for each dimension, and
+    PMI(a, b) = Σ_k signs[k] · v_a[k] · v_b[k]. Every sign is 1 unless the model has the signed form.
+
+    A query word is looked up as it is, and then as the model's tokenizer would spell it. An item's id may be
+    given as a number. If the word is still unknown, the query raises `UnknownWordError`, unless the model
+    was loaded with `guess`: then the word gets the mean vector of the words that are spelled most like it.
+
+    A query that ranks returns up to `top` pairs of (word, score), the best first, and never a word of the
+    query itself. Its `_batch` form returns such a list for each of many queries, and is quicker than a loop.
     """
 
     def __init__(self, stored: StoredModel) -> None:
-        self._stored, self.vectors, self.signs = stored, stored.vectors, stored.signs
+        self._stored = stored
+        self.vectors = stored.vectors
+        self.signs = stored.signs
+
+    # The model itself.
 
     @property
     def words(self) -> list[str]:
-        """Most frequent first, in the order of `vectors`."""
+        """The vocabulary in the order of `vectors`: the most frequent first, and folded-in words last."""
         return self._stored.words
 
     @property
     def counts(self) -> np.ndarray:
-        """How often each word was seen."""
+        """How often each of `words` was seen."""
         return self._stored.counts
 
     @property
     def dim(self) -> int:
-        return len(self.signs)
+        """The length of a vector."""
+        return self._stored.dim
 
     @property
     def settings(self) -> dict[str, Any]:
+        """The settings that the model was trained with, by the names that `train` takes."""
         return dict(self._stored.settings)
 
     @property
@@ -85,19 +90,24 @@ class Model:
 
     @property
     def version(self) -> int | str | None:
-        """Its number in the lake that it came from, or None."""
+        """The model's number in the lake that it came from, or None if it came from no lake."""
         return self._stored.version
 
     def latest(self) -> "Model":
-        """The current model of the lake or folder that this came from: itself, unless another is out.
+        """The current model of the lake or folder that this came from: itself, until another is out.
 
-        It is cheap enough to call before each request, and this model keeps working either way.
+        The call is cheap enough to make before each request, and this model keeps working either way.
         """
-        newer = self._stored.newer and self._stored.newer()
-        return self if newer is None else Model(replace(newer, guess=self._stored.guess))
+        newer = self._stored.newer() if self._stored.newer else None
+        if newer is None:
+            return self
+        return Model(replace(newer, guess=self._stored.guess))
 
     def info(self) -> dict[str, Any]:
-        """Settings, corpus figures, stage times, and the addresses of the tables (None if absent)."""
+        """The `version`, the `settings`, the data's `figures`, each stage's `seconds`, and the `tables`.
+
+        `tables` has the addresses of the vocabulary and the PMI table, or None if the model lacks them.
+        """
         return self._stored.info()
 
     def __len__(self) -> int:
@@ -107,286 +117,253 @@ class Model:
         return iter(self.words)
 
     def __contains__(self, word: object) -> bool:
+        """Whether the word is in the vocabulary. A word that can only be guessed is not."""
         return isinstance(word, str | Integral) and self._stored.find(str(word)) >= 0
 
     def __getitem__(self, word: Word) -> np.ndarray:
-        return self._found([word]).vectors[0]
+        """A copy of the word's vector."""
+        return require_vector(self._stored, word)
 
     def __repr__(self) -> str:
         return f"<pmivec model: {len(self):,} words, {self.dim} dimensions, {self.settings['form']}>"
 
+    # Pairs of words.
+
     def pmi(self, a: Word, b: Word) -> float:
-        """The predicted PMI, in nats."""
-        return float(self[a] * self.signs @ self[b])
+        """The predicted PMI, in nats. The words occur together exp(PMI) times as often as by chance."""
+        return pmi_queries.predict_pmi(self._stored, a, b)
 
     def pmi_matrix(self, rows: Sequence[Word], columns: Sequence[Word]) -> np.ndarray:
-        return self._found(rows).vectors * self.signs @ self._found(columns).vectors.T
+        """The predicted PMI of each word of `rows` with each word of `columns`."""
+        return pmi_queries.predict_pmi_matrix(self._stored, rows, columns)
 
     def pair(self, a: Word, b: Word) -> Pair:
-        """The predicted PMI, with the counted PMI and the count beside it."""
-        low, high = sorted(self._found([a, b]).rows.tolist())
-        table = self._stored.pmi_table()
-        if table is None or low < 0 or high >= self._stored.record.counts.figures["words"]:
-            return Pair(self.pmi(a, b), None, None)
-        from pyarrow.dataset import field
+        """The `predicted` PMI of two words, beside the `counted` PMI and the `count` that training saw.
 
-        found = table.to_table(["pmi", "weight"], (field("b") == high) & (field("a") == low)).to_pylist()
-        counted, weight = (found[0]["pmi"], found[0]["weight"]) if found else (None, 0)
-        return Pair(self.pmi(a, b), counted, weight / self._stored.record.counts.weight_unit)
+        `counted` is None for a pair that was never seen. `count` is None too if the model lacks its tables,
+        or if a word was guessed or folded in.
+        """
+        return pmi_queries.look_up_pair(self._stored, a, b)
 
     def importance(self, word: Word) -> float:
-        """The squared length of the vector: near 0 for a word that says nothing of its context."""
-        return float(self[word] @ self[word])
+        """The squared length of the vector. It is near 0 for a word that says nothing of its context."""
+        return pmi_queries.importance(self._stored, word)
+
+    # Ranked lists of words.
 
     def neighbors(self, word: Word, top: int = 10) -> list[Scored]:
-        """The nearest words by cosine."""
+        """The words whose vectors are nearest to this word's. The score is the cosine."""
         return self.neighbors_batch([word], top)[0]
 
     def neighbors_batch(self, words: Sequence[Word], top: int = 10) -> list[list[Scored]]:
-        found = self._directed(words)
-        return self._nearest(found.vectors, top, found.rows[:, None])
+        """`neighbors` for each of the words."""
+        return ranking_queries.neighbors(self._stored, words, top)
 
     def related(self, word: Word, top: int = 10, min_count: int = 1) -> list[Scored]:
-        """The words that occur *with* this one: those of the highest predicted PMI."""
+        """The words that occur *with* this one. The score is the predicted PMI.
+
+        Rare words tend to have the highest PMI, and `min_count` leaves out those seen fewer times.
+        """
         return self.related_batch([word], top, min_count)[0]
 
     def related_batch(self, words: Sequence[Word], top: int = 10, min_count: int = 1) -> list[list[Scored]]:
-        found, rare = self._directed(words), self.counts < min_count
-        candidates = int(np.flatnonzero(~rare).max(initial=0)) + 1  # all but folded-in words are in order
-        among = np.flatnonzero(rare[:candidates]).tolist()
-        excluded = [[row, *among] for row in found.rows]
-        return self._best(found.vectors * self.signs, top, excluded, None, candidates)
+        """`related` for each of the words."""
+        return ranking_queries.related(self._stored, words, top, min_count)
 
     def similar(self, word: Word, top: int = 10) -> list[Scored]:
-        """The words that occur *in the same places*: their PMI with frequent words correlates best."""
+        """The words that occur *in the same places* as this one.
+
+        The score is the correlation between the two words' PMI with each of the frequent words.
+        """
         return self.similar_batch([word], top)[0]
 
     def similar_batch(self, words: Sequence[Word], top: int = 10) -> list[list[Scored]]:
-        found, (root, scale) = self._directed(words), self._context_geometry
-        return self._best(search.unit(found.vectors @ root) @ root.T, top, found.rows[:, None], scale)
+        """`similar` for each of the words."""
+        return ranking_queries.similar(self._stored, self._context_space, words, top)
 
     def analogy(self, a: Word, b: Word, c: Word, top: int = 10) -> list[Scored]:
-        """a is to b as c is to what? The nearest words to b − a + c."""
+        """a is to b as c is to what? For example, `analogy("man", "king", "woman")`.
+
+        The score is the cosine with b − a + c, where each of the three vectors is taken at length 1.
+        """
         return self.analogy_batch([(a, b, c)], top)[0]
 
     def analogy_batch(self, questions: Sequence[Sequence[Word]], top: int = 10) -> list[list[Scored]]:
-        asked = [list(_many(question)) for question in _many(questions)]
-        if any(len(own) != 3 for own in asked):
-            raise InputError("Each analogy needs three words. Write [('man', 'king', 'woman')].")
-        found = self._directed([word for own in asked for word in own])
-        a, b, c = (search.unit(found.vectors[place::3]) for place in range(3))
-        return self._nearest(b - a + c, top, found.rows.reshape(-1, 3))
+        """`analogy` for each question, which is three words (a, b, c)."""
+        return ranking_queries.analogies(self._stored, questions, top)
 
     def combine(self, plus: Sequence[Word], minus: Sequence[Word] = (), top: int = 10) -> list[Scored]:
-        """The nearest words to a sum of words. As in `analogy`, each word is taken at length 1."""
-        added, taken = self._directed(plus), self._directed(minus)
-        if not len(rows := np.append(added.rows, taken.rows)):
-            raise InputError("A sum needs at least one word.")
-        total = search.unit(added.vectors).sum(axis=0) - search.unit(taken.vectors).sum(axis=0)
-        return self._nearest(total[None], top, [rows])[0]
+        """The nearest words, by cosine, to the sum of `plus` less `minus`. Each word is taken at length 1."""
+        return ranking_queries.combine(self._stored, plus, minus, top)
 
-    def nearest(self, vector: Any, top: int = 10) -> list[Scored]:
-        """The nearest words to any vector, by cosine."""
-        query = np.asarray(vector, np.float32)
-        if query.shape != (self.dim,) or not np.isfinite(query).all():
-            raise InputError(f"The vector must be {self.dim} finite numbers.")
-        return self._nearest(query[None], top, [[]])[0]
+    def nearest(self, vector: ArrayLike, top: int = 10) -> list[Scored]:
+        """The nearest words, by cosine, to any `dim` numbers, such as a text's vector from `embed`."""
+        return ranking_queries.nearest(self._stored, vector, top)
+
+    # Items.
 
     def recommend(
-        self, history: Iterable[Word], top: int = 10, *,
-        allow: Iterable[Word] | None = None, deny: Iterable[Word] = (), min_count: int = 1,
+        self,
+        history: Iterable[Word],
+        top: int = 10,
+        *,
+        allow: Iterable[Word] | None = None,
+        deny: Iterable[Word] = (),
+        min_count: int = 1,
         keep_seen: bool = False,
-    ) -> list[Scored]:  # fmt: skip
-        """What comes next after a history, oldest item first, or what goes with a basket.
+    ) -> list[Scored]:
+        """The items that come next after a history, or that go with a basket.
 
-        Unknown items are skipped, and the history's own are left out unless `keep_seen`.
+        `history` lists item ids, the oldest first. Unknown ids are skipped, and an empty history gets the
+        most popular items. The score orders the items and is not a probability.
+
+        Only the items in `allow` are recommended, if it is given, and never those in `deny` or those seen
+        fewer than `min_count` times. The history's own items are left out unless `keep_seen` is true.
         """
         return self.recommend_batch(
             [history], top, allow=allow, deny=deny, min_count=min_count, keep_seen=keep_seen
         )[0]
 
     def recommend_batch(
-        self, histories: Iterable[Iterable[Word]], top: int = 10, *,
-        allow: Iterable[Word] | None = None, deny: Iterable[Word] = (), min_count: int = 1,
+        self,
+        histories: Iterable[Iterable[Word]],
+        top: int = 10,
+        *,
+        allow: Iterable[Word] | None = None,
+        deny: Iterable[Word] = (),
+        min_count: int = 1,
         keep_seen: bool = False,
-    ) -> list[list[Scored]]:  # fmt: skip
-        ranked, users = self._ranked(histories, top, (allow, deny, min_count), keep_seen, False)
-        found = list(map(Scored, map(self.words.__getitem__, ranked.row.tolist()), ranked.score.tolist()))
-        return [
-            found[first:end]
-            for first, end in pairwise(np.searchsorted(ranked.user, range(users + 1)).tolist())
-        ]
+    ) -> list[list[Scored]]:
+        """`recommend` for each of the histories."""
+        item_filter = ItemFilter.of(allow, deny, min_count)
+        return self._item_queries.recommend(histories, top, item_filter, keep_seen)
 
     def explain(
-        self, history: Iterable[Word], top: int = 10, *,
-        allow: Iterable[Word] | None = None, deny: Iterable[Word] = (), min_count: int = 1,
+        self,
+        history: Iterable[Word],
+        top: int = 10,
+        *,
+        allow: Iterable[Word] | None = None,
+        deny: Iterable[Word] = (),
+        min_count: int = 1,
         keep_seen: bool = False,
-    ) -> list[Reason]:  # fmt: skip
-        """As `recommend`, with the reason for each item."""
-        return explanations.reasons(
-            self._stored, self._ranked([history], top, (allow, deny, min_count), keep_seen, True)[0]
-        )
+    ) -> list[Reason]:
+        """The items that `recommend` gives, each as (item, score, because, count, confidence, lift).
+
+        `because` is the history's item that did most for the recommendation, and `count` is how often the
+        two occurred together. Only a model of baskets gives `confidence` and `lift`. A field that does not
+        apply is None.
+        """
+        item_filter = ItemFilter.of(allow, deny, min_count)
+        return self._item_queries.explain(history, top, item_filter, keep_seen)
 
     def label(self, word: Word) -> str | None:
-        """The name that --label gave an item, if any."""
-        return self._stored.labels_at(self._found([word]).rows)[0]
+        """The name that the `label` column gave an item in training, or None."""
+        rows = require_words(self._stored, [word]).rows
+        return self._stored.labels_at(rows)[0]
 
     def search(self, text: str, top: int = 10) -> list[str]:
-        """The most frequent items whose id or label has every word of the text."""
-        return [self.words[row] for row in explanations.search(self._stored, text)[: checked_top(top)]]
+        """The ids of the items whose id or label has every word of the text, in any case.
+
+        An item whose whole id or label is the text comes first, and then the most frequent.
+        """
+        return search_items(self._stored, text, top)
+
+    # Texts. Each is a string, which is tokenized as in training, or a list of ready tokens.
 
     def phrases(self) -> list[Phrase]:
-        """The keys that --phrases or --phrase-list joined, the highest score first."""
-        if not self._stored.phrases:
-            return []
-        table = self._stored.vocabulary.filter(self._stored.vocabulary["parts"].is_valid())
-        found = map(Phrase, *(table[name].to_pylist() for name in ("word", "score", "count")))
-        return sorted(found, key=lambda each: -(math.inf if each.score is None else each.score))
+        """The keys that training joined from several words, as (phrase, score, count).
+
+        The score is the normalised PMI, and the highest come first. A phrase that came only from
+        `phrase_list` has the score None, and comes before those.
+        """
+        return text_queries.list_phrases(self._stored)
 
     def tokenize(self, text: str) -> list[str]:
-        """The text's tokens, as training saw them. A model of ready tokens splits at spaces."""
-        split = self._stored.split_texts([text])
-        return split.words.take(split.codes).to_pylist()
+        """The text's tokens, as training would have seen them. A model of ready tokens splits at spaces."""
+        return text_queries.tokenize(self._stored, text)
 
     def embed(self, text: Text) -> np.ndarray:
-        """The sum of the vectors of a text's words, or of a list of tokens. See `unknown_words`."""
+        """The sum of the vectors of a text's words, or of a list of tokens.
+
+        Unknown words are left out or guessed, and `unknown_words` lists them. If no word is left, the vector
+        is all zeros.
+        """
         return self.embed_batch([text])[0]
 
     def embed_batch(self, batch: Sequence[Text]) -> np.ndarray:
-        return self._stored.sums(self._stored.split_texts(_many(batch)))[0]
+        """`embed` for each text, as the rows of one array. The texts must be all strings or all lists."""
+        return text_queries.embed(self._stored, batch)
 
     def unknown_words(self, text: Text) -> list[str]:
-        """The text's words outside the vocabulary, which its vector leaves out or guesses."""
-        return [word for word in self._distinct(text) if word not in self]
+        """The text's distinct words outside the vocabulary, which its vector leaves out or guesses."""
+        return text_queries.unknown_words(self._stored, text)
 
     def text_similarity(self, a: Text, b: Text) -> float:
-        """The cosine of two texts' vectors."""
-        first, second = (search.unit(self._stored.text_vector(text)) for text in (a, b))
-        return float(first @ second)
+        """The cosine of two texts' vectors. A text with no usable word raises `InputError`."""
+        return text_queries.text_similarity(self._stored, a, b)
 
     def keywords(self, text: Text, top: int = 10) -> list[Scored]:
-        """The text's words that its vector predicts best."""
-        vector, words = self._stored.text_vector(text), self._distinct(text)
-        rows, vectors, usable = self._stored.look_up(words)
-        names = [self.words[row] if row >= 0 else word for word, row in zip(words, rows, strict=True)]
-        scores = {names[k]: float(vectors[k] * self.signs @ vector) for k in np.argsort(rows) if usable[k]}
-        return sorted(starmap(Scored, scores.items()), key=lambda each: -each.score)[: checked_top(top)]
+        """The text's own words that it predicts best. The score is a word's PMI with the text's vector."""
+        return text_queries.keywords(self._stored, text, top)
+
+    # Evaluation and export.
 
     def evaluate(
         self,
-        sets: Any = (),
-        held_out: Any = (),
+        sets: Path | Iterable[Path] = (),
+        held_out: Path | Iterable[Path] = (),
         *,
         column: str | None = None,
         weight_column: str | None = None,
     ) -> dict[str, Any]:
-        """What `pmivec evaluate --json` prints. `sets` and `held_out` are each a path or a list of them."""
+        """Test the model, and return what `pmivec evaluate --json` prints.
+
+        `sets` are similarity or analogy files, or folders of them. `held_out` are files of data that the
+        model was not trained on, which are read as its own data was unless `column` or `weight_column` is
+        given. With neither, the model is tested on whatever its training held out.
+        """
+        # It is imported here because scipy.stats is slow to load, and no query needs it.
         from pmivec_spark.evaluate.evaluation import evaluate
 
-        chosen = given(None, {"column": column, "weight_column": weight_column})
-        return evaluate(self._stored, _paths(sets), _paths(held_out), chosen)
+        chosen = config.given(None, {"column": column, "weight_column": weight_column})
+        return evaluate(self._stored, _as_paths(sets), _as_paths(held_out), chosen)
 
-    def export(self, path: Any, format: str | None = None, escape: bool = False) -> None:
-        """Write word2vec, word2vec-binary, glove, parquet or projector files.
+    def export(self, path: Path, format: str | None = None, escape: bool = False) -> None:
+        """Write the vectors for other programs.
 
-        The default is parquet for a name that ends in .parquet, and word2vec for any other.
-        "table:NAME" writes a table in Spark's catalog, with the active session or a new one.
+        `format` is word2vec, word2vec-binary, glove, parquet or projector. The default is parquet for a name
+        that ends in .parquet, and word2vec for any other. A name that ends in .gz, .zst, .bz2 or .xz is
+        compressed. With `escape`, white space in a key is written as in a URL, and is not refused.
+
+        The path "table:NAME" writes a table in Spark's catalog, with the active session or a new one.
         """
         if is_table(path):
-            check_plain_table(format, escape)
-            # It is imported here, since no other use of a model needs Spark.
+            check_table_options(format, escape)
+            # It is imported here because no other use of a model needs Spark.
             from pmivec_spark.run.table_jobs import export_loaded_model
 
-            return export_loaded_model(self._stored, fspath(path))
-        export(self._stored, path, format_of(path, format), escape)
+            export_loaded_model(self._stored, fspath(path))
+        else:
+            export(self._stored, path, choose_format(path, format), escape)
+
+    # These are prepared for the first query that needs them, and kept for the later ones.
 
     @cached_property
-    def _recommender(self) -> Recommender:
-        return Recommender(self._stored)
-
-    def _ranked(
-        self, histories: Any, top: int, filters: tuple[Any, Any, int], keep_seen: bool, reasons: bool
-    ) -> tuple[Ranked, int]:
-        mask, known = (
-            explanations.allowed(self._stored, *filters),
-            explanations.histories_of(self._stored, histories),
-        )
-        recommender = self._recommender if mask is None else Recommender(self._stored, mask)
-        return recommender.rank(known, checked_top(top), keep_seen, reasons), len(known.offsets) - 1
+    def _item_queries(self) -> ItemQueries:
+        return ItemQueries(self._stored)
 
     @cached_property
-    def _context_geometry(self) -> tuple[np.ndarray, np.ndarray]:
-        """A root of the frequent words' covariance, and each word's inverse length under it."""
-        contexts = self.vectors[:FREQUENT_WORDS] * self.signs
-        values, basis = np.linalg.eigh(np.atleast_2d(np.cov(contexts, rowvar=False, bias=True)))
-        root = (basis * np.sqrt(np.maximum(values, 0))).astype(np.float32)
-        parts = (self.vectors[top : top + 50_000] for top in range(0, len(self), 50_000))
-        return root, np.concatenate([search.inverse_lengths(part @ root) for part in parts])
-
-    def _distinct(self, text: Text) -> list[str]:
-        split = self._stored.split_texts([text])
-        return split.words.take(split.codes).unique().to_pylist()
-
-    def _found(self, words: Iterable[Word]) -> Found:
-        words = list(_many(words))
-        found = self._stored.look_up(list(map(str, words)))
-        for word in (words[place] for place in np.flatnonzero(~found.usable)):
-            spelled = self._stored.tokenizer.normalize(str(word))
-            hint = did_you_mean(spelled[:100], self.words[:_SUGGESTED_FROM], 3)
-            if self._stored.labels is not None and (named := self.search(str(word), 3)):
-                hint = f" Did you mean {' or '.join(f'{item} ({self.label(item)})' for item in named)}?"
-            cure = (
-                f" Try another word, {'--guess, ' if self._stored.could_guess else ''}or a lower --min-count."
-            )
-            raise UnknownWordError(f"{word!r} is not in the vocabulary.{hint or cure}")
-        return found
-
-    def _directed(self, words: Iterable[Word]) -> Found:
-        found = self._found(words := list(_many(words)))
-        for word in (str(words[place]) for place in np.flatnonzero(~found.vectors.any(axis=1))):
-            raise InputError(f"{word!r} has a vector of zeros, since no pair tells of it. Try another word.")
-        return found
-
-    def _nearest(
-        self, queries: np.ndarray, top: int, excluded: Iterable[Iterable[int]]
-    ) -> list[list[Scored]]:
-        return self._best(search.unit(queries), top, excluded, self._stored.inverse_lengths)
-
-    def _best(
-        self, queries: np.ndarray, top: int, excluded: Iterable[Iterable[int]], scale: np.ndarray | None,
-        candidates: int | None = None,
-    ) -> list[list[Scored]]:  # fmt: skip
-        rows, scores = search.best(
-            queries, self.vectors[:candidates], checked_top(top), list(excluded), scale
-        )
-        return [
-            [
-                Scored(self.words[row], score)
-                for row, score in zip(own, values, strict=True)
-                if score > -np.inf
-            ]
-            for own, values in zip(rows.tolist(), scores.tolist(), strict=True)
-        ]
+    def _context_space(self) -> ranking_queries.ContextSpace:
+        return ranking_queries.ContextSpace.of(self._stored)
 
 
 def stored_in(model: Model) -> StoredModel:
+    """The model's data, for the package's own use. As a method, this would be a public name."""
     return model._stored
 
 
-def _paths(paths: Any) -> list[str]:
-    return [fspath(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
-
-
-def _many(values: Any) -> Any:
-    if isinstance(values, str):
-        raise InputError(f"A list is needed here, not one string. Write [{values[:40]!r}].")
-    return values
-
-
-def load(path: str | PathLike[str], version: int | str | None = None, *, guess: bool = False) -> Model:
-    """The model in a folder, or a lake's current one or earlier `version`. No JVM is started.
-
-    The `version` "candidate" is the last model that a lake's gate stopped.
-    With `guess`, a word outside the vocabulary gets a vector from its spelling, in every query.
-    """
-    return Model(replace(open_model(locate_stored(path), version), guess=guess))
+def _as_paths(paths: Path | Iterable[Path]) -> list[str]:
+    if isinstance(paths, str | PathLike):
+        return [fspath(paths)]
+    return [fspath(path) for path in paths]

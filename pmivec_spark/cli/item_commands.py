@@ -1,14 +1,14 @@
-"""The commands that recommend items, and that find them by name."""
+"""The commands that recommend items, and that find them by name. Only `recommend-table` starts a JVM."""
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 from pmivec_spark.cli.arguments import Options, Parser, add_log_reading, add_settings, job_of, printable, show
-from pmivec_spark.cli.query_commands import labelled, model_of, query
+from pmivec_spark.cli.model_arguments import add_labels, load_model, print_note, query
 from pmivec_spark.errors import InputError
 
 if TYPE_CHECKING:
     from pmivec_spark.recommend.explanations import Reason
+    from pmivec_spark.recommend.item_filter import ItemFilter
 
 
 def register(commands: Any) -> None:
@@ -17,94 +17,112 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "history", nargs="*", metavar="ITEM", help="oldest first; none gives the popular items"
     )
-    _add_choice(parser)
+    _add_recommending_flags(parser)
 
     summary = "write recommendations for every user, or with no input for every item"
     example = "events/ --group-by user --order-by time --out next"
-    parser = query(commands, "recommend-table", _table, summary, example, json=False)
+    parser = query(commands, "recommend-table", _recommend_table, summary, example, json=False)
     parser.add_argument(
         "inputs", nargs="*", metavar="INPUT", help="an event log, or rows with a history each"
     )
     parser.add_argument(
         "--out", required=True, metavar="TABLE", help="a folder for Parquet files, or table:NAME"
     )
-    _add_choice(parser)
+    _add_recommending_flags(parser)
     add_log_reading(parser)
     add_settings(parser)
 
-    parser = query(
-        commands, "search", _search, "the items whose id or label has some words", "regency teacup"
-    )
+    summary = "the items whose id or label has some words"
+    parser = query(commands, "search", _search, summary, "regency teacup")
     parser.add_argument("words", nargs="+", metavar="WORD")
     parser.add_argument("--top", type=int, default=10, metavar="N", help="how many (default: 10)")
 
 
-def _add_choice(parser: Parser) -> None:
+def _add_recommending_flags(parser: Parser) -> None:
     parser.add_argument("--top", type=int, default=10, metavar="N", help="how many items (default: 10)")
-    for name, what in (("allow", "recommend only these"), ("deny", "never recommend these")):
-        help = f"{what}; @FILE stands for a file with an id a line"
-        parser.add_argument(f"--{name}", nargs="+", action="extend", metavar="ITEM", help=help)
+    for flag, meaning in (("--allow", "recommend only these"), ("--deny", "never recommend these")):
+        help = f"{meaning}; @FILE stands for a file with an id a line"
+        parser.add_argument(flag, nargs="+", action="extend", metavar="ITEM", help=help)
+    # Under the name min_count, `job_of` would take this for the training setting.
     parser.add_argument(
-        "--min-count", dest="least", type=int, default=1, metavar="N", help="leave out items seen fewer times"
+        "--min-count",
+        dest="min_item_count",
+        type=int,
+        default=1,
+        metavar="N",
+        help="leave out items seen fewer times",
     )
     parser.add_argument("--keep-seen", action="store_true", help="recommend the history's own items too")
 
 
-def _ids(given: list[str]) -> list[str]:
-    from pmivec_spark.read.formats.opening import opened
-    from pmivec_spark.storage.locations import locate_stored
+def _item_filter(options: Options) -> "ItemFilter":
+    from pmivec_spark.recommend.item_filter import ItemFilter
 
-    ids = [each for each in given if not each.startswith("@")]
-    for name in (each[1:] for each in given if each.startswith("@")):
-        if not (file := locate_stored(name)).entry():
-            raise InputError(f"There is no file at {name}. Check the path.")
-        with file.reading() as path, opened(str(path)) as text:
-            ids += filter(None, (line.strip() for line in text))
+    allow = None if options.allow is None else _expand_ids(options.allow)
+    deny = _expand_ids(options.deny or [])
+    return ItemFilter(allow, deny, options.min_item_count)
+
+
+def _expand_ids(arguments: list[str]) -> list[str]:
+    """The ids that were given outright, and then those in each @FILE."""
+    ids = [argument for argument in arguments if not argument.startswith("@")]
+    for argument in arguments:
+        if argument.startswith("@"):
+            ids += _read_ids(argument.removeprefix("@"))
     return ids
 
 
-def _filters(options: Options) -> tuple[list[str] | None, list[str], int]:
-    return options.allow and _ids(options.allow), _ids(options.deny or []), options.least
+def _read_ids(name: str) -> list[str]:
+    from pmivec_spark.read.formats.opening import opened
+    from pmivec_spark.storage.locations import locate_stored
+
+    file = locate_stored(name)
+    if not file.entry():
+        raise InputError(f"There is no file at {name}. Check the path.")
+    with file.reading() as path, opened(str(path)) as text:
+        return [line.strip() for line in text if line.strip()]
 
 
 def _recommend(options: Options) -> None:
     from pmivec_spark.api.model import stored_in
     from pmivec_spark.recommend import explanations
 
-    model, (allow, deny, least) = model_of(options), _filters(options)
-    found = model.explain(
-        options.history, options.top, allow=allow, deny=deny, min_count=least, keep_seen=options.keep_seen
+    model = load_model(options)
+    allow, deny, min_count = _item_filter(options)
+    reasons = model.explain(
+        options.history, options.top, allow=allow, deny=deny, min_count=min_count, keep_seen=options.keep_seen
     )
-    rows = labelled(model, [each._asdict() for each in found], "item")
-    lines = [
-        "\t".join(
-            [
-                printable(each.item),
-                f"{each.score:#.4g}",
-                *([printable(row["label"] or "")] if "label" in row else []),
-                _why(each),
-            ]
-        )
-        for each, row in zip(found, rows, strict=True)
-    ]
+    rows = [reason._asdict() for reason in reasons]
+    add_labels(model, rows, "item")
+
+    lines = []
+    for reason, row in zip(reasons, rows, strict=True):
+        cells = [printable(reason.item), f"{reason.score:#.4g}"]
+        if "label" in row:
+            cells.append(printable(row["label"] or ""))
+        cells.append(_describe_reason(reason))
+        lines.append("\t".join(cells))
     show(options, rows, lines)
+
     for note in explanations.notes(stored_in(model), history=options.history, allow=allow or [], deny=deny):
-        print("note:", note, file=sys.stderr)
+        print_note(note)
 
 
-def _why(reason: "Reason") -> str:
+def _describe_reason(reason: "Reason") -> str:
     if reason.because is None:
         return "popular"
+    because = printable(reason.because)
     if reason.count is None:
-        return f"near {printable(reason.because)}, by the vectors"
+        return f"near {because}, by the vectors"
     if reason.confidence is None:
-        return f"with {printable(reason.because)}: count {reason.count:,.6g}"
+        return f"with {because}: count {reason.count:,.6g}"
     figures = f"{reason.count:,.10g} baskets, confidence {reason.confidence:.1%}, lift {reason.lift:,.1f}"
-    return f"with {printable(reason.because)}: {figures}"
+    return f"with {because}: {figures}"
 
 
-def _table(options: Options) -> None:
-    job, filters = job_of(options), _filters(options)
+def _recommend_table(options: Options) -> None:
+    job = job_of(options)
+    item_filter = _item_filter(options)
     from pmivec_spark.run.table_jobs import recommend_table
 
     recommend_table(
@@ -115,16 +133,19 @@ def _table(options: Options) -> None:
         options.out,
         options.top,
         options.keep_seen,
-        filters,
+        item_filter,
     )
 
 
 def _search(options: Options) -> None:
-    model = model_of(options)
-    rows = [
-        {"item": item, "label": model.label(item)}
-        for item in model.search(" ".join(options.words), options.top)
-    ]
-    show(options, rows, ["\t".join(printable(each) for each in row.values() if each) for row in rows])
+    model = load_model(options)
+    items = model.search(" ".join(options.words), options.top)
+    rows = [{"item": item, "label": model.label(item)} for item in items]
+
+    lines = []
+    for row in rows:
+        cells = [printable(cell) for cell in row.values() if cell]
+        lines.append("\t".join(cells))
+    show(options, rows, lines)
     if not rows:
-        print("note: no id or label has all of those words.", file=sys.stderr)
+        print_note("no id or label has all of those words.")

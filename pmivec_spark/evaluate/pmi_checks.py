@@ -1,155 +1,237 @@
-"""Tests of the model's own claim, that an inner product is a PMI. They need no labels."""
+"""Test the model's own claim, that the inner product of two vectors is their PMI. No labels are needed.
+
+The claim says that a pair occurs exp(PMI) times as often as it would by chance. That factor is the pair's
+*lift*, and its predicted count is its expected count times its lift.
+
+Words are given by their rows, and pairs as two arrays of rows, a and b.
+"""
 
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 from pmivec_spark.arrays import dots, strides, strings
 from pmivec_spark.counting.pairs import Pairs
-from pmivec_spark.evaluate.scores import correlation, rank_correlation
+from pmivec_spark.evaluate.metrics import auc, correlation, rank_correlation
 from pmivec_spark.model import search
-from pmivec_spark.model.pair_counts import WELL_COUNTED, PairCounts
+from pmivec_spark.model.pair_counts import PairCounts, PairSample
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.text.lookalikes import Links
 
-FREQUENT_WORDS = 1000
-TOP = 10
-LEAST_EVIDENCE = 30  # pairs, or counts, below which a figure would be noise
-_SAMPLED_PAIRS = 200_000
-_MATCHING_RANKS = 10  # a stand-in for a word is within this many places of it in frequency
+# The counted PMI of a pair seen this often is steady enough to compare with.
+WELL_COUNTED = 10
+# A figure that rests on fewer pairs, or on a smaller total count, would be noise.
+LEAST_EVIDENCE = 30
+# The top pairs are this many best partners of this many frequent words.
+_TOP_PARTNERS = 10
+_FREQUENT_WORDS = 1000
+# The AUC uses at most this many unseen pairs.
+_MOST_AUC_PAIRS = 200_000
+# A stand-in for a word is within this many places of it in frequency.
+_STAND_IN_REACH = 10
+# PMI is capped here before `exp`, which would overflow a float32 at 88.
+_HIGHEST_PMI = 80
+# Z is computed for as many words as about this many inner products allow.
+_Z_PRODUCTS = 3e8
+_PAIRS_AT_ONCE = 10_000
+_WORDS_AT_ONCE = 4096
+
+
+def training_checks(model: StoredModel) -> dict[str, Any]:
+    """How closely the model fits its training counts. The first four figures need the model's tables."""
+    figures: dict[str, Any] = dict.fromkeys(
+        ["pmi_correlation", "pmi_slope", "pmi_pairs", "first_related_unseen"]
+    )
+    counts = model.training_counts()
+    if counts is not None:
+        agreement = _agreement(model, counts, counts.sample(WELL_COUNTED))
+        figures["pmi_correlation"] = agreement["correlation"]
+        figures["pmi_slope"] = agreement["slope"]
+        figures["pmi_pairs"] = agreement["pairs"]
+        words, first_related = top_pairs(model, 1)
+        figures["first_related_unseen"] = float(np.mean(counts.at(words, first_related) == 0))
+
+    p10, median, p90 = np.percentile(normalizers(model), [10, 50, 90]).tolist()
+    figures["z"] = {"p10": p10, "median": median, "p90": p90}
+    importance = dots(model.vectors, model.vectors)
+    figures["importance_rarity_correlation"] = rank_correlation(importance, -model.counts)
+    return figures
+
+
+def held_out_checks(model: StoredModel, held_out: PairCounts) -> dict[str, Any]:
+    """How well the model predicts counts that it was not trained on, for four kinds of pair.
+
+    A `by_counts` is the same figure with the training counts' own PMI in place of the vectors, as a baseline.
+    Those, and the test of unseen pairs, need the model's tables.
+    """
+    training = model.training_counts()
+    sample = held_out.sample()
+    return {
+        "pairs": sample.total,
+        "well_counted": _check_well_counted_pairs(model, held_out, training),
+        "top": _check_top_pairs(model, held_out, training),
+        "look_alike": _check_look_alike_pairs(model, held_out, training),
+        "unseen": None if training is None else _check_unseen_pairs(model, held_out, training, sample),
+    }
+
+
+def _check_well_counted_pairs(
+    model: StoredModel, held_out: PairCounts, training: PairCounts | None
+) -> dict[str, Any]:
+    sample = held_out.sample(WELL_COUNTED)
+    figures = _agreement(model, held_out, sample)
+    if training is not None:
+        a = sample.pairs.a
+        b = sample.pairs.b
+        # One is added to each side, so that a pair unseen in training has a PMI too.
+        training_pmi = np.log((training.at(a, b) + 1) / (training.expected(a, b) + 1))
+        figures["by_counts"] = correlation(training_pmi, held_out.pmi(sample.pairs))
+    return figures
+
+
+def _check_top_pairs(model: StoredModel, held_out: PairCounts, training: PairCounts | None) -> dict[str, Any]:
+    """The pairs that `related` shows first are the ones that an overfitted model overrates."""
+    a, b = top_pairs(model, _TOP_PARTNERS)
+    figures = {"pairs": len(a), "ratio": count_ratio(held_out, a, b, _predicted_lift(model, a, b))}
+    if training is not None:
+        a, b = training.top_pairs(frequent_words(model), _TOP_PARTNERS)
+        figures["by_counts"] = count_ratio(held_out, a, b, _counted_lift(training, a, b))
+    return figures
+
+
+def _check_look_alike_pairs(
+    model: StoredModel, held_out: PairCounts, training: PairCounts | None
+) -> dict[str, Any]:
+    """The forms of one word get near vectors, which may overstate how often they occur together."""
+    a, b = look_alike_pairs(model)
+    figures = {"pairs": len(a), "ratio": count_ratio(held_out, a, b, _predicted_lift(model, a, b))}
+    if training is not None:
+        figures["by_counts"] = count_ratio(held_out, a, b, _counted_lift(training, a, b))
+    return figures
+
+
+def _check_unseen_pairs(
+    model: StoredModel, held_out: PairCounts, training: PairCounts, sample: PairSample
+) -> dict[str, Any]:
+    """Of the pairs that training never saw, can the vectors tell which will occur?"""
+    unseen = unseen_pairs(sample.pairs, training)
+    estimated_total = round(sample.total * len(unseen.a) / len(sample.pairs.a))
+    figures = _agreement(model, held_out, PairSample(unseen, estimated_total))
+
+    present, absent = matched_pairs(unseen, training, held_out)
+    figures["auc"] = auc(predicted_pmi(model, *present), predicted_pmi(model, *absent))
+    figures["matched"] = present.shape[1]
+    return figures
+
+
+# Choosing words and pairs.
+
+
+def frequent_words(model: StoredModel, count: int = _FREQUENT_WORDS) -> np.ndarray:
+    """Frequent words that have a topic. The very commonest, such as "the", are passed over."""
+    first = min(100, len(model) // 20)
+    return np.arange(first, min(first + count, len(model)))
+
+
+def top_pairs(model: StoredModel, top: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each frequent word with each of its first `top` answers from `related`."""
+    words = frequent_words(model)
+    queries = model.vectors[words] * model.signs
+    answers, scores = search.best(queries, model.vectors, top, excluded=words[:, None])
+    lines, ranks = np.nonzero(scores > -np.inf)
+    return words[lines], answers[lines, ranks]
+
+
+def look_alike_pairs(model: StoredModel) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair of words that differ by an affix, such as river and rivers."""
+    links = Links.of(strings(model.vocabulary["word"]))
+    links = links.take(links.distinct())
+    return links.base, links.derived
+
+
+def unseen_pairs(pairs: Pairs, training: PairCounts) -> Pairs:
+    """Those of the pairs that training never saw."""
+    return pairs.take(training.at(pairs.a, pairs.b) == 0)
+
+
+def matched_pairs(unseen: Pairs, training: PairCounts, held_out: PairCounts) -> tuple[np.ndarray, np.ndarray]:
+    """Some of the unseen held-out pairs, and for each a stand-in that is in neither text.
+
+    The stand-in keeps the commoner word, and swaps the rarer for one of about the same frequency, so that
+    frequency alone cannot tell the two apart. Each result has two lines, a and b.
+    """
+    random = np.random.default_rng(0)
+    chosen = random.permutation(len(unseen.a))[:_MOST_AUC_PAIRS]
+    a = unseen.a[chosen]
+    b = unseen.b[chosen]
+    distances = random.integers(1, _STAND_IN_REACH + 1, len(b))
+    directions = random.choice([-1, 1], len(b))
+    stand_ins = b + distances * directions
+
+    is_rarer_word = (stand_ins > a) & (stand_ins < len(training.marginals))
+    present = np.array([a, b])[:, is_rarer_word]
+    absent = np.array([a, stand_ins])[:, is_rarer_word]
+
+    is_in_neither = held_out.at(*absent) + training.at(*absent) == 0
+    return present[:, is_in_neither], absent[:, is_in_neither]
+
+
+# Predicting, and comparing with counts.
 
 
 def predicted_pmi(model: StoredModel, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     predicted = np.empty(len(a))
-    for span in strides(len(a), 10_000):
+    for span in strides(len(a), _PAIRS_AT_ONCE):
         predicted[span] = dots(model.vectors[a[span]] * model.signs, model.vectors[b[span]])
     return predicted
 
 
 def normalizers(model: StoredModel) -> np.ndarray:
-    """Z_a = Σ_b P(b) exp PMI(a, b), which should be 1, for an even sample of the words."""
-    wanted = int(np.clip(3e8 / len(model), 200, 2000))
-    rows = np.unique(np.linspace(0, len(model) - 1, wanted).astype(np.int64))
-    queries, share = model.vectors[rows] * model.signs, model.marginals / model.marginals.sum()
+    """Z_a = Σ_b P(b) · exp PMI(a, b), for an even sample of the words a.
+
+    Each term is the predicted P(b | a), so Z_a is 1 for a perfect model.
+    """
+    sample_size = int(np.clip(_Z_PRODUCTS / len(model), 200, 2000))
+    rows = np.unique(np.linspace(0, len(model) - 1, sample_size).astype(np.int64))
+    queries = model.vectors[rows] * model.signs
+    probabilities = model.marginals / model.marginals.sum()
+
     totals = np.zeros(len(rows))
-    for span in strides(len(model), 4096):
-        totals += np.exp(np.minimum(queries @ model.vectors[span].T, 80)) @ share[span]
+    for span in strides(len(model), _WORDS_AT_ONCE):
+        totals += _lift(queries @ model.vectors[span].T) @ probabilities[span]
     return totals
 
 
-def frequent_words(model: StoredModel, count: int = FREQUENT_WORDS) -> np.ndarray:
-    first = min(100, len(model) // 20)  # the very commonest words have no topic
-    return np.arange(first, min(first + count, len(model)))
+def count_ratio(counts: PairCounts, a: np.ndarray, b: np.ndarray, lift: np.ndarray) -> float | None:
+    """The pairs' total predicted count over their total count, or None if both are too small."""
+    predicted = float(counts.expected(a, b) @ lift)
+    counted = float(counts.at(a, b).sum())
+    if max(predicted, counted) < LEAST_EVIDENCE:
+        return None
+    return predicted / max(counted, 1)
 
 
-def top_pairs(model: StoredModel, top: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each frequent word with each of its first `related` answers."""
-    words = frequent_words(model)
-    found, scores = search.best(model.vectors[words] * model.signs, model.vectors, top, words[:, None])
-    query, rank = np.nonzero(scores > -np.inf)
-    return words[query], found[query, rank]
+def _lift(pmi: np.ndarray) -> np.ndarray:
+    return np.exp(np.minimum(pmi, _HIGHEST_PMI))
 
 
-def look_alike_pairs(model: StoredModel) -> tuple[np.ndarray, np.ndarray]:
-    links = Links.of(strings(model.vocabulary["word"]))
-    return links.take(links.distinct())[:2]
+def _predicted_lift(model: StoredModel, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return _lift(predicted_pmi(model, a, b))
 
 
-def well_counted_pairs(model: StoredModel, counts: PairCounts) -> tuple[np.ndarray, np.ndarray, int]:
-    """Predicted and counted PMI of a sample of those pairs, and how many there are."""
-    pairs, total = counts.sample(WELL_COUNTED)
-    return predicted_pmi(model, pairs.a, pairs.b), counts.pmi(pairs), total
+def _counted_lift(counts: PairCounts, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    # A folded-in word has an expected count of 0, and the floor gives its pairs a lift of 0 and not NaN.
+    return counts.at(a, b) / np.maximum(counts.expected(a, b), 1e-300)
 
 
-def training_checks(model: StoredModel) -> dict[str, Any]:
-    """What rests on the training counts is None if the model has no tables."""
-    counts, z = model.training_counts(), normalizers(model)
-    fit = _agreement(*well_counted_pairs(model, counts)) if counts else {}
+def _agreement(model: StoredModel, counts: PairCounts, sample: PairSample) -> dict[str, Any]:
+    """The correlation, the least-squares slope and the mean error of predicted against counted PMI."""
+    predicted = predicted_pmi(model, sample.pairs.a, sample.pairs.b)
+    counted = counts.pmi(sample.pairs)
+    pearson = correlation(predicted, counted)
     return {
-        **{f"pmi_{name}": fit.get(name) for name in ("correlation", "slope", "pairs")},
-        "first_related_unseen": counts and float(np.mean(counts.at(*top_pairs(model, 1)) == 0)),
-        "z": dict(zip(("p10", "median", "p90"), np.percentile(z, [10, 50, 90]).tolist(), strict=True)),
-        "importance_rarity_correlation": rank_correlation(dots(model.vectors, model.vectors), -model.counts),
-    }
-
-
-def held_out_checks(model: StoredModel, held: PairCounts) -> dict[str, Any]:
-    """Each `by_counts` is the same figure with the training counts' own PMI in place of the vectors."""
-    training, (well, number), (some, total) = (
-        model.training_counts(),
-        held.sample(WELL_COUNTED),
-        held.sample(),
-    )
-    top, alike = top_pairs(model, TOP), look_alike_pairs(model)
-    result: dict[str, Any] = {
-        "pairs": total,
-        "well_counted": _agreement(predicted_pmi(model, well.a, well.b), held.pmi(well), number),
-        "top": {"pairs": len(top[0]), "ratio": count_ratio(held, *top, _lift(model, *top))},
-        "look_alike": {"pairs": len(alike[0]), "ratio": count_ratio(held, *alike, _lift(model, *alike))},
-        "unseen": None,
-    }
-    if training is None:
-        return result
-
-    for name, pairs in (("top", training.best(frequent_words(model), TOP)), ("look_alike", alike)):
-        lift = training.at(*pairs) / np.maximum(training.expected(*pairs), 1e-300)
-        result[name]["by_counts"] = count_ratio(held, *pairs, lift)
-    # One is added to each side, so that a pair unseen in training has a PMI too.
-    counted = np.log((training.at(well.a, well.b) + 1) / (training.expected(well.a, well.b) + 1))
-    result["well_counted"]["by_counts"] = correlation(counted, held.pmi(well))
-    unseen = unseen_pairs(some, training)
-    present, absent = matched_pairs(unseen, training, held)
-    result["unseen"] = _agreement(
-        predicted_pmi(model, unseen.a, unseen.b), held.pmi(unseen), round(total * len(unseen.a) / len(some.a))
-    ) | {"auc": auc(predicted_pmi(model, *present), predicted_pmi(model, *absent)), "matched": len(present.T)}
-    return result
-
-
-def _lift(model: StoredModel, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.exp(np.minimum(predicted_pmi(model, a, b), 80))
-
-
-def count_ratio(held: PairCounts, a: np.ndarray, b: np.ndarray, lift: np.ndarray) -> float | None:
-    """Σ E · lift over Σ count, where the lift is exp PMI. None if both are too small to compare."""
-    predicted, counted = float(held.expected(a, b) @ lift), float(held.at(a, b).sum())
-    return predicted / max(counted, 1) if max(predicted, counted) >= LEAST_EVIDENCE else None
-
-
-def _agreement(predicted: np.ndarray, counted: np.ndarray, pairs: int) -> dict[str, Any]:
-    """The slope is that of predicted against counted PMI."""
-    together = correlation(predicted, counted)
-    return {
-        "pairs": pairs,
-        "correlation": together,
-        "slope": together and together * float(predicted.std() / counted.std()),
+        "pairs": sample.total,
+        "correlation": pearson,
+        "slope": None if pearson is None else pearson * float(predicted.std() / counted.std()),
         "bias": float(np.mean(predicted - counted)) if len(counted) else None,
     }
-
-
-def unseen_pairs(pairs: Pairs, training: PairCounts) -> Pairs:
-    unseen = training.at(pairs.a, pairs.b) == 0
-    return Pairs(*(column[unseen] for column in pairs))
-
-
-def matched_pairs(unseen: Pairs, training: PairCounts, held: PairCounts) -> tuple[np.ndarray, np.ndarray]:
-    """Held-out pairs unseen in training; and for each a pair in neither text, as rows a and b.
-
-    The stand-in keeps the commoner word, and swaps the rarer for one of the same frequency.
-    """
-    random = np.random.default_rng(0)
-    chosen = random.permutation(len(unseen.a))[:_SAMPLED_PAIRS]
-    a, b = unseen.a[chosen], unseen.b[chosen]
-    other = b + random.integers(1, _MATCHING_RANKS + 1, len(b)) * random.choice([-1, 1], len(b))
-    fit = (other > a) & (other < len(training.marginals))
-    a, b, other = a[fit], b[fit], other[fit]
-    absent = held.at(a, other) + training.at(a, other) == 0
-    return np.array([a[absent], b[absent]]), np.array([a[absent], other[absent]])
-
-
-def auc(present: np.ndarray, absent: np.ndarray) -> float | None:
-    """The chance that a random present pair scores above a random absent one."""
-    if not len(present):
-        return None
-    ranks = rankdata(np.append(present, absent))[: len(present)]
-    return float((ranks.mean() - (len(present) + 1) / 2) / len(absent))

@@ -1,47 +1,63 @@
-"""Scores on labelled similarity and analogy sets, each with its coverage."""
+"""Score a model on a labelled set: word similarities, or analogies."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from pmivec_spark.arrays import dots
+from pmivec_spark.evaluate.metrics import rank_correlation
 from pmivec_spark.evaluate.sets import EvaluationSet
 from pmivec_spark.model import search
 from pmivec_spark.model.stored import StoredModel
 
-ANALOGY_WORDS = 30_000  # questions and answers come from the most frequent words, as is usual
+# As in word2vec's own test, questions and answers come from this many of the most frequent words.
+ANALOGY_WORDS = 30_000
 
 
-def correlation(x: np.ndarray, y: np.ndarray) -> float | None:
-    """None where there is none to speak of."""
-    return float(np.corrcoef(x, y)[0, 1]) if len(x) > 1 and np.ptp(x) and np.ptp(y) else None
+class _Outcome(NamedTuple):
+    """A score, and the number of the set's rows that the model had the words for."""
 
-
-def rank_correlation(x: np.ndarray, y: np.ndarray) -> float | None:
-    return correlation(rankdata(x), rankdata(y))
+    score: float | None
+    covered: int
 
 
 def score_set(model: StoredModel, labelled: EvaluationSet) -> dict[str, Any]:
-    """Spearman's correlation with the cosine, or the share of analogies that 3CosAdd gets right."""
+    """The set's entry in the result of `evaluate`."""
+    # Sets capitalise names, and a model's tokenizer may keep the case of a text that was all in lower case.
     words = [word if model.find(word) >= 0 else word.lower() for row in labelled.rows for word in row]
     if labelled.scores is None:
-        rows = np.array(list(map(model.find, words)), np.int64).reshape(-1, 4)
-        rows = rows[covered := ((rows >= 0) & (rows < ANALOGY_WORDS)).all(axis=1)]
-        unit = search.unit(np.asarray(model.vectors[:ANALOGY_WORDS]))
-        answers, _ = search.best(
-            unit[rows[:, 1]] - unit[rows[:, 0]] + unit[rows[:, 2]], unit, 1, rows[:, :3].tolist()
-        )
-        score = float(np.mean(answers[:, 0] == rows[:, 3])) if len(rows) else None
+        outcome = _score_analogies(model, words)
     else:
-        _, vectors, usable = model.look_up(words)
-        covered, unit = usable[::2] & usable[1::2], search.unit(vectors)
-        score = rank_correlation(dots(unit[::2], unit[1::2])[covered], np.array(labelled.scores)[covered])
+        outcome = _score_similarities(model, words, labelled.scores)
     return {
         "name": labelled.name,
         "kind": "analogy" if labelled.scores is None else "similarity",
-        "score": score,
-        "covered": int(covered.sum()),
+        "score": outcome.score,
+        "covered": outcome.covered,
         "total": len(labelled.rows),
         "skipped_lines": labelled.skipped,
     }
+
+
+def _score_analogies(model: StoredModel, words: list[str]) -> _Outcome:
+    """The share of the questions a, b, c, d for which d is the nearest word to b − a + c (3CosAdd)."""
+    questions = model.rows_for(words).reshape(-1, 4)
+    is_covered = ((questions >= 0) & (questions < ANALOGY_WORDS)).all(axis=1)
+    questions = questions[is_covered]
+    if len(questions) == 0:
+        return _Outcome(None, 0)
+
+    a, b, c, d = questions.T
+    unit = search.unit(np.asarray(model.vectors[:ANALOGY_WORDS]))
+    answers, _ = search.best(unit[b] - unit[a] + unit[c], unit, top=1, excluded=questions[:, :3].tolist())
+    return _Outcome(float(np.mean(answers[:, 0] == d)), len(questions))
+
+
+def _score_similarities(model: StoredModel, words: list[str], labels: list[float]) -> _Outcome:
+    """Spearman's correlation of the labels with the cosines. `words` has the two of each pair in turn."""
+    _, vectors, usable = model.look_up(words)
+    is_covered = usable[0::2] & usable[1::2]
+    unit = search.unit(vectors)
+    cosines = dots(unit[0::2], unit[1::2])
+    score = rank_correlation(cosines[is_covered], np.array(labels)[is_covered])
+    return _Outcome(score, int(is_covered.sum()))

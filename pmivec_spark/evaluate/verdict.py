@@ -1,56 +1,153 @@
-"""From held-out figures to a grade, and to what a user can change. A training fit is never graded."""
+"""Turn held-out figures into a grade, with an explanation of whatever is not good and what to change.
 
-from typing import Any
+The fit to the training counts is never graded, because a model can fit those closely and predict nothing.
+"""
+
+from enum import IntEnum
+from typing import Any, NamedTuple, TypedDict
 
 from pmivec_spark.evaluate.pmi_checks import LEAST_EVIDENCE
-
-GRADES = ("poor", "fair", "good")
-# What a figure must reach to be fair, and to be good.
-CORRELATION, AUC, CLOSENESS = (0.55, 0.7), (0.55, 0.6), (1 / 3, 1 / 1.75)
-_LEAST_MATCHED = 1000  # pairs, with which the AUC is within about 0.025
-_UNTESTED = (
-    "The fit to the training counts does not show whether a model is good. "
-    "Train with --hold-out 0.05, or give other data with --held-out."
-)
-_TOO_LITTLE = "The held-out data has too few pairs counted 10 times to judge by. Hold out more."
+from pmivec_spark.model.stored import StoredModel
 
 
-def verdict(held: dict[str, Any] | None, settings: dict[str, Any]) -> dict[str, Any]:
-    """The grade is that of the worst figure, or "untested". `advice` has a line for each that is not good."""
-    if held is None:
-        advice = _UNTESTED.replace("--hold-out 0.05", "--hold-out-last") if settings["items"] else _UNTESTED
-        return {"grade": "untested", "advice": [advice]}
-    well, unseen, found = held["well_counted"], held["unseen"], []
+class Verdict(TypedDict):
+    """`grade` is good, fair, poor or untested, and `advice` has the explanations."""
 
-    def judge(value: float, bounds: tuple[float, float], advice: str) -> None:
-        found.append((sum(value >= bound for bound in bounds), advice))
-
-    if tested := well["pairs"] >= LEAST_EVIDENCE:
-        judge(ours := well["correlation"] or 0, CORRELATION, _on_correlation(ours, well, settings))
-    if unseen and unseen["matched"] >= _LEAST_MATCHED:
-        advice = "Pairs never seen are ranked little better than by chance. Lower --dim, or give more data."
-        judge(unseen["auc"], AUC, advice)
-    if ratio := held["top"]["ratio"]:
-        advice = "less often than predicted. Raise" if ratio > 1 else "more often than predicted. Lower"
-        judge(min(ratio, 1 / ratio), CLOSENESS, f"The best-ranked pairs occur {advice} --ridge.")
-    if (ratio := held["look_alike"]["ratio"]) and ratio > 1:
-        cure = "Lower --spelling, though not to 0" if settings["spelling"] else "Set --spelling 0.01"
-        judge(1 / ratio, CLOSENESS, f"Look-alike words meet less often than predicted. {cure}.")
-
-    worst, advice_lines = (
-        min((grade for grade, _ in found), default=2),
-        [a for g, a in sorted(found) if g < 2],
-    )
-    if tested or advice_lines:
-        return {"grade": GRADES[worst], "advice": advice_lines}
-    return {"grade": "untested", "advice": [_TOO_LITTLE]}
+    grade: str
+    advice: list[str]
 
 
-def _on_correlation(ours: float, well: dict[str, Any], settings: dict[str, Any]) -> str:
-    start, by_counts = "Predicted PMI agrees weakly with held-out PMI", well.get("by_counts")
-    if by_counts is not None and by_counts > ours + 0.1:
-        return f"{start}, though the training counts agree better. Raise --dim, or lower --ridge."
+class _Grade(IntEnum):
+    POOR = 0
+    FAIR = 1
+    GOOD = 2
+
+
+class _Thresholds(NamedTuple):
+    """What a figure must reach to be fair, and to be good."""
+
+    fair: float
+    good: float
+
+    def grade(self, figure: float) -> _Grade:
+        if figure >= self.good:
+            return _Grade.GOOD
+        return _Grade.FAIR if figure >= self.fair else _Grade.POOR
+
+
+class _Finding(NamedTuple):
+    """One figure's grade, and the explanation that the user gets unless it is good."""
+
+    grade: _Grade
+    explanation: str
+
+
+_CORRELATION = _Thresholds(fair=0.55, good=0.7)
+_AUC = _Thresholds(fair=0.55, good=0.6)
+# This is for the smaller of a predicted and a held-out count, over the larger.
+_CLOSENESS = _Thresholds(fair=1 / 3, good=1 / 1.75)
+# With this many pairs, the AUC is within about 0.025.
+_LEAST_AUC_PAIRS = 1000
+# If the training counts' own correlation is this much higher, the vectors are what falls short.
+_CLEAR_LEAD_OF_COUNTS = 0.1
+
+_LEAST_CASES = 100
+# Good recommendations have this many times the hits of the best-sellers.
+_GOOD_LEAD_OVER_POPULARITY = 1.5
+
+
+def untested(explanation: str) -> Verdict:
+    return Verdict(grade="untested", advice=[explanation])
+
+
+def grade_recommendations(figures: dict[str, Any]) -> Verdict:
+    """Grade the result of `score_cases`. To be fair, the lead over popularity must be beyond chance."""
+    if figures["trials"] < _LEAST_CASES:
+        return untested(f"{figures['trials']} histories are too few to judge by. Hold out more.")
+
+    hit_rate = figures["recommend"]["hr"]
+    popularity_hit_rate = figures["popularity"]["hr"]
+    if hit_rate <= popularity_hit_rate + 2 * figures["lead_standard_error"]:
+        explanation = (
+            "Recommendations find no more hidden items than best-sellers do. "
+            "Check --group-by and --order-by, or give a longer log."
+        )
+        return Verdict(grade="poor", advice=[explanation])
+    if hit_rate < _GOOD_LEAD_OVER_POPULARITY * popularity_hit_rate:
+        explanation = "Recommendations are a little better than best-sellers. A longer log helps."
+        return Verdict(grade="fair", advice=[explanation])
+    return Verdict(grade="good", advice=[])
+
+
+def grade_pmi(figures: dict[str, Any] | None, model: StoredModel) -> Verdict:
+    """Grade the result of `held_out_checks`, if there is one. The grade is that of the worst figure."""
+    if figures is None:
+        flag = "--hold-out-last" if model.kind.has_items else "--hold-out 0.05"
+        return untested(
+            "The fit to the training counts does not show whether a model is good. "
+            f"Train with {flag}, or give other data with --held-out."
+        )
+
+    # Each of these is None if it has too little evidence.
+    correlation = _grade_correlation(figures["well_counted"], model)
+    findings = [
+        correlation,
+        _grade_unseen_pairs(figures["unseen"]),
+        _grade_top_pairs(figures["top"]["ratio"]),
+        _grade_look_alikes(figures["look_alike"]["ratio"], model),
+    ]
+    faults = sorted(finding for finding in findings if finding and finding.grade < _Grade.GOOD)
+    if faults:
+        worst_grade = faults[0].grade
+        return Verdict(grade=worst_grade.name.lower(), advice=[fault.explanation for fault in faults])
+    # Any figure can show a fault, but only the correlation can show that a model is good.
+    if correlation is None:
+        return untested("The held-out data has too few pairs counted 10 times to judge by. Hold out more.")
+    return Verdict(grade="good", advice=[])
+
+
+def _grade_correlation(well_counted: dict[str, Any], model: StoredModel) -> _Finding | None:
+    if well_counted["pairs"] < LEAST_EVIDENCE:
+        return None
+    correlation = well_counted["correlation"] or 0
+    explanation = _explain_weak_correlation(correlation, well_counted.get("by_counts"), model)
+    return _Finding(_CORRELATION.grade(correlation), explanation)
+
+
+def _explain_weak_correlation(correlation: float, by_counts: float | None, model: StoredModel) -> str:
+    fault = "Predicted PMI agrees weakly with held-out PMI"
+    if by_counts is not None:
+        if by_counts > correlation + _CLEAR_LEAD_OF_COUNTS:
+            return f"{fault}, though the training counts agree better. Raise --dim, or lower --ridge."
+        fault += ", and the training counts do no better"
+
     cure = "Train on more data, or on data that is more like it"
-    if settings["baskets"] and not settings["damp"]:
+    if model.kind.is_unordered and not model.settings["damp"]:
         cure += ", and with --preset items, since the largest baskets supply most of the pairs"
-    return f"{start}{'' if by_counts is None else ', and the training counts do no better'}. {cure}."
+    return f"{fault}. {cure}."
+
+
+def _grade_unseen_pairs(unseen: dict[str, Any] | None) -> _Finding | None:
+    if unseen is None or unseen["matched"] < _LEAST_AUC_PAIRS:
+        return None
+    explanation = "Pairs never seen are ranked little better than by chance. Lower --dim, or give more data."
+    return _Finding(_AUC.grade(unseen["auc"]), explanation)
+
+
+def _grade_top_pairs(predicted_over_counted: float | None) -> _Finding | None:
+    if not predicted_over_counted:
+        return None
+    if predicted_over_counted > 1:
+        explanation = "The best-ranked pairs occur less often than predicted. Raise --ridge."
+        return _Finding(_CLOSENESS.grade(1 / predicted_over_counted), explanation)
+    explanation = "The best-ranked pairs occur more often than predicted. Lower --ridge."
+    return _Finding(_CLOSENESS.grade(predicted_over_counted), explanation)
+
+
+def _grade_look_alikes(predicted_over_counted: float | None, model: StoredModel) -> _Finding | None:
+    """Only too high a prediction is a fault: it means that spelling pulled the words too close together."""
+    if predicted_over_counted is None or predicted_over_counted <= 1:
+        return None
+    cure = "Lower --spelling, though not to 0" if model.settings["spelling"] else "Set --spelling 0.01"
+    explanation = f"Look-alike words meet less often than predicted. {cure}."
+    return _Finding(_CLOSENESS.grade(1 / predicted_over_counted), explanation)

@@ -1,4 +1,11 @@
-"""Write a model's vectors in other programs' formats, most frequent word first."""
+"""Write a model's vectors in other programs' formats, most frequent word first.
+
+word2vec          a header "WORDS DIM", and then a line "key 0.1 0.2 ..." for each word
+word2vec-binary   the same, with each vector as raw float32
+glove             word2vec without the header
+parquet           the columns word, count and vector, with the signs in the file's metadata
+projector         a folder with vectors.tsv and metadata.tsv, for TensorFlow's Embedding Projector
+"""
 
 import bz2
 import gzip
@@ -6,158 +13,165 @@ import json
 import lzma
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import count
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from pmivec_spark.arrays import strides
 from pmivec_spark.errors import InputError
+from pmivec_spark.model.export_keys import keys_for
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.storage import schemas
-from pmivec_spark.storage.locations import LocalLocation, Location, locate
+from pmivec_spark.storage.locations import LocalLocation, Location, PathLike, locate
 
-_PACKERS: dict[str, Any] = {
-    ".gz": partial(gzip.open, compresslevel=4),
-    ".zst": lambda file, mode: pa.CompressedOutputStream(str(file), "zstd"),
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
 FORMATS = ("word2vec", "word2vec-binary", "glove", "parquet", "projector")
 _NUMBERS_AT_ONCE = 2_000_000
-# What would end a key early, or be stripped from its ends by the format's usual reader.
-_SPACED = re.compile(r"[ \t\n\r\v\f]")
-_TABBED = re.compile(r"[\t\n\r]|^\s+$")
+# A file whose name has one of these endings is compressed. Each function opens it for writing bytes.
+_COMPRESSORS: dict[str, Callable[[Path], Any]] = {
+    ".gz": partial(gzip.open, mode="wb", compresslevel=4),
+    ".zst": lambda file: pa.CompressedOutputStream(str(file), "zstd"),
+    ".bz2": partial(bz2.open, mode="wb"),
+    ".xz": partial(lzma.open, mode="wb"),
+}
 
 
-def format_of(path: "str | os.PathLike[str]", given: str | None) -> str:
-    return given or ("parquet" if re.search(r"\.parquet(\.\w+)?$", os.fspath(path).lower()) else "word2vec")
+def choose_format(path: PathLike, format: str | None) -> str:
+    """The format that the user named, or else the one that the file's name suggests."""
+    if format:
+        return format
+    is_parquet = re.search(r"\.parquet(\.\w+)?$", os.fspath(path).lower())
+    return "parquet" if is_parquet else "word2vec"
 
 
-def check_plain_table(format: str | None, escape: bool) -> None:
+def check_table_options(format: str | None, escape: bool) -> None:
+    """Refuse the options that mean nothing for an export to a table in Spark's catalog."""
     if format not in (None, "parquet") or escape:
         raise InputError("A table has the columns of the Parquet export. Leave out the format and --escape.")
 
 
-def export(model: StoredModel, path: "str | os.PathLike[str]", format: str, escape: bool) -> None:
+def export(model: StoredModel, path: PathLike, format: str, escape: bool) -> None:
+    """Write the model in one of the `FORMATS`. With `escape`, white space in keys is written as in a URL."""
     if format not in FORMATS:
         raise InputError(f"There is no export format {format!r}. Choose one of {', '.join(FORMATS)}.")
     target = locate(path)
-    entry = target.entry()
-    if entry and entry.is_folder != (format == "projector"):
-        raise InputError(
-            f"{target} is a {'folder. Name a file' if entry.is_folder else 'file. Name a folder'} to write."
-        )
-    pack = _PACKERS.get(Path(target.name).suffix.lower())
-    if pack and format in ("parquet", "projector"):
-        raise InputError(
-            f"The {format} format cannot be packed. Leave {Path(target.name).suffix} out of the name."
-        )
+    _check_target(target, format)
+
     if format == "parquet":
-        return write_whole(target, lambda file: export_parquet(model, file))
-    words = model.words if escape or format == "projector" else _underscored(model)
-    keys = _keys(words, _TABBED if format == "projector" else _SPACED, format, escape)
-    if format == "projector":
-        write_whole(target / "vectors.tsv", lambda file: _lines(file, b"", model.vectors, None, "\t"))
-        labels = "".join(map("{}\t{}\n".format, keys, model.counts))
-        return write_whole(
-            target / "metadata.tsv", lambda file: file.write_bytes(f"word\tcount\n{labels}".encode())
-        )
-    header = b"" if format == "glove" else f"{len(model)} {model.dim}\n".encode()
-    if format == "word2vec-binary":
-        return write_whole(target, lambda file: _binary(file, header, model.vectors, keys, pack or open))
-    return write_whole(target, lambda file: _lines(file, header, model.vectors, keys, " ", pack or open))
+        write_whole(target, partial(_write_parquet, model))
+        return
+
+    keys = keys_for(model, format, escape)
+    header = f"{len(model)} {model.dim}\n".encode()
+    if format == "word2vec":
+        _write_bytes(target, chain([header], _text_lines(model.vectors, keys, " ")))
+    elif format == "word2vec-binary":
+        _write_bytes(target, chain([header], _binary_lines(model.vectors, keys)))
+    elif format == "glove":
+        _write_bytes(target, _text_lines(model.vectors, keys, " "))
+    else:
+        _write_projector(model, target, keys)
+
+
+def export_rows(model: StoredModel, span: slice) -> pa.Table:
+    """Some rows of the Parquet export, which are also those of a table of vectors."""
+    columns = [model.vocabulary["word"][span], model.counts[span], _as_lists(model.vectors[span])]
+    return pa.table(columns, schema=schemas.EXPORT)
 
 
 def write_whole(target: Location, write: Callable[[Path], object]) -> None:
+    """Have `write` fill a local file, which takes the target's place only once it is complete."""
     try:
-        if (
-            isinstance(target, LocalLocation)
-            and os.path.lexists(target.uri)
-            and not _is_plain_file(target.uri)
-        ):
-            write(Path(target.uri))  # through a link, a pipe or a device, which must not be replaced
-            return
-        with target.writing() as file:
-            write(file)
+        if _must_be_written_in_place(target):
+            write(Path(target.uri))
+        else:
+            with target.writing() as file:
+                write(file)
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
         raise InputError(f"Cannot write {target}: {error.strerror}. Name another place.") from error
 
 
-def _is_plain_file(path: str) -> bool:
-    return os.path.isfile(path) and not os.path.islink(path)
+def _must_be_written_in_place(target: Location) -> bool:
+    """Whether the target is a link, a pipe or a device such as /dev/stdout, which must not be replaced."""
+    if not isinstance(target, LocalLocation) or not os.path.lexists(target.uri):
+        return False
+    return os.path.islink(target.uri) or not os.path.isfile(target.uri)
 
 
-def _underscored(model: StoredModel) -> list[str]:
-    """Phrases as word2vec writes them: new_york; or new__york, where the first is a word of its own."""
-    words, taken = list(model.words), set(model.words)
-    for row in np.flatnonzero(model.vocabulary["parts"].is_valid()).tolist() if model.phrases else ():
-        spellings = (words[row].replace(" ", "_" * width) for width in count(1))
-        taken.add(key := next(each for each in spellings if each not in taken or " " not in words[row]))
-        words[row] = key
-    return words
+def _check_target(target: Location, format: str) -> None:
+    entry = target.entry()
+    needs_folder = format == "projector"
+    if entry and entry.is_folder and not needs_folder:
+        raise InputError(f"{target} is a folder. Name a file to write.")
+    if entry and not entry.is_folder and needs_folder:
+        raise InputError(f"{target} is a file. Name a folder to write.")
+
+    suffix = Path(target.name).suffix
+    if suffix.lower() in _COMPRESSORS and format in ("parquet", "projector"):
+        raise InputError(f"The {format} format cannot be packed. Leave {suffix} out of the name.")
 
 
-def _keys(words: list[str], unfit: re.Pattern[str], format: str, escape: bool) -> list[str]:
-    if escape:  # the percent sign too, so that no two keys become one
-        pattern = re.compile(f"%|{unfit.pattern}")
-        return [
-            pattern.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), word)
-            for word in words
-        ]
-    if refused := list(filter(unfit.search, words)):
-        raise InputError(
-            f"The {format} format cannot hold the white space in {len(refused):,} keys, "
-            f"such as {refused[0]!r}. "
-            "Use --format parquet, or --escape to write it as in a URL (%20)."
-        )
-    return words
+def _write_bytes(target: Location, parts: Iterable[bytes]) -> None:
+    """Write the parts end to end, compressed if the target's name asks for it."""
+    open_stream = _COMPRESSORS.get(Path(target.name).suffix.lower(), _open_uncompressed)
+
+    def write(file: Path) -> None:
+        with open_stream(file) as stream:
+            for part in parts:
+                stream.write(part)
+
+    write_whole(target, write)
 
 
-def _spans(vectors: np.ndarray) -> Iterator[slice]:
-    height = max(1, _NUMBERS_AT_ONCE // vectors.shape[1])
-    return (slice(top, top + height) for top in range(0, len(vectors), height))
+def _open_uncompressed(file: Path) -> IO[bytes]:
+    return open(file, "wb")
 
 
-def as_lists(vectors: np.ndarray, kind: pa.DataType | None = None) -> pa.Array:
-    values = pa.array(np.asarray(vectors).ravel())
-    offsets = np.arange(0, vectors.size + 1, vectors.shape[1], dtype=np.int32)
-    return pa.ListArray.from_arrays(offsets, values.cast(kind) if kind else values)
-
-
-def _lines(
-    file: Path, header: bytes, vectors: np.ndarray, keys: list[str] | None, separator: str, opener: Any = open
-) -> None:
-    with opener(file, "wb") as stream:
-        stream.write(header)
-        for span in _spans(vectors):
-            # Arrow prints the shortest digits that read back as the same float.
-            lines = pc.binary_join(as_lists(vectors[span], pa.string()), separator)
-            if keys is not None:
-                lines = pc.binary_join_element_wise(pa.array(keys[span]), lines, separator)
-            stream.write("\n".join([*lines.to_pylist(), ""]).encode())
-
-
-def _binary(file: Path, header: bytes, vectors: np.ndarray, keys: list[str], opener: Any) -> None:
-    with opener(file, "wb") as stream:
-        stream.write(header)
-        for span in _spans(vectors):
-            rows = zip(keys[span], np.asarray(vectors[span]), strict=True)
-            stream.write(b"".join(b"%s %s\n" % (key.encode(), row.tobytes()) for key, row in rows))
-
-
-def export_parquet(model: StoredModel, file: Path) -> None:
-    schema = schemas.EXPORT.with_metadata({"signs": json.dumps(model.signs.astype(int).tolist())})
+def _write_parquet(model: StoredModel, file: Path) -> None:
+    signs = json.dumps(model.signs.astype(int).tolist())
+    schema = schemas.EXPORT.with_metadata({"signs": signs})
     with pq.ParquetWriter(file, schema, use_dictionary=False) as writer:
-        for span in _spans(model.vectors):
+        for span in _row_spans(model.vectors):
             writer.write_table(export_rows(model, span))
 
 
-def export_rows(model: StoredModel, span: slice) -> pa.Table:
-    columns = [model.vocabulary["word"][span], model.counts[span], as_lists(model.vectors[span])]
-    return pa.table(columns, schema=schemas.EXPORT)
+def _write_projector(model: StoredModel, folder: Location, keys: list[str]) -> None:
+    _write_bytes(folder / "vectors.tsv", _text_lines(model.vectors, None, "\t"))
+    lines = [f"{key}\t{count}\n" for key, count in zip(keys, model.counts, strict=True)]
+    _write_bytes(folder / "metadata.tsv", [b"word\tcount\n", "".join(lines).encode()])
+
+
+def _text_lines(vectors: np.ndarray, keys: list[str] | None, separator: str) -> Iterator[bytes]:
+    """A line for each vector, after its key if there are keys. Many lines come at a time."""
+    for span in _row_spans(vectors):
+        # Arrow prints the shortest digits that read back as the same float.
+        lines = pc.binary_join(_as_lists(vectors[span], pa.string()), separator)
+        if keys is not None:
+            lines = pc.binary_join_element_wise(pa.array(keys[span]), lines, separator)
+        yield ("\n".join(lines.to_pylist()) + "\n").encode()
+
+
+def _binary_lines(vectors: np.ndarray, keys: list[str]) -> Iterator[bytes]:
+    for span in _row_spans(vectors):
+        rows = zip(keys[span], np.asarray(vectors[span]), strict=True)
+        yield b"".join(b"%s %s\n" % (key.encode(), vector.tobytes()) for key, vector in rows)
+
+
+def _row_spans(vectors: np.ndarray) -> Iterator[slice]:
+    rows_at_once = max(1, _NUMBERS_AT_ONCE // vectors.shape[1])
+    return strides(len(vectors), rows_at_once)
+
+
+def _as_lists(vectors: np.ndarray, value_type: pa.DataType | None = None) -> pa.Array:
+    """The vectors as an Arrow array of lists, with the numbers cast to `value_type` if it is given."""
+    values = pa.array(np.asarray(vectors).ravel())
+    if value_type is not None:
+        values = values.cast(value_type)
+    offsets = np.arange(0, vectors.size + 1, vectors.shape[1], dtype=np.int32)
+    return pa.ListArray.from_arrays(offsets, values)

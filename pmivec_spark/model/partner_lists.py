@@ -1,4 +1,4 @@
-"""The strongest partners of each item, as a model of items stores them."""
+"""The strongest partners of each item, as a model of items stores them for `recommend`."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,12 +9,19 @@ from pmivec_spark.arrays import offsets_of
 
 
 class Partners(NamedTuple):
-    """Item i has `entries[offsets[i]:offsets[i + 1]]`, the strongest first. Baskets count undamped."""
+    """Item i has the partners `entries[offsets[i]:offsets[i + 1]]`, the strongest first.
+
+    An entry is a `schemas.PARTNER`: the partner's row, its strength, and the count of the pair. For baskets,
+    that count is the one before large baskets were damped.
+    """
 
     offsets: np.ndarray
     entries: np.ndarray
 
     @classmethod
     def joined(cls, blocks: Iterable["Partners"]) -> "Partners":
-        offsets, entries = zip(*blocks, strict=True)
-        return cls(offsets_of(np.concatenate(list(map(np.diff, offsets)))), np.concatenate(entries))
+        """The lists of consecutive blocks of items, as one."""
+        blocks = list(blocks)
+        lengths = np.concatenate([np.diff(block.offsets) for block in blocks])
+        entries = np.concatenate([block.entries for block in blocks])
+        return cls(offsets_of(lengths), entries)

@@ -1,4 +1,4 @@
-"""Write a model's files. No JVM is needed."""
+"""Write a model's files: its vectors, its vocabulary and, for items, its partners. No JVM is needed."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -7,39 +7,56 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from pmivec_spark.arrays import offsets_of
+from pmivec_spark.arrays import offsets_of, strides
 from pmivec_spark.model.partner_lists import Partners
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.storage import checksums, records, schemas
 from pmivec_spark.storage.folders import ModelFolder
 from pmivec_spark.storage.locations import Location
+from pmivec_spark.storage.records import CountsRecord
+
+_VECTORS_AT_ONCE = 100_000
+
+
+def count_zero_vectors(vectors: np.ndarray) -> int:
+    return int((~vectors.any(axis=1)).sum())
+
+
+def vectors_in_parts(model: StoredModel) -> Iterator[np.ndarray]:
+    """The model's vectors in consecutive parts, so that work on a large model needs little memory."""
+    return (model.vectors[span] for span in strides(len(model), _VECTORS_AT_ONCE))
 
 
 def write_files(files: Location, vocabulary: pa.Table, dim: int, parts: Iterable[np.ndarray]) -> int:
-    """Returns the number of vectors that are all zeros."""
-    zeros = 0
+    """Write the vocabulary, and its vectors as they arrive in parts. Returns how many are all zeros."""
+    zero_vectors = 0
 
-    def counting() -> Iterator[np.ndarray]:
-        nonlocal zeros
+    def tallied_parts() -> Iterator[np.ndarray]:
+        nonlocal zero_vectors
         for part in parts:
-            zeros += int((~part.any(axis=1)).sum())
+            zero_vectors += count_zero_vectors(part)
             yield part
 
-    records.write_vectors(files / records.VECTORS_FILE, (len(vocabulary), dim), counting())
+    records.write_vectors(files / records.VECTORS_FILE, (len(vocabulary), dim), tallied_parts())
     records.write_table(files / records.WORDS_FILE, vocabulary)
-    return zeros
+    return zero_vectors
 
 
 def write_partners(files: Location, blocks: Iterable[Partners], items: int) -> int:
-    """Returns their number. Items past the last block have none."""
+    """Write the partner lists of consecutive blocks of items, and return the number of entries.
+
+    The model has `items` items in all. Those past the last block get empty lists.
+    """
     lengths = []
     with (files / records.PARTNERS_FILE).writing() as path, open(path, "wb") as stream:
         for block in blocks:
             stream.write(block.entries.view(np.uint8).data)
             lengths.append(np.diff(block.offsets))
+
     offsets = offsets_of(np.concatenate(lengths))
+    offsets = np.pad(offsets, (0, items + 1 - len(offsets)), "edge")
     with (files / records.PARTNER_OFFSETS_FILE).writing() as path, open(path, "wb") as stream:
-        np.save(stream, np.pad(offsets, (0, items + 1 - len(offsets)), "edge"))
+        np.save(stream, offsets)
     return int(offsets[-1])
 
 
@@ -47,29 +64,49 @@ def store_copy(
     model: StoredModel,
     folder: ModelFolder,
     new_words: pa.Table | None = None,
-    more: Iterable[np.ndarray] = (),
+    new_vectors: Iterable[np.ndarray] = (),
 ) -> None:
-    """Publish a model, and perhaps new words with `more` vectors, in a folder. Its tables stay put."""
-    vocabulary = model.vocabulary if new_words is None else _extended(model.vocabulary, new_words)
-    name, counted = records.new_folder("vectors"), model.record.counts
-    own = (model.vectors[top : top + 100_000] for top in range(0, len(model), 100_000))
-    zeros = write_files(folder.home / name, vocabulary, model.dim, chain(own, more))
+    """Publish a model in a folder, with any new words added at its end. Its tables stay where they are."""
+    vocabulary = model.vocabulary
+    if new_words is not None:
+        vocabulary = _append_words(vocabulary, new_words)
+
+    files_name = records.new_folder("vectors")
+    files = folder.home / files_name
+    zero_vectors = write_files(files, vocabulary, model.dim, chain(vectors_in_parts(model), new_vectors))
     if model.partners:
-        write_partners(folder.home / name, [model.partners], len(vocabulary))
-    if model.home and model.home.uri != folder.home.uri and counted.folder and not counted.elsewhere:
-        counted = replace(counted, folder=(model.home / counted.folder).uri)
-    figures = model.record.figures | {"words": len(vocabulary), "zero_vectors": zeros}
-    sums = checksums.of(folder.home / name, records.MODEL_FILES)
-    folder.commit(
-        model=replace(model.record, key="", folder=name, counts=counted, figures=figures, checksums=sums)
+        write_partners(files, [model.partners], len(vocabulary))
+
+    record = replace(
+        model.record,
+        key="",  # no training run may take the copy for its own finished work
+        folder=files_name,
+        counts=_counts_seen_from(folder.home, model),
+        figures=model.record.figures | {"words": len(vocabulary), "zero_vectors": zero_vectors},
+        checksums=checksums.of(files, records.MODEL_FILES),
     )
+    folder.commit(model=record)
 
 
-def _extended(vocabulary: pa.Table, new_words: pa.Table) -> pa.Table:
-    """The new words are in no PMI table, and a marginal of 0 says so."""
-    ids = len(vocabulary) + np.arange(len(new_words))
-    added = {"id": ids, "word": new_words["word"], "count": new_words["count"], "marginal": 0 * ids}
-    new = pa.table(added, schema=schemas.VOCABULARY)
+def _counts_seen_from(new_home: Location, model: StoredModel) -> CountsRecord:
+    """The model's record of its counts, naming their folder in a way that still holds in `new_home`."""
+    counts = model.record.counts
+    if model.home is None or model.home.uri == new_home.uri:
+        return counts
+    if not counts.folder or counts.elsewhere:
+        return counts
+    return replace(counts, folder=(model.home / counts.folder).uri)
+
+
+def _append_words(vocabulary: pa.Table, new_words: pa.Table) -> pa.Table:
+    columns = {
+        "id": len(vocabulary) + np.arange(len(new_words)),
+        "word": new_words["word"],
+        "count": new_words["count"],
+        # The new words are in no PMI table, and a marginal of 0 says so.
+        "marginal": np.zeros(len(new_words), np.int64),
+    }
+    new_rows = pa.table(columns, schema=schemas.VOCABULARY)
     if "label" in new_words.schema.names:
-        new = new.append_column("label", new_words["label"])
-    return pa.concat_tables([vocabulary, new], promote_options="default")
+        new_rows = new_rows.append_column("label", new_words["label"])
+    return pa.concat_tables([vocabulary, new_rows], promote_options="default")

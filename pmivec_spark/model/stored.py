@@ -1,23 +1,25 @@
-"""A model as the package holds it. `Model` wraps one, and adds the questions that users may rely on."""
+"""A model in memory: its vocabulary, its vectors, and the record of how it was trained.
+
+A word's *row* is its place in both the vocabulary and the vectors. The most frequent word has row 0, and
+-1 stands for a word that the model lacks. The public `Model` wraps a `StoredModel`.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pmivec_spark import config
 from pmivec_spark.arrays import strings
 from pmivec_spark.counting.vocabulary import ids_in
-from pmivec_spark.errors import InputError, is_retryable, retryable_error, retryable_or
-from pmivec_spark.model import search, texts
+from pmivec_spark.errors import InputError
+from pmivec_spark.model import count_tables, search, texts
 from pmivec_spark.model.pair_counts import PairCounts
 from pmivec_spark.model.partner_lists import Partners
-from pmivec_spark.read.holding_out import single_item_cases
 from pmivec_spark.storage import records, schemas
 from pmivec_spark.storage.locations import Location
 from pmivec_spark.storage.records import ModelRecord
@@ -25,12 +27,22 @@ from pmivec_spark.text.phrases import Phrases
 from pmivec_spark.text.resemblance import Resemblance
 from pmivec_spark.text.tokenizers import Split, Tokenizer
 
-_BETWEEN_WORDS = re.compile(r"[\s_-]+")
-GUESSED_FROM = 200_000  # of the most frequent words
+if TYPE_CHECKING:
+    from pyarrow.dataset import Dataset
+    from scipy.sparse import csr_array
+
+# A user may write the phrase "new york" as new_york or new-york too.
+_PHRASE_SEPARATORS = re.compile(r"[\s_-]+")
+# An unknown word's spelling is compared with this many of the most frequent words.
+_WORDS_TO_GUESS_FROM = 200_000
 
 
-class Found(NamedTuple):
-    """For some words: their rows or -1, their vectors or zeros, and whether each is known or guessed."""
+class WordVectors(NamedTuple):
+    """What a model has for each of some words.
+
+    A known word has its row and its vector. An unknown word has the row -1, and a vector of zeros unless
+    one was guessed from its spelling. `usable` is true for the known and the guessed words.
+    """
 
     rows: np.ndarray
     vectors: np.ndarray
@@ -39,16 +51,21 @@ class Found(NamedTuple):
 
 @dataclass(eq=False)
 class StoredModel:
-    """`home` is the folder that the record's names are in, if there is one."""
+    """A model's data, and the look-ups that every query starts from."""
 
     vocabulary: pa.Table
     vectors: np.ndarray
     record: ModelRecord
+    # The folder that the record's file names are relative to. A model that is only in memory has none.
     home: Location | None = None
-    guess: bool = False  # whether an unknown word gets a vector from its spelling
-    partners: Partners | None = None  # of a model of items
-    version: int | str | None = None  # in its lake
-    newer: "Callable[[], StoredModel | None] | None" = None  # the model that has taken its place, if any
+    # Whether an unknown word gets a vector from its spelling.
+    guess: bool = False
+    # Only a model of items has partners.
+    partners: Partners | None = None
+    # The model's number in its lake, or "candidate".
+    version: int | str | None = None
+    # This gives the model that has since taken this one's place, or None.
+    newer: "Callable[[], StoredModel | None] | None" = None
 
     def __post_init__(self) -> None:
         self.tokenizer = Tokenizer.from_json(self.record.counts.tokenizer)
@@ -62,13 +79,31 @@ class StoredModel:
                 "Leave it out; `pmivec fold-in` gives new items vectors."
             )
 
-    @property
-    def could_guess(self) -> bool:
-        """Whether --guess is worth suggesting."""
-        return not (self.guess or self.kind.has_items)
-
     def __len__(self) -> int:
         return len(self.vectors)
+
+    def portable(self, guess: bool) -> "StoredModel":
+        """A copy to send to tasks, without the folder that they may not reach."""
+        vectors = np.asarray(self.vectors)
+        return StoredModel(self.vocabulary, vectors, self.record, guess=guess, partners=self.partners)
+
+    def info(self) -> dict[str, Any]:
+        """What `pmivec info --json` prints."""
+        record = self.record
+        tables = self._find_tables()
+        return {
+            "version": self.version,
+            "settings": dict(self.settings),
+            "figures": record.counts.figures | record.figures | {"passes": len(record.losses)},
+            "seconds": record.counts.seconds | record.seconds,
+            "tables": {
+                "vocabulary_table": str(tables / "vocabulary") if tables else None,
+                "pmi_table": str(tables / records.PMI_FOLDER) if tables else None,
+                "weight_unit": record.counts.weight_unit,
+            },
+        }
+
+    # What the model has for each row.
 
     @cached_property
     def words(self) -> list[str]:
@@ -76,207 +111,164 @@ class StoredModel:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        counts = self.vocabulary["count"].combine_chunks()  # `to_numpy` would import pandas, which is slow
-        return np.frombuffer(counts.buffers()[1], np.int64, len(counts), 8 * counts.offset)
+        """How often each word was seen, rounded to a whole number."""
+        counts = self.vocabulary["count"].combine_chunks()
+        # The buffer is read directly because `to_numpy` imports pandas, which would slow every query.
+        _validity, values = counts.buffers()
+        return np.frombuffer(values, np.int64, count=len(counts), offset=8 * counts.offset)
 
     def exact_count(self, row: int) -> float:
-        """Unlike `counts`, it is not rounded where baskets were weighted or faded."""
-        name = "exact_count" if "exact_count" in self.vocabulary.schema.names else "count"
-        return self.vocabulary[name][row].as_py()
+        """A word's count before rounding. It differs from `counts` where baskets had fractional weights."""
+        column = "exact_count" if self._has_column("exact_count") else "count"
+        return self.vocabulary[column][row].as_py()
 
     @property
     def marginals(self) -> np.ndarray:
+        """The total weight of each word's pairs, in the stored unit."""
         return self.vocabulary["marginal"].to_numpy()
 
     @cached_property
     def popularity(self) -> np.ndarray:
         """An item's count, but no more than its pairs bear out, so that a robot's clicks add little."""
-        return np.minimum(self.counts, self.marginals / self.record.counts.weight_unit).astype(np.float32)
+        pair_totals = self.marginals / self.record.counts.weight_unit
+        return np.minimum(self.counts, pair_totals).astype(np.float32)
 
     @cached_property
-    def by_popularity(self) -> np.ndarray:
+    def rows_by_popularity(self) -> np.ndarray:
+        """Every row, the most popular first."""
         return np.argsort(-self.popularity, kind="stable")
 
     @cached_property
-    def labels(self) -> pa.Array | None:
-        return strings(self.vocabulary["label"]) if "label" in self.vocabulary.schema.names else None
-
-    def labels_at(self, rows: Sequence[int] | np.ndarray) -> list[str | None]:
-        rows = np.asarray(rows, np.int64)
-        return (
-            [None] * len(rows)
-            if self.labels is None
-            else self.labels.take(pa.array(rows, mask=rows < 0)).to_pylist()
-        )
-
-    @cached_property
     def inverse_lengths(self) -> np.ndarray:
+        """One over each vector's length, which turns an inner product into a cosine."""
         return search.inverse_lengths(self.vectors)
 
     @cached_property
-    def _index(self) -> dict[str, int]:
-        return dict(zip(self.words, range(len(self)), strict=True))
+    def labels(self) -> pa.Array | None:
+        """Each item's name, if the model was trained with --label."""
+        return strings(self.vocabulary["label"]) if self._has_column("label") else None
 
-    def portable(self, guess: bool) -> "StoredModel":
-        """A copy to send to tasks, without the folder that they may not reach."""
-        return StoredModel(self.vocabulary, np.asarray(self.vectors), self.record, None, guess, self.partners)
+    def labels_at(self, rows: Sequence[int] | np.ndarray) -> list[str | None]:
+        """The label of each row. It is None for the row -1, and for an item without one."""
+        rows = np.asarray(rows, np.int64)
+        if self.labels is None:
+            return [None] * len(rows)
+        return self.labels.take(pa.array(rows, mask=rows < 0)).to_pylist()
+
+    def _has_column(self, name: str) -> bool:
+        return name in self.vocabulary.schema.names
+
+    # From words to rows and vectors.
 
     def find(self, word: str) -> int:
         """The row of the word as it is, or else as the tokenizer would spell it, or else -1."""
-        if (
-            word not in self._index
-            and (word := self.tokenizer.normalize(word)) not in self._index
-            and self.phrases
-        ):
-            word = _BETWEEN_WORDS.sub(" ", word).strip()
-        return self._index.get(word, -1)
+        if word in self._row_of_word:
+            return self._row_of_word[word]
+        spelling = self.tokenizer.normalize(word)
+        if spelling not in self._row_of_word and self.phrases:
+            spelling = _PHRASE_SEPARATORS.sub(" ", spelling).strip()
+        return self._row_of_word.get(spelling, -1)
 
-    @cached_property
-    def phrases(self) -> Phrases | None:
-        """Those of the vocabulary that training joined."""
-        if "parts" not in self.vocabulary.schema.names:
-            return None
-        return Phrases(
-            self.vocabulary.select(schemas.PHRASES.names).filter(self.vocabulary["parts"].is_valid())
-        )
-
-    @cached_property
-    def _spaced_keys(self) -> Phrases | None:
-        """Among ready tokens, such as those of Spark's NGram."""
-        words = self.vocabulary["word"]
-        spaced = (
-            words.filter(pc.match_substring_regex(words, r"^\S+( \S+)+$"))
-            if self.tokenizer.name == "none"
-            else ()
-        )
-        return Phrases(pa.table({"word": spaced, "parts": spaced})) if len(spaced) else None
-
-    def split(self, values: pa.Array) -> Split:
-        """Texts, or lists of tokens, as the keys that training would have made of them."""
-        split = texts.split_column(values, self.tokenizer)
-        if pa.types.is_nested(values.type) or not (spaced := self._spaced_keys):
-            return self.phrases.joined(split) if self.phrases else split
-        if len(spaced.table) < len(self):
-            return spaced.joined(split)
-        return spaced.overlapping(split)
-
-    def split_texts(self, batch: Sequence[Any]) -> Split:
-        try:
-            return self.split(pa.array(batch))
-        except MemoryError:
-            raise
-        except (pa.ArrowException, UnicodeError) as error:
-            raise InputError(
-                "Texts must be all valid strings, or all lists of tokens of one type."
-            ) from error
+    def rows_for(self, words: Iterable[str]) -> np.ndarray:
+        """The row that `find` gives for each word."""
+        return np.array([self.find(word) for word in words], np.int64)
 
     def rows_of(self, vocabulary: pa.Table) -> np.ndarray:
-        """For each word of another vocabulary, its row here, or -1."""
+        """For each word of another vocabulary, the row of exactly that word here, or -1."""
         return ids_in(strings(vocabulary["word"]), strings(self.vocabulary["word"]))
+
+    def look_up(self, words: Sequence[str]) -> WordVectors:
+        """The words' rows and vectors. With `guess`, unknown words get vectors from their spelling."""
+        rows = self.rows_for(words)
+        usable = rows >= 0
+        unknown = np.flatnonzero(~usable)
+        vectors = np.array(self.vectors[rows])
+        vectors[unknown] = 0
+
+        if self.guess and len(unknown):
+            shares = self.spelling_shares([words[place] for place in unknown.tolist()])
+            vectors[unknown] = shares @ np.asarray(self.vectors[:_WORDS_TO_GUESS_FROM])
+            look_alike_counts = np.diff(shares.indptr)
+            usable[unknown] = look_alike_counts > 0
+        return WordVectors(rows, vectors, usable)
+
+    def spelling_shares(self, words: Sequence[str]) -> "csr_array":
+        """For each word, the share that each known word has in its guessed vector.
+
+        A row of the matrix adds up to 1, or is empty if no known word is spelled like that word.
+        """
+        spellings = [self.tokenizer.normalize(word) for word in words]
+        return self._resemblance.likest(strings(spellings))
+
+    @property
+    def could_guess(self) -> bool:
+        """Whether --guess is worth suggesting: it is off, and this model would accept it."""
+        return not self.guess and not self.kind.has_items
+
+    @cached_property
+    def _row_of_word(self) -> dict[str, int]:
+        return dict(zip(self.words, range(len(self)), strict=True))
 
     @cached_property
     def _resemblance(self) -> Resemblance:
-        return Resemblance(strings(self.vocabulary["word"][:GUESSED_FROM]), self.counts[:GUESSED_FROM])
+        words = strings(self.vocabulary["word"][:_WORDS_TO_GUESS_FROM])
+        return Resemblance(words, self.counts[:_WORDS_TO_GUESS_FROM])
 
-    def likest(self, words: Sequence[str]) -> Any:
-        """A sparse matrix: for each word, the shares of the known words that its guess is the mean of."""
-        return self._resemblance.likest(strings([self.tokenizer.normalize(word) for word in words]))
+    # From texts to tokens and vectors.
 
-    def look_up(self, words: Sequence[str]) -> Found:
-        rows = self.rows_for(words)
-        vectors, usable = np.array(self.vectors[rows]), rows >= 0
-        vectors[unknown := np.flatnonzero(rows < 0)] = 0
-        if self.guess and len(unknown):
-            shares = self.likest([words[place] for place in unknown.tolist()])
-            vectors[unknown] = shares @ np.asarray(self.vectors[:GUESSED_FROM])
-            usable[unknown] = np.diff(shares.indptr) > 0
-        return Found(rows, vectors, usable)
+    @cached_property
+    def phrases(self) -> Phrases | None:
+        """The keys that training joined from several words, or None if it looked for no phrases."""
+        if not self._has_column("parts"):
+            return None
+        is_phrase = self.vocabulary["parts"].is_valid()
+        return Phrases(self.vocabulary.select(schemas.PHRASES.names).filter(is_phrase))
 
-    def sums(self, split: Split) -> tuple[np.ndarray, Found]:
-        """Each text's vector, and what was found for `split.words`."""
-        found = self.look_up(split.words.to_pylist())
-        return texts.sums(split, found.vectors), found
+    def split(self, values: pa.Array) -> Split:
+        """Turn texts, or lists of tokens, into the keys that training would have made of them."""
+        return self._splitter.split(values)
 
-    def text_vector(self, text: Any) -> np.ndarray:
-        """The text must have a word with a vector."""
-        vectors, found = self.sums(split := self.split_texts([text]))
-        if not found.usable[split.codes].any():
-            cure = "Give a text like the training text" + (", or add --guess" if self.could_guess else "")
-            raise InputError(f"No word of {str(text)[:40]!r} is in the vocabulary. {cure}.")
-        return vectors[0]
+    def sums(self, split: Split) -> tuple[np.ndarray, WordVectors]:
+        """Each text's vector, and what the model has for each of `split.words`."""
+        word_vectors = self.look_up(split.words.to_pylist())
+        return texts.sum_vectors(split, word_vectors.vectors), word_vectors
 
-    def tables(self) -> Location | None:
-        """None if the model has been parted from its tables."""
-        counted = self.record.counts
-        if self.home and counted.folder:
-            try:
-                tables = counted.tables(self.home.without_spark())
-                return tables if records.tables_intact(tables, counted) else None
-            except (InputError, OSError) as error:
-                if is_retryable(error):
-                    raise retryable_error(self.home, str(error)) from error
-        return None
+    @cached_property
+    def _splitter(self) -> texts.TextSplitter:
+        return texts.TextSplitter(self.tokenizer, self.phrases, self.vocabulary["word"])
 
-    def pmi_table(self) -> Any:
-        """The table as a pyarrow dataset, or None."""
-        return (tables := self.tables()) and pmi_table_in(tables)
+    # The tables that were counted for training. Each is None if the model was copied without them.
+
+    def pmi_table(self) -> "Dataset | None":
+        tables = self._find_tables()
+        if tables is None:
+            return None
+        return count_tables.open_pmi_table(tables)
 
     def training_counts(self) -> PairCounts | None:
+        """The pairs that the model was fitted to."""
         table = self.pmi_table()
-        return table and PairCounts.stored(table, self.marginals, self.record.counts.weight_unit)
+        if table is None:
+            return None
+        return PairCounts.from_table(table, self.marginals, self.record.counts.weight_unit)
 
     def set_aside_counts(self) -> PairCounts | None:
-        """Of the rows that --hold-out kept from training."""
-        counted = self.record.counts
-        if not counted.figures.get("held_out_pairs") or (tables := self.tables()) is None:
+        """The pairs of the rows that --hold-out kept from training, if there are any."""
+        if not self.record.counts.figures.get("held_out_pairs"):
             return None
-        damaged = InputError(
-            f"The held-out counts in {tables} are damaged. Delete that folder and train again."
-        )
-        try:
-            table = pmi_table_in(folder := tables / records.HELD_OUT_FOLDER)
-            marginals = records.read_table(folder / records.VOCABULARY_FILE)["marginal"].to_numpy()
-            if table.count_rows() == counted.figures["held_out_pairs"]:
-                marginals = np.pad(marginals, (0, len(self) - len(marginals)))  # for words folded in since
-                return PairCounts.stored(table, marginals, counted.weight_unit)
-        except (OSError, pa.ArrowException) as error:
-            raise retryable_or(error, tables, damaged) from error
-        raise damaged
+        tables = self._find_tables()
+        if tables is None:
+            return None
+        return count_tables.read_held_out_counts(tables, self.record.counts, len(self))
 
     def holdout_cases(self) -> pa.Table | None:
-        if not self.record.counts.figures.get("trials") or (tables := self.tables()) is None:
+        """The histories whose next items were hidden from training, if there are any."""
+        if not self.record.counts.figures.get("trials"):
             return None
-        try:
-            cases = records.read_table(tables / records.HOLDOUT_CASES_FILE)
-        except (OSError, pa.ArrowException) as error:
-            damaged = InputError(
-                f"The held-out items in {tables} are damaged. Delete that folder and train again."
-            )
-            raise retryable_or(error, tables, damaged) from error
-        if "item" in cases.schema.names:  # format 2 hid one item of each history
-            return single_item_cases(cases["history"].combine_chunks(), cases["item"].combine_chunks())
-        return cases
+        tables = self._find_tables()
+        if tables is None:
+            return None
+        return count_tables.read_holdout_cases(tables)
 
-    def rows_for(self, words: Iterable[str]) -> np.ndarray:
-        return np.array([self.find(word) for word in words], np.int64)
-
-    def info(self) -> dict[str, Any]:
-        record, tables = self.record, self.tables()
-        return {
-            "version": self.version,
-            "settings": dict(self.settings),
-            "figures": record.counts.figures | record.figures | {"passes": len(record.losses)},
-            "seconds": record.counts.seconds | record.seconds,
-            "tables": {
-                "vocabulary_table": tables and str(tables / "vocabulary"),
-                "pmi_table": tables and str(tables / records.PMI_FOLDER),
-                "weight_unit": record.counts.weight_unit,
-            },
-        }
-
-
-def pmi_table_in(tables: Location) -> Any:
-    from pyarrow.dataset import dataset
-
-    system, path = (tables / records.PMI_FOLDER).arrow()
-    return dataset(path, filesystem=system, format="parquet")
+    def _find_tables(self) -> Location | None:
+        return count_tables.find_tables(self.home, self.record.counts)

@@ -1,125 +1,108 @@
-"""`recommend` as users call it: ids in, and ids and reasons out."""
+"""Recommendations as a user sees them: with ids, labels and reasons, and with notes on what was skipped."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from numbers import Real
-from typing import Any, NamedTuple
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from pmivec_spark.arrays import offsets_of
-from pmivec_spark.errors import InputError
 from pmivec_spark.model.stored import StoredModel
-from pmivec_spark.recommend.ranking import Histories, Ranked
+from pmivec_spark.recommend.item_filter import ItemFilter
+from pmivec_spark.recommend.scored_items import Ranked
 from pmivec_spark.storage import schemas
+
+# A note shows this many unknown ids, and this many letters of each.
+_MOST_IDS_SHOWN = 5
+_MOST_LETTERS_SHOWN = 40
 
 
 class Reason(NamedTuple):
-    """`because` is the history's item that led to this one, or None if it is only popular.
+    """A recommended item, and why it was recommended.
 
-    `count` is that of the pair, or None where only the vectors link the two. `confidence` is the share of
-    the baskets with `because` that also have `item`, and `lift` is that over `item`'s share of all baskets.
+    `because` is the history's item that led to this one, or None if it is only popular. `count` is how often
+    the two occurred together, or None if only their vectors link them.
+
+    A model of baskets gives two more figures for a counted pair. `confidence` is the share of the baskets
+    with `because` that also have `item`, and `lift` is that over `item`'s share of all baskets.
     """
 
     item: str
     score: float
-    because: str | None
-    count: float | None  # type: ignore[assignment]
-    confidence: float | None
-    lift: float | None
+    because: str | None = None
+    count: float | None = None  # type: ignore[assignment]
+    confidence: float | None = None
+    lift: float | None = None
 
 
-def _id(item: Any) -> str:
-    """A whole number is one id, whatever type holds it."""
-    return str(int(item) if isinstance(item, float | np.floating) and item % 1 == 0 else item)
+def as_reasons(model: StoredModel, ranked: Ranked) -> list[Reason]:
+    """The recommendations as Python's `explain` returns them."""
+    columns = (ranked.row.tolist(), ranked.score.tolist(), ranked.because.tolist(), ranked.count.tolist())
+    return [
+        _reason(model, row, score, because_row, pair_count)
+        for row, score, because_row, pair_count in zip(*columns, strict=True)
+    ]
 
 
-def _listed(items: Any) -> Any:
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
-        raise InputError(f"A list of items is needed here, not one. Write [{str(items)[:40]!r}].")
-    return items
+def _reason(model: StoredModel, row: int, score: float, because_row: int, pair_count: float) -> Reason:
+    item = model.words[row]
+    if because_row < 0:
+        return Reason(item, score)
+
+    because = model.words[because_row]
+    if math.isnan(pair_count):
+        return Reason(item, score, because)
+
+    shown_count = round(pair_count, 3)
+    basket_count = model.record.counts.figures.get("baskets")
+    if not basket_count or pair_count <= 0:
+        return Reason(item, score, because, shown_count)
+
+    # Rounding must not let an item be in fewer baskets than one of its pairs is.
+    baskets_with_because = max(model.exact_count(because_row), pair_count)
+    baskets_with_item = max(model.exact_count(row), pair_count)
+    confidence = pair_count / baskets_with_because
+    lift = confidence * basket_count / baskets_with_item
+    return Reason(item, score, because, shown_count, confidence, lift)
 
 
-def histories_of(model: StoredModel, histories: Iterable[Iterable[Any]]) -> Histories:
-    listed = [list(map(_id, _listed(history))) for history in _listed(histories)]
-    rows = model.rows_for(item for history in listed for item in history)
-    return Histories.known(rows, offsets_of(np.array(list(map(len, listed)), np.int64)))
+def as_rows(model: StoredModel, ranked: Ranked) -> pa.RecordBatch:
+    """The recommendations as `recommend-table` writes them, without the columns that name the user."""
+    ids = model.vocabulary["word"]
+    because_rows = pa.array(ranked.because, mask=ranked.because < 0)
+    columns = {
+        "rank": pa.array(ranked.rank + 1),
+        "recommended": ids.take(pa.array(ranked.row)).combine_chunks(),
+        "score": pa.array(ranked.score),
+        "label": pa.nulls(len(ranked.row)) if model.labels is None else model.labels.take(ranked.row),
+        "because": ids.take(because_rows).combine_chunks(),
+    }
+    schema = schemas.RECOMMENDATIONS
+    return pa.record_batch([columns[field.name].cast(field.type) for field in schema], schema=schema)
 
 
-def allowed(
-    model: StoredModel, allow: Iterable[Any] | None, deny: Iterable[Any], min_count: int
-) -> np.ndarray | None:
-    """A mask over the items, or None for all."""
-    if not isinstance(min_count, Real) or min_count < 0:
-        raise InputError(f"--min-count must be a number from 0 up, not {min_count!r}.")
-    denied = histories_of(model, [deny]).rows
-    if allow is None and not len(denied) and min_count <= 1:
-        return None
-    mask = np.full(len(model), allow is None)
-    mask[histories_of(model, [() if allow is None else allow]).rows] = True
-    mask[denied] = False
-    return mask & (model.counts >= min_count) if min_count > 1 else mask
-
-
-def notes(model: StoredModel, **lists: list[str]) -> Iterator[str]:
-    """What a user should know of an answer: which of the named lists' items were unknown."""
-    for name, items in lists.items():
-        if unknown := [item for item in dict.fromkeys(items) if model.find(item) < 0]:
-            some = ", ".join(repr(item[:40]) for item in unknown[:5]) + (", …" if unknown[5:] else "")
-            hint = " `pmivec search` finds an id by its label." if model.labels is not None else ""
-            yield f"skipped {len(unknown):,} unknown items of the {name} list: {some}.{hint}"
+def notes(model: StoredModel, **id_lists: list[str]) -> Iterator[str]:
+    """What a user should know of an answer, such as which ids of each named list the model lacks."""
+    for list_name, ids in id_lists.items():
+        unknown_ids = [item for item in dict.fromkeys(ids) if model.find(item) < 0]
+        if unknown_ids:
+            yield _unknown_ids_note(model, list_name, unknown_ids)
     if model.partners is None:
         yield "this model was trained without --preset items, so only its vectors were used."
 
 
-def reasons(model: StoredModel, ranked: Ranked) -> list[Reason]:
-    baskets, found = model.record.counts.figures.get("baskets"), []
-    for row, score, because, count in zip(*(column.tolist() for column in ranked[1:]), strict=True):
-        confidence = lift = None
-        if count > 0 and baskets:
-            confidence = count / max(model.exact_count(because), count)
-            lift = confidence * baskets / max(model.exact_count(row), count)
-        count = None if np.isnan(count) else round(count, 3)
-        found.append(
-            Reason(
-                model.words[row],
-                score,
-                model.words[because] if because >= 0 else None,
-                count,
-                confidence,
-                lift,
-            )
-        )
-    return found
+def _unknown_ids_note(model: StoredModel, list_name: str, ids: list[str]) -> str:
+    shown = [repr(item[:_MOST_LETTERS_SHOWN]) for item in ids[:_MOST_IDS_SHOWN]]
+    if len(ids) > _MOST_IDS_SHOWN:
+        shown.append("…")
+    note = f"skipped {len(ids):,} unknown items of the {list_name} list: {', '.join(shown)}."
+    if model.labels is not None:
+        note += " `pmivec search` finds an id by its label."
+    return note
 
 
-def as_rows(model: StoredModel, ranked: Ranked) -> pa.RecordBatch:
-    words, because = model.vocabulary["word"], pa.array(ranked.because, mask=ranked.because < 0)
-    labels = pa.nulls(len(ranked.row)) if model.labels is None else model.labels.take(ranked.row)
-    names = (words.take(rows).combine_chunks() for rows in (pa.array(ranked.row), because))
-    columns = [pa.array(ranked.rank + 1), next(names), pa.array(ranked.score), labels, next(names)]
-    return pa.record_batch(
-        [c.cast(f.type) for c, f in zip(columns, schemas.RECOMMENDATIONS, strict=True)],
-        schema=schemas.RECOMMENDATIONS,
-    )
-
-
-def search(model: StoredModel, text: str) -> Sequence[int]:
-    """The rows whose id or label has every word of the text, in any case. A whole label comes first."""
-    names = [
-        model.vocabulary["word"].combine_chunks(),
-        *([] if model.labels is None else [model.labels.fill_null("")]),
-    ]
-    found = np.full(len(model), bool(text.split()))
-    for part in text.split():
-        hits = [
-            pc.match_substring(each, part, ignore_case=True).to_numpy(zero_copy_only=False) for each in names
-        ]
-        found &= np.logical_or.reduce(hits)
-    rows = np.flatnonzero(found)
-    whole = [
-        pc.equal(pc.utf8_lower(each.take(rows)), text.strip().lower()).to_numpy(zero_copy_only=False)
-        for each in names
-    ]
-    return rows[np.argsort(~np.logical_or.reduce(whole), kind="stable")].tolist()
+def allowed(
+    model: StoredModel, allow: list[str] | None, deny: list[str], min_count: int
+) -> np.ndarray | None:
+    """A mask over the items that may be recommended, or None for all."""
+    return ItemFilter(allow, deny, min_count).mask(model)

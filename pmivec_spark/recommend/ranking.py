@@ -1,244 +1,245 @@
-"""Items for a history. With w the weights of its items h, which add up to 1,
+"""How a recommendation is scored.
 
-    score(j) = Σ w_h strength(h → j) + β Σ w_h ⟨v_h, v_j⟩ + γ log(1 + popularity(j))
+For a user's history, or for a basket, an item j gets the sum of three terms:
 
-Strength grows with the evidence and PMI does not, so counts lead where they are many.
+    score(j) =  Σ_h w_h · strength(h → j)  +  β · Σ_h w_h · PMI(h, j)  +  γ · log(1 + popularity(j))
+                the count term                the vector term             the popularity term
+
+    h                each distinct item of the history
+    w_h              its weight. In a sequence the last item has 1, the one before ½, then ⅓, and so on. In a
+                     basket all are equal. The weights are then scaled to add up to 1.
+    strength(h → j)  how often j occurred with h, discounted for how common both are (see partners.py).
+                     Each item keeps only its strongest *partners*, and for any other j this is 0.
+    PMI(h, j)        the inner product of the two items' vectors
+    popularity(j)    how often j occurred (see `StoredModel.popularity`)
+    β, γ             constants, which `Rule` holds
+
+Strength grows with the evidence and PMI does not. So the counts lead where they are many, the vectors lead
+where they are few, and popularity breaks ties and answers an empty history.
+
+For example, take the sequence [tent, stove], and score gas, which has a popularity of 147:
+
+    h        w_h    strength(h → gas)    PMI(h, gas)
+    tent     ⅓      0.06                 0.9
+    stove    ⅔      0.30                 2.1
+
+    the count term         ⅓ · 0.06 + ⅔ · 0.30           = 0.220
+    the vector term        0.02 · (⅓ · 0.9 + ⅔ · 2.1)    = 0.034
+    the popularity term    0.006 · log(1 + 147)          = 0.030
+    score(gas)                                             0.284
+
+Not every item is scored, so that the cost does not grow with the catalogue. The candidates are the
+`POPULAR_CANDIDATES` most popular allowed items, and any other allowed partner of the history's items. The
+history's own items are left out unless `keep_seen` is set, and the highest scores are recommended.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from pmivec_spark.arrays import dots, last_places, offsets_of, pack_pair, spans
+from pmivec_spark.arrays import dots, last_places, offsets_of, pack_pair, spans, unpack_pair
 from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.recommend.attribution import attribute
+from pmivec_spark.recommend.histories import Histories, WeightedHistories
+from pmivec_spark.recommend.scored_items import CountTerms, Ranked, ScoredItems, choose_top
 from pmivec_spark.storage.schemas import PARTNER
-from pmivec_spark.text.token_rows import TokenRows
 
-CANDIDATES = 30_000  # the most popular items are scored for every history, beside its items' partners
-_USERS_AT_ONCE, _ITEMS_AT_ONCE = 128, 4000
+POPULAR_CANDIDATES = 30_000
+# A batch ends at about this many users or this many history items, which bounds its memory.
+_USERS_AT_ONCE = 128
+_ITEMS_AT_ONCE = 4000
 
 
 class Rule(NamedTuple):
-    vectors: float  # β
-    popularity: float  # γ
-    fading: float  # the item that is k from the end weighs 1 / (1 + k) to this power
-    history_length: int  # of a history's last items
+    """The constants of the score."""
+
+    vector_weight: float  # β
+    popularity_weight: float  # γ
+    # An item with k others after it weighs 1 / (1 + k) to this power, before the weights are scaled.
+    recency_power: float
+    # Only this many of a history's last distinct items have any weight.
+    history_length: int
 
 
-SEQUENCES, BASKETS = Rule(0.02, 0.006, 1.0, 50), Rule(0.0002, 0.00005, 0.0, 500)
+SEQUENCE_RULE = Rule(vector_weight=0.02, popularity_weight=0.006, recency_power=1.0, history_length=50)
+BASKET_RULE = Rule(vector_weight=0.0002, popularity_weight=0.00005, recency_power=0.0, history_length=500)
 
 
 def rule_of(model: StoredModel) -> Rule:
-    return BASKETS if model.kind.is_unordered else SEQUENCES
+    return BASKET_RULE if model.kind.is_unordered else SEQUENCE_RULE
 
 
-class Histories(NamedTuple):
-    """User u has the known items `rows[offsets[u]:offsets[u + 1]]`, the oldest first.
+def weigh_histories(histories: Histories, rule: Rule) -> WeightedHistories:
+    """The items h of each history, and their weights w_h."""
+    # An item that was repeated counts once, at its last place.
+    all_users = histories.users
+    places = np.sort(last_places(pack_pair(all_users, histories.rows)))
+    users = all_users[places]
 
-    `steps` rises through a history, and is the same for its items that came at the same time.
-    """
+    last_of_user = np.searchsorted(users, users, "right") - 1
+    items_after = last_of_user - np.arange(len(users))
+    weights = (1.0 + items_after) ** -rule.recency_power
+    weights[items_after >= rule.history_length] = 0
+
+    # Items that came at the same time have no order, so each gets the mean of their weights.
+    _, steps = np.unique(histories.steps[places], return_inverse=True)
+    step_means = np.bincount(steps, weights) / np.bincount(steps)
+    weights = step_means[steps]
+
+    has_weight = weights > 0
+    rows = histories.rows[places[has_weight]]
+    users = users[has_weight]
+    weights = weights[has_weight]
+
+    user_totals = np.bincount(users, weights)
+    scaled_weights = (weights / user_totals[users]).astype(np.float32)
+    offsets = offsets_of(np.bincount(users, minlength=histories.user_count))
+    return WeightedHistories(rows, offsets, users, scaled_weights)
+
+
+class _PopularItems(NamedTuple):
+    """The candidates that every history has. Each has a column in the matrix of a batch's scores."""
 
     rows: np.ndarray
-    offsets: np.ndarray
-    steps: np.ndarray
-
-    @classmethod
-    def known(cls, rows: np.ndarray, offsets: np.ndarray, tied: np.ndarray | None = None) -> "Histories":
-        """Without the unknown items, whose row is -1. `tied` is as in `TokenRows`."""
-        steps = np.arange(len(rows)) if tied is None else np.cumsum(~tied)
-        is_known = rows >= 0
-        return cls(rows[is_known].astype(np.int64), offsets_of(is_known)[offsets], steps[is_known])
-
-    @classmethod
-    def of(cls, model: StoredModel, items: TokenRows) -> "Histories":
-        rows = model.rows_for(items.words.to_pylist())[items.codes]
-        return cls.known(rows, items.offsets, items.tied)
-
-    @property
-    def users(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
-
-    def of_users(self, users: slice) -> "Histories":
-        offsets = self.offsets[users.start : users.stop + 1]
-        items = slice(offsets[0], offsets[-1])
-        return Histories(self.rows[items], offsets - offsets[0], self.steps[items])
+    # Each candidate's vector, followed by its popularity term.
+    features: np.ndarray
+    # For every item of the model, its column, or -1.
+    column_of_row: np.ndarray
 
 
-class Ranked(NamedTuple):
-    """By user, and then the best first. `because` is -1 for an item that is only popular.
-
-    `count` is that of the pair, or NaN where the vectors alone link the two.
-    """
-
-    user: np.ndarray
-    row: np.ndarray
-    score: np.ndarray
-    because: np.ndarray
-    count: np.ndarray  # type: ignore[assignment]
-
-    @property
-    def rank(self) -> np.ndarray:
-        return _places(self.user)
-
-
-def _places(sorted_keys: np.ndarray) -> np.ndarray:
-    return np.arange(len(sorted_keys)) - np.searchsorted(sorted_keys, sorted_keys)
-
-
-def _among(keys: np.ndarray, sorted_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of the keys are there, and where those are."""
-    places = np.searchsorted(sorted_keys, keys)
-    found = np.flatnonzero(np.append(sorted_keys, -1)[places] == keys)
-    return found, places[found]
-
-
-@dataclass
 class Recommender:
-    model: StoredModel
-    allowed: np.ndarray | None = None  # a mask over the items
-    rule: Rule | None = None
+    """Ranks a model's items for histories. `allowed` is a mask over the items, or None to allow them all."""
 
-    def __post_init__(self) -> None:
-        self._rule = self.rule or rule_of(self.model)
-        order = self.model.by_popularity
-        self._popular = order if self.allowed is None else order[self.allowed[order]]
-        self._vectors = np.asarray(self.model.vectors)
-
-    @cached_property
-    def _candidates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Their rows; their vectors, ending in the popularity term; and each item's place, or -1."""
-        rows, places = np.sort(self._popular[:CANDIDATES]), np.full(len(self._vectors), -1, np.int32)
-        places[rows] = np.arange(len(rows))
-        return rows, np.hstack([self._vectors[rows], self._prior(rows)[:, None]]), places
-
-    def _prior(self, rows: np.ndarray) -> np.ndarray:
-        return np.log1p(self.model.popularity[rows]) * np.float32(self._rule.popularity)
+    def __init__(
+        self, model: StoredModel, allowed: np.ndarray | None = None, rule: Rule | None = None
+    ) -> None:
+        self._model = model
+        self._allowed = allowed
+        self._rule = rule_of(model) if rule is None else rule
+        self._vectors = np.asarray(model.vectors)
 
     def rank(self, histories: Histories, top: int, keep_seen: bool = False, reasons: bool = False) -> Ranked:
-        work = offsets_of(
-            np.minimum(np.diff(histories.offsets), self._rule.history_length)
-            + _ITEMS_AT_ONCE // _USERS_AT_ONCE
-        )
-        firsts = np.flatnonzero(np.diff(work[:-1] // _ITEMS_AT_ONCE, prepend=-1)).tolist() or [0]
+        """The `top` items for each history. `because` and `count` are filled in only with `reasons`."""
         parts = []
-        for first, end in zip(firsts, [*firsts[1:], len(work) - 1], strict=True):
-            part = self._rank(histories.of_users(slice(first, end)), top, keep_seen, reasons)
-            parts.append(part._replace(user=part.user + first))
-        return Ranked(*map(np.concatenate, zip(*parts, strict=True)))
+        for users in self._batches(histories):
+            part = self._rank_batch(histories.of_users(users), top, keep_seen, reasons)
+            parts.append(part._replace(user=part.user + users.start))
+        return Ranked.concatenated(parts)
 
-    def _rank(self, histories: Histories, top: int, keep_seen: bool, reasons: bool) -> Ranked:
-        rule, users, (candidates, matrix, column_of) = (
-            self._rule,
-            len(histories.offsets) - 1,
-            self._candidates,
-        )
-        history_length, weights = self._heeded(histories)
-        queries, filled = np.zeros((users, matrix.shape[1]), np.float32), np.diff(history_length.offsets) > 0
-        queries[filled, :-1] = np.add.reduceat(
-            self._vectors[history_length.rows] * weights[:, None], history_length.offsets[:-1][filled]
-        )
-        queries *= np.append(self.model.signs * rule.vectors, 0).astype(np.float32)
-        queries[:, -1] = 1
-        scores = queries @ matrix.T
+    def _rank_batch(self, histories: Histories, top: int, keep_seen: bool, reasons: bool) -> Ranked:
+        weighted = weigh_histories(histories, self._rule)
+        count_terms = self._count_terms(weighted)
+        user_vectors = self._user_vectors(weighted)
 
-        source, partners = self._partners(history_length.rows)
-        user, row, weighted_targets = (
-            history_length.users[source],
-            partners["partner"],
-            weights[source] * partners["strength"],
-        )
-        keys = pack_pair(user, row)
-        columns = column_of[row]
-        inside = columns >= 0
-        np.add.at(scores.reshape(-1), (user * len(candidates) + columns)[inside], weighted_targets[inside])
-        pairs, places = np.unique(keys[~inside], return_inverse=True)
-        user, row, counted = (
-            pairs >> 32,
-            pairs & 0xFFFFFFFF,
-            np.bincount(places, weighted_targets[~inside], len(pairs)),
-        )
-        outside = np.ones(len(row), bool) if self.allowed is None else self.allowed[row]
+        popular_scores = self._score_popular_items(count_terms, user_vectors)
+        other_scores = self._score_other_partners(count_terms, user_vectors)
         if not keep_seen:
-            outside[_among(pack_pair(histories.users, histories.rows), pairs)[1]] = False
-            seen = (columns := column_of[histories.rows]) >= 0
-            scores[histories.users[seen], columns[seen]] = -np.inf
-        user, row = user[outside], row[outside]
-        score = counted[outside] + self._prior(row) + dots(self._vectors[row], queries[user, :-1])
+            self._rule_out_seen(popular_scores, histories)
+            other_scores = other_scores.without(histories)
 
-        # Only what reaches a user's `top`-th candidate is sorted, and ties with it, which go by id.
-        floor = (
-            np.full(users, -np.inf) if top > len(candidates) else np.partition(scores, -top, axis=1)[:, -top]
-        )
-        floor = np.maximum(floor, np.finfo(np.float32).min).astype(np.float32)
-        good, (best_user, column) = (
-            score >= floor[user],
-            np.divmod(np.flatnonzero(scores >= floor[:, None]), scores.shape[1]),
-        )
-        score = np.append(scores[best_user, column], score[good].astype(np.float32))
-        user, row = np.append(best_user, user[good]), np.append(candidates[column], row[good])
-        order = np.lexsort((row, -score, user))
-        order = order[_places(user[order]) < top]
-        ranked = Ranked(
-            user[order], row[order], score[order], np.full(len(order), -1), np.full(len(order), np.nan)
-        )
+        ranked = Ranked.unexplained(choose_top(popular_scores, self._popular.rows, other_scores, top))
         if reasons:
-            self._explain(ranked, history_length, weights, keys, weighted_targets, source, partners["count"])
+            attribute(ranked, self._model, weighted, count_terms)
         return ranked
 
-    def _heeded(self, histories: Histories) -> tuple[Histories, np.ndarray]:
-        """The items that count, each once and at its last place, and their weights."""
-        keys = pack_pair(histories.users, histories.rows)
-        last = np.sort(last_places(keys))
-        user = keys[last] >> 32
-        age = np.searchsorted(user, user, "right") - 1 - np.arange(len(user))
-        weights = np.where(age < self._rule.history_length, (1.0 + age) ** -self._rule.fading, 0)
+    # The three terms.
 
-        # The items of a step have no order, so they share the weights of their places evenly.
-        step = np.unique(histories.steps[last], return_inverse=True)[1]
-        weights = (np.bincount(step, weights) / np.bincount(step))[step]
+    def _count_terms(self, histories: WeightedHistories) -> CountTerms:
+        """w_h · strength(h → j), for each item h of a history and each of its partners j."""
+        partners = self._model.partners
+        if partners is None:  # a model of words is ranked by its vectors and popularity alone
+            lengths = np.zeros(len(histories.rows), np.int64)
+            entries = np.empty(0, PARTNER)
+        else:
+            starts = partners.offsets[histories.rows]
+            lengths = partners.offsets[histories.rows + 1] - starts
+            entries = partners.entries.take(spans(starts, lengths))
 
-        counted = weights > 0
-        last, user, weights = last[counted], user[counted], weights[counted]
-        offsets = offsets_of(np.bincount(user, minlength=len(histories.offsets) - 1))
-        shares = weights / np.bincount(user, weights)[user]
-        return Histories(histories.rows[last], offsets, histories.steps[last]), shares.astype(np.float32)
-
-    def _partners(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The items' partners end to end, each with its item's place in `rows`."""
-        if (partners := self.model.partners) is None:
-            return rows[:0], np.empty(0, PARTNER)
-        lengths = partners.offsets[rows + 1] - (firsts := partners.offsets[rows])
-        return np.repeat(np.arange(len(rows)), lengths), partners.entries.take(spans(firsts, lengths))
-
-    def _explain(
-        self, ranked: Ranked, history_length: Histories, weights: np.ndarray,
-        keys: np.ndarray, weighted_targets: np.ndarray, source: np.ndarray, counts: np.ndarray,
-    ) -> None:  # fmt: skip
-        """The history's item that adds most by its counts, or if none does, by its vector."""
-        lengths = np.diff(history_length.offsets)[ranked.user]
-        result, items = (
-            np.repeat(np.arange(len(lengths)), lengths),
-            spans(history_length.offsets[ranked.user], lengths),
+        return CountTerms(
+            user=histories.users.repeat(lengths),
+            history_row=histories.rows.repeat(lengths),
+            partner_row=entries["partner"],
+            value=histories.weights.repeat(lengths) * entries["strength"],
+            pair_count=entries["count"],
         )
-        pmi = dots(
-            self._vectors[history_length.rows[items]] * self.model.signs, self._vectors[ranked.row[result]]
-        )
-        best = _highest(
-            result, np.where(history_length.rows[items] == ranked.row[result], 0, pmi * weights[items])
-        )
-        ranked.because[result[best]] = history_length.rows[items[best]]
 
-        wanted = pack_pair(ranked.user, ranked.row)
-        order = np.argsort(wanted)
-        entries, places = _among(keys, wanted[order])
-        best = _highest(result := order[places], weighted_targets[entries])
-        ranked.because[result[best]] = history_length.rows[source[entries[best]]]
-        ranked.count[result[best]] = counts[entries[best]]
+    def _user_vectors(self, histories: WeightedHistories) -> np.ndarray:
+        """β · Σ_h w_h · v_h for each user, with the model's signs.
 
+        PMI is an inner product, so the vector term of any item j is the inner product of this with v_j.
+        """
+        weighted_vectors = self._vectors[histories.rows] * histories.weights[:, None]
+        has_items = np.diff(histories.offsets) > 0
+        starts = histories.offsets[:-1][has_items]
 
-def _highest(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The place of each group's highest value, where that is above 0."""
-    order = np.lexsort((-values, groups))
-    return order[(_places(groups[order]) == 0) & (values[order] > 0)]
+        sums = np.zeros((len(has_items), self._model.dim), np.float32)
+        sums[has_items] = np.add.reduceat(weighted_vectors, starts)
+        return sums * (self._model.signs * self._rule.vector_weight)
+
+    def _popularity_terms(self, rows: np.ndarray) -> np.ndarray:
+        """γ · log(1 + popularity(j)) for each of the items."""
+        return np.log1p(self._model.popularity[rows]) * np.float32(self._rule.popularity_weight)
+
+    # Their sum, for the two kinds of candidate.
+
+    def _score_popular_items(self, count_terms: CountTerms, user_vectors: np.ndarray) -> np.ndarray:
+        """The scores of the popular items, with a line for each user and a column for each item."""
+        # With a 1 after each user's vector, one product gives the vector term plus the popularity term.
+        ones = np.ones((len(user_vectors), 1), np.float32)
+        scores = np.hstack([user_vectors, ones]) @ self._popular.features.T
+
+        # Add the count terms. `np.add.at` is much quicker with one flat index than with two.
+        columns = self._popular.column_of_row[count_terms.partner_row]
+        is_popular = columns >= 0
+        cells = count_terms.user * scores.shape[1] + columns
+        np.add.at(scores.reshape(-1), cells[is_popular], count_terms.value[is_popular])
+        return scores
+
+    def _score_other_partners(self, count_terms: CountTerms, user_vectors: np.ndarray) -> ScoredItems:
+        """The scores of the allowed partners that are not among the popular items, by user and row."""
+        is_other = self._popular.column_of_row[count_terms.partner_row] < 0
+        if self._allowed is not None:
+            is_other &= self._allowed[count_terms.partner_row]
+        term_keys = pack_pair(count_terms.user[is_other], count_terms.partner_row[is_other])
+        keys, place_of_term = np.unique(term_keys, return_inverse=True)
+        users, rows = unpack_pair(keys)
+
+        count_term = np.bincount(place_of_term, count_terms.value[is_other], len(keys))
+        vector_term = dots(self._vectors[rows], user_vectors[users])
+        popularity_term = self._popularity_terms(rows)
+        return ScoredItems(users, rows, count_term + popularity_term + vector_term)
+
+    # Candidates and batches.
+
+    @cached_property
+    def _popular(self) -> _PopularItems:
+        by_popularity = self._model.rows_by_popularity
+        if self._allowed is not None:
+            by_popularity = by_popularity[self._allowed[by_popularity]]
+        rows = np.sort(by_popularity[:POPULAR_CANDIDATES])
+
+        features = np.hstack([self._vectors[rows], self._popularity_terms(rows)[:, None]])
+        column_of_row = np.full(len(self._model), -1, np.int32)
+        column_of_row[rows] = np.arange(len(rows))
+        return _PopularItems(rows, features, column_of_row)
+
+    def _rule_out_seen(self, popular_scores: np.ndarray, histories: Histories) -> None:
+        columns = self._popular.column_of_row[histories.rows]
+        is_popular = columns >= 0
+        popular_scores[histories.users[is_popular], columns[is_popular]] = -np.inf
+
+    def _batches(self, histories: Histories) -> Iterator[slice]:
+        """Runs of consecutive users. There is always at least one, so that a result has its types."""
+        if histories.user_count == 0:
+            yield slice(0, 0)
+            return
+        # A user's line of scores is counted as so many items, so that one limit bounds both.
+        items_per_line = _ITEMS_AT_ONCE // _USERS_AT_ONCE
+        sizes = np.minimum(histories.lengths, self._rule.history_length) + items_per_line
+        batch_of_user = offsets_of(sizes)[:-1] // _ITEMS_AT_ONCE
+        starts = np.flatnonzero(np.diff(batch_of_user, prepend=-1)).tolist()
+        for start, end in pairwise([*starts, histories.user_count]):
+            yield slice(start, end)

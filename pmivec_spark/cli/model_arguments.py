@@ -1,0 +1,69 @@
+"""What the commands that read a model share: the MODEL argument, opening it, and showing items' labels.
+
+Here and in those commands, the package is imported inside functions, so that `pmivec --help` loads no numpy.
+"""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from pmivec_spark.cli.arguments import Options, Parser, add_candidate, add_json, command
+
+if TYPE_CHECKING:
+    from pmivec_spark.api.model import Model
+    from pmivec_spark.model.stored import StoredModel
+
+
+def query(
+    commands: Any, name: str, run: Callable[[Options], Any], summary: str, example: str, json: bool = True
+) -> Parser:
+    """Add a command whose first argument is a model. `example` is what follows that argument."""
+    parser = command(commands, name, run, summary, f"model {example}")
+    parser.add_argument("model", metavar="MODEL", help="a model's folder, or a lake")
+    parser.add_argument("--version", type=int, metavar="N", help="an earlier version of a lake's model")
+    add_candidate(parser, "version")
+    if json:
+        add_json(parser)
+    return parser
+
+
+def add_guess(parser: Parser) -> Parser:
+    parser.add_argument(
+        "--guess", action="store_true", help="give an unknown word a vector from its spelling"
+    )
+    return parser
+
+
+def stored_of(options: Options) -> "StoredModel":
+    """Open the command's model. Its version is noted in `options.answering`, for `show` to report."""
+    from pmivec_spark.loading import open_model
+    from pmivec_spark.storage.locations import locate_stored
+
+    stored = open_model(locate_stored(options.model), options.version)
+    options.answering = stored.version
+    return replace(stored, guess=getattr(options, "guess", False))
+
+
+def load_model(options: Options) -> "Model":
+    """The command's model, as Python's users get it."""
+    from pmivec_spark.api.model import Model
+
+    return Model(stored_of(options))
+
+
+def add_labels(model: "Model", rows: list[dict[str, Any]], id_key: str) -> None:
+    """If the model has labels, give each row of an answer the `label` of the item under `id_key`."""
+    from pmivec_spark.api.model import stored_in
+
+    stored = stored_in(model)
+    if stored.labels is None:
+        return
+    labels = stored.labels_at(stored.rows_for(row[id_key] for row in rows))
+    for row, label in zip(rows, labels, strict=True):
+        row["label"] = label
+
+
+def print_note(text: str) -> None:
+    """Say something about an answer, on standard error so that it stays out of a pipe."""
+    print("note:", text, file=sys.stderr)

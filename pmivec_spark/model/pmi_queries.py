@@ -1,0 +1,49 @@
+"""Queries about given words: the PMI of pairs, and how much a word says.
+
+The model's claim is PMI(a, b) = Σ_k signs[k] · v_a[k] · v_b[k]. In the plain form every sign is 1.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pmivec_spark.model.answers import Pair
+from pmivec_spark.model.query_words import Word, require_vector, require_words
+from pmivec_spark.model.stored import StoredModel
+
+
+def predict_pmi(model: StoredModel, a: Word, b: Word) -> float:
+    signed_a = require_vector(model, a) * model.signs
+    return float(signed_a @ require_vector(model, b))
+
+
+def predict_pmi_matrix(model: StoredModel, rows: Sequence[Word], columns: Sequence[Word]) -> np.ndarray:
+    signed_rows = require_words(model, rows).vectors * model.signs
+    return signed_rows @ require_words(model, columns).vectors.T
+
+
+def look_up_pair(model: StoredModel, a: Word, b: Word) -> Pair:
+    """The predicted PMI of two words, beside their entry in the PMI table."""
+    low_row, high_row = sorted(require_words(model, [a, b]).rows.tolist())
+    predicted = predict_pmi(model, a, b)
+
+    # The table has no entries for a guessed word, or for one that was folded in after the counting.
+    both_were_counted = low_row >= 0 and high_row < model.record.counts.figures["words"]
+    table = model.pmi_table()
+    if table is None or not both_were_counted:
+        return Pair(predicted, counted=None, count=None)
+
+    from pyarrow.dataset import field
+
+    is_this_pair = (field("b") == high_row) & (field("a") == low_row)
+    entries = table.to_table(["pmi", "weight"], is_this_pair).to_pylist()
+    if not entries:
+        return Pair(predicted, counted=None, count=0.0)
+    entry = entries[0]
+    return Pair(predicted, counted=entry["pmi"], count=entry["weight"] / model.record.counts.weight_unit)
+
+
+def importance(model: StoredModel, word: Word) -> float:
+    """The squared length of the word's vector."""
+    vector = require_vector(model, word)
+    return float(vector @ vector)

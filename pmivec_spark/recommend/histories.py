@@ -1,0 +1,79 @@
+"""The histories of many users, or the contents of many baskets, in flat arrays."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from pmivec_spark.arrays import offsets_of
+from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.text.token_rows import TokenRows
+
+
+class Histories(NamedTuple):
+    """User u has the items `rows[offsets[u]:offsets[u + 1]]`, the oldest first, as rows of the model.
+
+    `steps` rises through a history, and is the same for items that came at the same time. If user 0 had
+    item 7 and then items 2 and 5 together, and user 1 had item 9:
+
+        rows      7  2  5  9
+        steps     0  1  1  2
+        offsets   0        3  4
+    """
+
+    rows: np.ndarray
+    offsets: np.ndarray
+    steps: np.ndarray
+
+    @classmethod
+    def known(cls, rows: np.ndarray, offsets: np.ndarray, tied: np.ndarray | None = None) -> "Histories":
+        """Histories without the items that the model lacks, whose row is -1. `tied` is as in `TokenRows`."""
+        steps = np.arange(len(rows)) if tied is None else np.cumsum(~tied)
+        is_known = rows >= 0
+        known_offsets = offsets_of(is_known)[offsets]
+        return cls(rows[is_known].astype(np.int64), known_offsets, steps[is_known])
+
+    @classmethod
+    def of(cls, model: StoredModel, items: TokenRows) -> "Histories":
+        """A history for each row of item ids."""
+        row_of_code = model.rows_for(items.words.to_pylist())
+        return cls.known(row_of_code[items.codes], items.offsets, items.tied)
+
+    @classmethod
+    def of_lists(cls, model: StoredModel, id_lists: Iterable[list[str]]) -> "Histories":
+        """A history for each list of item ids, in which every item is a step of its own."""
+        id_lists = list(id_lists)
+        rows = model.rows_for(item for ids in id_lists for item in ids)
+        lengths = np.array([len(ids) for ids in id_lists], np.int64)
+        return cls.known(rows, offsets_of(lengths))
+
+    @property
+    def user_count(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def users(self) -> np.ndarray:
+        """The user of each item in `rows`."""
+        return np.repeat(np.arange(self.user_count), self.lengths)
+
+    def of_users(self, users: slice) -> "Histories":
+        """The histories of some consecutive users, who are numbered from 0 again."""
+        offsets = self.offsets[users.start : users.stop + 1]
+        items = slice(offsets[0], offsets[-1])
+        return Histories(self.rows[items], offsets - offsets[0], self.steps[items])
+
+
+class WeightedHistories(NamedTuple):
+    """The items of each history that count towards a score, laid out as in `Histories`.
+
+    `users` and `weights` have an entry for each item, and a user's weights add up to 1.
+    """
+
+    rows: np.ndarray
+    offsets: np.ndarray
+    users: np.ndarray
+    weights: np.ndarray
