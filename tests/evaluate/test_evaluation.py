@@ -1,3 +1,5 @@
+"""The figures of `evaluate` agree with plain computations, and its grade follows held-out data alone."""
+
 import json
 import subprocess
 import sys
@@ -14,135 +16,163 @@ from pmivec_spark.lake import Lake
 from pmivec_spark.model import pair_counts
 
 
+@pytest.mark.skipif(not (SHARED / "score.py").exists(), reason="the scorer is not beside the checkout")
 def test_evaluate_agrees_with_the_independent_scorer(cli, wikipedia_model, tmp_path):
-    if not (SHARED / "score.py").exists():
-        pytest.skip("the independent scorer and its sets are not beside the checkout")
     cli("export", wikipedia_model, tmp_path / "vectors.txt")
-    theirs = json.loads(
-        subprocess.check_output([sys.executable, SHARED / "score.py", tmp_path / "vectors.txt"])
-    )
-    ours = cli("evaluate", wikipedia_model, SHARED / "eval" / "en", "--json").json
-    scores = {"words": theirs["words"], "sim": ours["sim"]} | {
-        each["name"]: each["score"] for each in ours["sets"]
-    }
-    assert scores == pytest.approx(theirs, abs=6e-4)
-    assert all(0 < each["covered"] < each["total"] for each in ours["sets"])
+    scorer_output = subprocess.check_output([sys.executable, SHARED / "score.py", tmp_path / "vectors.txt"])
+    expected = json.loads(scorer_output)
+    del expected["words"]
+
+    result = cli("evaluate", wikipedia_model, SHARED / "eval" / "en", "--json").json
+    scores = {entry["name"]: entry["score"] for entry in result["sets"]}
+    assert scores | {"sim": result["sim"]} == pytest.approx(expected, abs=6e-4)
+    assert all(0 < entry["covered"] < entry["total"] for entry in result["sets"])
 
 
 def test_evaluate_tests_the_model_s_claim_on_held_out_text(cli, tmp_path):
-    training, held_out = (topic_rows(2500, seed, topics=20, each=40) for seed in (0, 1))
-    model = pmivec.train(write_rows(tmp_path / "a.txt", training), tmp_path / "model", dim=24, window=4)
-    found = cli(
-        "evaluate", tmp_path / "model", "--held-out", write_rows(tmp_path / "b.txt", held_out), "--json"
-    ).json
-    pairs = reference.pair_weights(held_out, 4, set(model.words))
-    assert found["held_out"]["pairs"] == len(pairs)
-    assert found["held_out"]["unseen"]["pairs"] == len(pairs.keys() - stored_weights(model).keys())
-    assert found["held_out"]["unseen"]["auc"] > 0.9
-    share = reference.matrix(stored_weights(model), model.words, 4).sum(axis=1)
-    z = np.exp(model.pmi_matrix(model.words, model.words)) @ share / share.sum()
-    assert found["training"]["z"]["median"] == pytest.approx(np.median(z), rel=1e-3)
+    training_file = write_rows(tmp_path / "a.txt", topic_rows(2500, 0, topics=20, each=40))
+    held_out_rows = topic_rows(2500, 1, topics=20, each=40)
+    held_out_file = write_rows(tmp_path / "b.txt", held_out_rows)
+    model = pmivec.train(training_file, tmp_path / "model", dim=24, window=4)
+    result = cli("evaluate", tmp_path / "model", "--held-out", held_out_file, "--json").json
+    assert model.evaluate(held_out=held_out_file) == result
 
-    seen, held = (reference.matrix(each, model.words, 4) for each in (stored_weights(model), pairs))
-    words, predicted = (
-        np.arange(len(model) // 20, len(model))[:, None],
-        model.pmi_matrix(model.words, model.words),
-    )
+    training_pairs = stored_weights(model)
+    held_out_pairs = reference.pair_weights(held_out_rows, 4, set(model.words))
+    assert result["held_out"]["pairs"] == len(held_out_pairs)
+    assert result["held_out"]["unseen"]["pairs"] == len(held_out_pairs.keys() - training_pairs.keys())
+    assert result["held_out"]["unseen"]["auc"] > 0.9
+
+    training = reference.matrix(training_pairs, model.words, 4)
+    held_out = reference.matrix(held_out_pairs, model.words, 4)
+    counted_lift = training / reference.expected(training)
+    predicted = model.pmi_matrix(model.words, model.words)
+    z = np.exp(predicted) @ training.sum(axis=1) / training.sum()
+    assert result["training"]["z"]["median"] == pytest.approx(np.median(z), rel=1e-3)
+
+    is_well_counted = np.triu(training) >= 10
+    slope, _ = np.polyfit(np.log(counted_lift[is_well_counted]), predicted[is_well_counted], 1)
+    assert result["training"]["pmi_slope"] == pytest.approx(slope, abs=1e-3)
+
+    # A word is never its own partner, and the commonest twentieth of the words are passed over.
     np.fill_diagonal(predicted, -np.inf)
-    for key, lift in (("ratio", np.exp(predicted)), ("by_counts", seen / reference.expected(seen))):
-        top = words, np.argsort(-lift, kind="stable")[words[:, 0], :10]
-        ratio = (reference.expected(held) * lift)[top].sum() / held[top].sum()
-        assert found["held_out"]["top"][key] == pytest.approx(ratio, rel=1e-2)
-    first = seen[words[:, 0], predicted[words[:, 0]].argmax(axis=1)]
-    assert found["training"]["first_related_unseen"] == pytest.approx(np.mean(first == 0))
-    well = np.triu(seen) >= 10
-    slope = np.polyfit(np.log(seen[well] / reference.expected(seen)[well]), predicted[well], 1)[0]
-    assert found["training"]["pmi_slope"] == pytest.approx(slope, abs=1e-3)
-    assert model.evaluate(held_out=tmp_path / "b.txt") == found
+    words = np.arange(len(model) // 20, len(model))
+    for key, lift in (("ratio", np.exp(predicted)), ("by_counts", counted_lift)):
+        top_tens = words[:, None], np.argsort(-lift, kind="stable")[words, :10]
+        predicted_counts = reference.expected(held_out) * lift
+        ratio = predicted_counts[top_tens].sum() / held_out[top_tens].sum()
+        assert result["held_out"]["top"][key] == pytest.approx(ratio, rel=1e-2)
+
+    first_related = predicted[words].argmax(axis=1)
+    share_unseen = np.mean(training[words, first_related] == 0)
+    assert result["training"]["first_related_unseen"] == pytest.approx(share_unseen)
 
 
 @pytest.mark.parametrize("route", ["local", "cluster"], indirect=True)
-def test_rows_held_out_are_counted_apart_and_judge_the_model(route, cli, tmp_path):
-    rows, out = topic_rows(6000), tmp_path / "model"
+def test_rows_held_out_are_counted_apart_and_grade_the_model(route, cli, tmp_path):
+    rows = topic_rows(6000)
+    out = tmp_path / "model"
     said = cli("train", write_rows(tmp_path / "a.txt", rows), "--out", out, "--hold-out", 0.25, "--dim", 8)
     model = pmivec.load(out)
-    held, count = stored_in(model).set_aside_counts(), model.info()["figures"]["held_out_rows"]
-    assert count == pytest.approx(1500, abs=120) and f"{count:,} rows held out" in said.err
-    assert model.counts.sum() == 9 * (6000 - count)
+
+    held_out_rows = model.info()["figures"]["held_out_rows"]
+    assert held_out_rows == pytest.approx(1500, abs=120)
+    assert f"{held_out_rows:,} rows held out" in said.err
+    assert model.counts.sum() == 9 * (6000 - held_out_rows)
+
+    all_counts = reference.matrix(reference.pair_weights(rows, 6), model.words, 6)
+    training_counts = reference.matrix(stored_weights(model), model.words, 6)
     a, b = np.triu_indices(len(model), 1)
-    whole, seen = (
-        reference.matrix(x, model.words, 6) for x in (reference.pair_weights(rows, 6), stored_weights(model))
-    )
-    assert held.at(a, b) == pytest.approx((whole - seen)[a, b])
+    held_out_counts = stored_in(model).set_aside_counts().at(a, b)
+    assert held_out_counts == pytest.approx((all_counts - training_counts)[a, b])
+
     assert cli("evaluate", out).out.startswith("On held-out data: ")
-    assert cli("evaluate", out, "--json").json["held_out"]["pairs"] == np.count_nonzero(held.at(a, b))
+    assert cli("evaluate", out, "--json").json["held_out"]["pairs"] == np.count_nonzero(held_out_counts)
+
     next(out.glob("tables-*/held-out/pmi/*.parquet")).unlink()
     assert "held-out counts" in cli.refuses("evaluate", out)
 
 
-def test_a_close_training_fit_is_poor_on_unlike_data_which_is_read_as_the_model_read_its_own(
-    spark, cli, tmp_path
-):
-    def baskets(name, shuffle):
-        rows = topic_rows(4000, shuffle, topics=3)
-        names = sorted({word for row in rows for word in row})
-        renamed = dict(
-            zip(names, np.random.default_rng(0).permutation(names) if shuffle == 2 else names, strict=True)
-        )
-        mixed = [
-            [renamed[word] for word in row + other[:2]] for row, other in zip(rows, rows[::-1], strict=True)
-        ]
-        return write_parquet(tmp_path / name, text=["a decoy"] * 4000, cart=mixed, n=[2.0] * 4000)
+def topic_baskets(seed, shuffle_names=False):
+    """Baskets that are mostly of one topic. Shuffling the items' names makes the topics other ones."""
+    rows = topic_rows(4000, seed, topics=3)
+    baskets = [row + other_row[:2] for row, other_row in zip(rows, reversed(rows), strict=True)]
+    if not shuffle_names:
+        return baskets
+    names = sorted({item for row in rows for item in row})
+    new_names = dict(zip(names, np.random.default_rng(0).permutation(names), strict=True))
+    return [[new_names[item] for item in basket] for basket in baskets]
 
-    out = tmp_path / "model"
-    cli(
-        "train",
-        baskets("a.parquet", 0),
-        "--column",
-        "cart",
-        "--weight-column",
-        "n",
-        "--baskets",
-        "--dim",
-        8,
-        "--out",
-        out,
-    )
-    alone = cli("evaluate", out, "--json").json
-    assert alone["training"]["pmi_correlation"] > 0.9 and alone["verdict"]["grade"] == "untested"
-    like, unlike = (
-        cli("evaluate", out, "--held-out", baskets(f"{n}.parquet", n), "--json").json for n in (1, 2)
-    )
-    assert like["verdict"] == {"grade": "good", "advice": []}
-    assert unlike["verdict"]["grade"] == "poor" and "largest baskets" in " ".join(unlike["verdict"]["advice"])
-    cli("report", out, "--out", tmp_path / "page.html", "--held-out", tmp_path / "2.parquet")
+
+@pytest.fixture(scope="module")
+def basket_model(tmp_path_factory):
+    """It read the column `cart` with the weights `n`, and passed over a column of text."""
+    folder = tmp_path_factory.mktemp("baskets")
+    lines = [json.dumps({"text": "a decoy", "cart": basket, "n": 2.0}) for basket in topic_baskets(0)]
+    (folder / "a.jsonl").write_text("\n".join(lines))
+    pmivec.train(folder / "a.jsonl", folder / "model", column="cart", weight_column="n", baskets=True, dim=8)
+    return folder / "model"
+
+
+def write_baskets(path, baskets):
+    return write_parquet(path, text=["a decoy"] * len(baskets), cart=baskets, n=[2.0] * len(baskets))
+
+
+def test_a_close_training_fit_alone_is_untested(cli, basket_model):
+    result = cli("evaluate", basket_model, "--json").json
+    assert result["training"]["pmi_correlation"] > 0.9
+    assert result["verdict"]["grade"] == "untested"
+
+
+def test_like_data_is_read_as_the_model_read_its_own_and_grades_it_good(cli, basket_model, tmp_path):
+    like = write_baskets(tmp_path / "like.parquet", topic_baskets(1))
+    result = cli("evaluate", basket_model, "--held-out", like, "--json").json
+    assert result["verdict"] == {"grade": "good", "advice": []}
+
+
+def test_unlike_data_grades_the_model_poor(cli, basket_model, tmp_path):
+    unlike = write_baskets(tmp_path / "unlike.parquet", topic_baskets(2, shuffle_names=True))
+    verdict = cli("evaluate", basket_model, "--held-out", unlike, "--json").json["verdict"]
+    assert verdict["grade"] == "poor"
+    assert "largest baskets" in " ".join(verdict["advice"])
+
+    cli("report", basket_model, "--out", tmp_path / "page.html", "--held-out", unlike)
     assert "On held-out data: poor" in (tmp_path / "page.html").read_text()
-    assert cli(
-        "evaluate", out, "--held-out", write_rows(tmp_path / "plain.txt", topic_rows(99, topics=3)), "--json"
-    ).json["held_out"]["pairs"]
 
 
-def test_holding_out_is_refused_where_nothing_would_be_judged(cli, topics, tmp_path):
-    assert "Raise --hold-out" in cli.refuses("count", topics, "--out", tmp_path / "a", "--hold-out", 1e-9)
-    assert "Leave out --hold-out" in cli.refuses(
-        "count", topics, "--out", tmp_path / "a", "--hold-out", 0.1, "--pairs"
-    )
+def test_held_out_text_needs_none_of_the_model_s_columns(cli, basket_model, tmp_path):
+    text = write_rows(tmp_path / "plain.txt", topic_rows(99, topics=3))
+    assert cli("evaluate", basket_model, "--held-out", text, "--json").json["held_out"]["pairs"]
+
+
+def test_holding_out_is_refused_where_nothing_would_be_evaluated(cli, topics, tmp_path):
+    count = ("count", topics, "--out", tmp_path / "a")
+    assert "Raise --hold-out" in cli.refuses(*count, "--hold-out", 1e-9)
+    assert "Leave out --hold-out" in cli.refuses(*count, "--hold-out", 0.1, "--pairs")
     with pytest.raises(pmivec.InputError, match="holds no rows out"):
         Lake(tmp_path / "lake").ingest(topics, "day", hold_out=0.1)
 
 
 def test_spelling_leaves_the_top_of_related_to_words_that_were_seen_together(wikipedia_model):
     model = pmivec.load(wikipedia_model)
-    stored, (a, b) = stored_in(model), pmi_checks.look_alike_pairs(stored_in(model))
     assert model.evaluate()["training"]["first_related_unseen"] < 0.25
+
+    stored = stored_in(model)
+    a, b = pmi_checks.look_alike_pairs(stored)
     lift = np.exp(pmi_checks.predicted_pmi(stored, a, b))
     assert 1 / 1.5 < pmi_checks.count_ratio(stored.training_counts(), a, b, lift) < 1.5
 
 
-def test_past_a_limit_the_well_counted_pairs_are_sampled(cli, wikipedia_model, monkeypatch):
-    whole = cli("evaluate", wikipedia_model, "--json").json["training"]
-    monkeypatch.setattr(pair_counts, "CHECKED_PAIRS", limit := whole["pmi_pairs"] // 3)
-    model = stored_in(pmivec.load(wikipedia_model))
-    predicted, counted, total = pmi_checks.well_counted_pairs(model, model.training_counts())
-    assert total == whole["pmi_pairs"] > 1000 and len(counted) == pytest.approx(limit, rel=0.1)
-    assert np.corrcoef(predicted, counted)[0, 1] == pytest.approx(whole["pmi_correlation"], abs=0.02)
+def test_past_a_limit_the_well_counted_pairs_are_sampled(wikipedia_model, monkeypatch):
+    model = pmivec.load(wikipedia_model)
+    whole = model.evaluate()["training"]
+    assert whole["pmi_pairs"] > 1000
+
+    limit = whole["pmi_pairs"] // 3
+    monkeypatch.setattr(pair_counts, "SAMPLE_SIZE", limit)
+    sample = stored_in(model).training_counts().sample(min_count=10)
+    assert len(sample.pairs.a) == pytest.approx(limit, rel=0.1)
+
+    sampled = model.evaluate()["training"]
+    assert sampled["pmi_pairs"] == whole["pmi_pairs"]
+    assert sampled["pmi_correlation"] == pytest.approx(whole["pmi_correlation"], abs=0.02)

@@ -1,3 +1,5 @@
+"""Similarity and analogy sets are read as people save them, or refused if they are unclear."""
+
 import pytest
 
 from pmivec_spark import InputError
@@ -19,8 +21,10 @@ def read(tmp_path, content):
     "score,word1,word2\n7.35,tiger,cat\n2,null,nan\n",
 ])  # fmt: skip
 def test_similarity_sets_as_people_save_them(tmp_path, content):
-    found = read(tmp_path, content)
-    assert (found.rows, found.scores, found.skipped) == ([["tiger", "cat"], ["null", "nan"]], [7.35, 2], [])
+    labelled = read(tmp_path, content)
+    assert labelled.rows == [["tiger", "cat"], ["null", "nan"]]
+    assert labelled.scores == [7.35, 2]
+    assert labelled.skipped == []
 
 
 @pytest.mark.parametrize("content", [
@@ -28,11 +32,9 @@ def test_similarity_sets_as_people_save_them(tmp_path, content):
     "\ufeffword1,word2,word3,target\r\nAthens,Greece,Oslo,Norway\r\n: plurals,,,\r\ncat,cats,dog,dogs\r\n",
 ])  # fmt: skip
 def test_analogy_sets_as_people_save_them(tmp_path, content):
-    found = read(tmp_path, content)
-    assert (found.rows, found.scores) == (
-        [["Athens", "Greece", "Oslo", "Norway"], ["cat", "cats", "dog", "dogs"]],
-        None,
-    )
+    labelled = read(tmp_path, content)
+    assert labelled.rows == [["Athens", "Greece", "Oslo", "Norway"], ["cat", "cats", "dog", "dogs"]]
+    assert labelled.scores is None
 
 
 def test_lines_of_another_shape_are_counted(tmp_path):

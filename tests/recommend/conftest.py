@@ -1,0 +1,25 @@
+"""The log of ladders.py, and the folders of two models of it. No test may change them."""
+
+import pytest
+from ladders import FIT, LOG, write_log
+
+import pmivec_spark as pmivec
+
+
+@pytest.fixture(scope="session")
+def log(tmp_path_factory):
+    return write_log(tmp_path_factory.mktemp("ladders") / "log.csv")
+
+
+@pytest.fixture(scope="session")
+def clicks(log):
+    """A model that takes each user's events as a sequence."""
+    pmivec.train(log, log.parent / "clicks", **LOG, **FIT)
+    return log.parent / "clicks"
+
+
+@pytest.fixture(scope="session")
+def shop(log):
+    """A model that takes each user's events as a basket."""
+    pmivec.train(log, log.parent / "shop", **LOG, **FIT, baskets=True)
+    return log.parent / "shop"
