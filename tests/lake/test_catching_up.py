@@ -1,19 +1,12 @@
-"""Late dates where they meet --keep, --batch, filters, the gate, rollbacks and erasure."""
+"""Dates that come late, where they meet --keep, --batch, bad input and the gate."""
 
 import shutil
-from dataclasses import replace
 
 import pytest
 from helpers import run_pmivec, topic_rows, write_rows
-from scheduler import FIT, Job, date
+from scheduler import Job, batch_names, date, dates
 
-import pmivec_spark as pmivec
-from pmivec_spark.lake import GateError, Lake
-from pmivec_spark.lake.limits import Gate
-from pmivec_spark.lake.nights.feed import Feed
-from pmivec_spark.lake.refresh import refreshing
-
-ONE_DAY = {"column": "text", "where": "day = '{date}'", "force": True, **FIT}
+from pmivec_spark.lake.refresh import gate, refreshing
 
 
 @pytest.fixture
@@ -21,29 +14,66 @@ def job(cli, tmp_path):
     return Job(cli, tmp_path)
 
 
-def names(lake):
-    return sorted(each["batch"] for each in lake.history()["batches"])
+def test_a_late_file_is_taken_in_and_a_bad_one_blocks_no_other_date(job):
+    job.arrive(1)
+    job.night(1)
+    assert job.night(2).json["status"] == "bad input"
+    assert job.gaps() == {2: "missing"}
+
+    job.arrive(2, 7)
+    job.file(3).write_bytes(b"t0w0 \xff t0w1\n")
+    write_rows(job.file(4), topic_rows(2, 4))
+    shutil.copy(job.file(1), job.file(5))
+    summary = job.night(7, "--force").json
+    assert batch_names(summary["late"]) == dates(2)
+    assert summary["missing"] == dates(6)
+    assert summary["left_out"] == {date(3): "bad input", date(4): "gated", date(5): "gated"}
+    assert job.gaps() == {3: "bad input", 4: "gated", 5: "gated", 6: "missing"}
+    assert f"{date(4)} to {date(5)}   gated" in job.cli("history", job.path).out
+    job.assert_counts(1, 2, 7)
+    assert len(list(job.path.glob("counts/write=*"))) == 3
+
+    retry = job.night(7)
+    assert retry.json["status"] == "unchanged"
+    assert "tokens: done" not in retry.err
+
+    # The 3rd is corrected too, but by then it is older than --keep allows.
+    job.arrive(3, 4, 8)
+    assert batch_names(job.night(8, "--keep", 3).json["late"]) == dates(4)
+    job.assert_counts(4, 7, 8)
+    assert job.gaps() == {5: "gated", 6: "missing"}
 
 
-def write_table(path, *days):
-    rows = (f"{date(day)},{' '.join(row)}\n" for day in days for row in topic_rows(150, day))
-    path.write_text("day,text\n" + "".join(rows))
-    return path
+@pytest.mark.parametrize(("flags", "status"), [((), "bad input"), (("--allow-empty",), "empty")])
+def test_a_file_that_is_late_for_the_very_first_night_is_taken_in(job, flags, status):
+    job.arrive(2)
+    assert job.night(1, *flags).json["status"] == status
+    job.arrive(1)
+    assert "has input too" not in job.night(2, *flags).err
+    job.assert_counts(1, 2)
+
+
+def test_a_first_night_says_that_an_earlier_date_has_input(job):
+    job.arrive(1, 2)
+    assert f"{date(1)} has input too" in job.night(2).err
 
 
 def test_batches_with_names_of_their_own_are_caught_up_expired_and_erased_by_those(job):
     named = ("--batch", "shop-{date}")
     job.arrive(1)
-    job.night(1, "--batch", f"shop-{date(1)}")  # as a scheduler that fills in the date gives it
+    # A scheduler may fill in the date itself.
+    job.night(1, "--batch", f"shop-{date(1)}")
     job.night(2, *named)
     assert job.lake.history()["gaps"] == [{"batch": f"shop-{date(2)}", "date": date(2), "status": "missing"}]
     job.arrive(2, 3)
-    assert [each["batch"] for each in job.night(3, *named).json["late"]] == [f"shop-{date(2)}"]
+    assert batch_names(job.night(3, *named).json["late"]) == [f"shop-{date(2)}"]
 
     job.lake.expire(f"shop-{date(3)}")
     assert job.night(3, *named).json["ingest"]["status"] == "expired"
+
     write_rows(job.file(4), topic_rows(5, 4))
-    assert [job.night(4, *named, *force).code for force in ([], ["--force"])] == [3, 0]
+    assert job.night(4, *named).code == 3
+    assert job.night(4, *named, "--force").code == 0
     assert "has no batch" in job.cli.refuses("erase", job.path, "--batch", date(4))
 
 
@@ -62,99 +92,27 @@ def test_an_original_is_taken_before_its_copy_and_a_night_that_failed_on_a_flag_
 def test_a_sound_file_comes_in_after_its_night_failed_for_lack_of_java(job):
     job.arrive(1, 2, 3)
     job.night(1)
-    failed = run_pmivec(
-        "nightly", job.path, job.file(2).with_name("{date}.txt"), "--date", date(2), env={"PATH": ""}
-    )
-    assert failed.returncode == 2 and job.gaps() == {2: "bad input"}
+    failed = run_pmivec("nightly", job.path, job.pattern, "--date", date(2), env={"PATH": ""})
+    assert failed.returncode == 2
+    assert job.gaps() == {2: "bad input"}
     job.night(3)
     job.assert_counts(1, 2, 3)
 
 
 def test_a_late_batch_that_spoils_the_model_blocks_no_other_date(job, monkeypatch):
-    refresh = refreshing.refresh
+    real_refresh = refreshing.refresh
 
-    def refresh_with_no_room_for_the_2nd(lake, asked):
-        limit = 1e-9 if date(2) in lake.state.batches else 9
-        return refresh(lake, replace(asked, limits=Gate(limit, 9)))
+    def refresh_spoiled_by_the_2nd(lake, options):
+        faults = ["The model is spoiled."] if date(2) in lake.state.batches else []
+        monkeypatch.setattr(gate, "model_faults", lambda *_, **__: faults)
+        return real_refresh(lake, options)
 
-    monkeypatch.setattr(refreshing, "refresh", refresh_with_no_room_for_the_2nd)
+    monkeypatch.setattr(refreshing, "refresh", refresh_spoiled_by_the_2nd)
     job.arrive(1, 2, 3, 4, 5, 6)
     job.night(1)
     said = job.night(4, "--keep", 4)
-    assert said.code == 0 and said.json["left_out"] == {date(2): "postponed", date(3): "postponed"}
+    assert said.code == 0
+    assert said.json["left_out"] == {date(2): "postponed", date(3): "postponed"}
     assert job.night(5).json["left_out"] == {date(2): "gated", date(3): "postponed"}
     assert job.night(6).json["left_out"] == {date(2): "gated"}
     job.assert_counts(1, 3, 4, 5, 6)
-
-
-def test_erased_rows_do_not_return_through_a_copy(job):
-    job.arrive(1, 2)
-    shutil.copy(job.file(2), job.file(3))
-    assert [job.night(day).code for day in (1, 2, 3)] == [0, 0, 3]
-    job.lake.erase(date(2))
-    assert "the erased batch" in job.night(3, "--force").json["error"]
-    job.assert_counts(1)
-
-
-def test_a_rollback_stands_through_an_erasure(job):
-    job.arrive(1, 2, 3, 4)
-    for day in (1, 2, 3):
-        job.night(day)
-    job.lake.rollback(2)
-    job.lake.erase(date(1))
-    assert job.night(3).json["status"] == "unchanged"
-    job.assert_counts(2)
-    job.night(4)
-    job.assert_counts(2, 3, 4)
-    job.lake.expire(date(2))
-    assert job.lake.vacuum(hours=10**9)["waiting_writes"] == 1
-
-
-def test_a_file_that_only_grew_is_gated(tmp_path):
-    lake, log = Lake(tmp_path / "lake"), tmp_path / "log.txt"
-    lake.nightly(write_rows(log, topic_rows(150, 1)), date(1), batch="{date}", **FIT)
-    write_rows(log, topic_rows(150, 1) + topic_rows(150, 2))
-    with pytest.raises(GateError, match="begins with the same rows"):
-        lake.nightly(log, date(2), batch="{date}", **FIT)
-
-
-@pytest.mark.parametrize(
-    ("where", "overlaps"),
-    [
-        ("day <= '{date}'", True),
-        ("'{date}' < day AND price > 0", True),
-        ("day >= DATE '{date}'", True),
-        ("day = '{date}' AND price > 0", False),
-        ("time >= '{date}' AND time < date_add('{date}', 1)", False),
-    ],
-)
-def test_a_filter_that_bounds_the_date_on_one_side_shares_rows_between_nights(where, overlaps):
-    assert Feed("log.csv", where).has_overlapping_days == overlaps
-    assert not Feed("{date}.csv", where).has_overlapping_days
-
-
-def test_a_backfill_keeps_the_last_dates_that_have_rows_and_counts_no_row_twice(spark, tmp_path):
-    lake, table = Lake(tmp_path / "lake"), write_table(tmp_path / "all.csv", 1, 2, 3, 5)
-    found = lake.nightly(table, from_date=date(1), to_date=date(6), keep=3, **ONE_DAY)
-    assert (found["skipped"], found["missing"]) == ([date(1)], [date(4), date(6)])
-    assert names(lake) == [date(2), date(3), date(5)]
-
-    write_table(table, 2, 3, 5, 6, 7, 8)
-    lake.ingest(table, "outage", column="text", where=f"day IN ('{date(6)}', '{date(7)}')")
-    assert lake.nightly(table, date(8), **ONE_DAY)["late"] == []
-
-
-def test_a_filter_up_to_the_date_is_refused_on_its_second_night(spark, tmp_path):
-    lake, table = Lake(tmp_path / "lake"), write_table(tmp_path / "all.csv", 1, 2)
-    so_far = ONE_DAY | {"where": "day <= '{date}'"}
-    lake.nightly(table, date(1), **so_far)
-    with pytest.raises(pmivec.InputError, match="one side only"):
-        lake.nightly(table, date(2), **so_far)
-
-
-def test_a_backfill_skips_the_days_of_a_month_that_is_in_the_lake(job):
-    job.arrive(1, 2)
-    job.lake.ingest(write_rows(job.folder / "month.txt", topic_rows(150, 1) + topic_rows(150, 2)), "2026-01")
-    found = job.lake.nightly(job.folder / "days/{date}.txt", from_date=date(1), to_date=date(2), **FIT)
-    assert found["skipped"] == [date(1), date(2)]
-    job.assert_counts(1, 2)

@@ -12,37 +12,64 @@ from pmivec_spark.storage.locations import locate
 SCHEMA = pa.schema({"word": pa.string(), "vector": pa.list_(pa.float32())})
 
 
-def replace_with(path, word):
-    log = DeltaLog(locate(path), SCHEMA)
+def open_log(path):
+    return DeltaLog(locate(path), SCHEMA)
+
+
+def one_row(word):
+    return pa.table([[word], [[1.0]]], schema=SCHEMA)
+
+
+def replace_rows_with(path, word):
+    log = open_log(path)
     path.mkdir(exist_ok=True)
-    pq.write_table(pa.table([[word], [[1.0]]], schema=SCHEMA), file := path / f"{log.version + 1}.parquet")
-    log.commit({file.name: file.stat().st_size}, list(log.live))
+    file = path / f"{log.version + 1}.parquet"
+    pq.write_table(one_row(word), file)
+    log.commit({file.name: file.stat().st_size}, removed=list(log.live))
     return log
 
 
-def test_both_readers_follow_commits_checkpoints_and_a_forgotten_past(spark, tmp_path):
-    def read():
-        words = DeltaTable(path).to_pyarrow_table()["word"].to_pylist()
-        assert [row.word for row in spark.read.format("delta").load(str(path)).collect()] == words
-        return words
-
-    path = tmp_path / "table"
+def assert_reader_follows_the_log(path, read_words):
+    """The reader must follow commits, checkpoints by either writer, and a past that was forgotten."""
     for number in range(12):
-        replace_with(path, f"w{number}")
-    assert read() == ["w11"] and (path / f"_delta_log/{10:020}.checkpoint.parquet").exists()
-    write_deltalake(path, pa.table([["secret"], [[2.0]]], schema=SCHEMA), mode="append")
+        replace_rows_with(path, f"w{number}")
+    assert (path / f"_delta_log/{10:020}.checkpoint.parquet").exists()
+    assert read_words() == ["w11"]
+
+    write_deltalake(path, one_row("secret"), mode="append")
     DeltaTable(path).create_checkpoint()
-    assert len(DeltaLog(locate(path), SCHEMA).live) == 2
-    replace_with(path, "last").forget_past()
+    assert len(open_log(path).live) == 2
+
+    replace_rows_with(path, "last").forget_past()
     assert not any(b"secret" in file.read_bytes() for file in (path / "_delta_log").iterdir())
-    assert read() == ["last"] and DeltaLog(locate(path), SCHEMA).version == 14
+    assert read_words() == ["last"]
+    assert open_log(path).version == 14
 
 
-def test_a_second_writer_and_a_gap_are_refused(tmp_path):
-    stale = replace_with(tmp_path, "a")
-    replace_with(tmp_path, "b")
+def test_the_deltalake_package_follows_our_log(tmp_path):
+    def read_words():
+        return DeltaTable(tmp_path).to_pyarrow_table()["word"].to_pylist()
+
+    assert_reader_follows_the_log(tmp_path, read_words)
+
+
+def test_spark_follows_our_log(spark, tmp_path):
+    def read_words():
+        return [row.word for row in spark.read.format("delta").load(str(tmp_path)).collect()]
+
+    assert_reader_follows_the_log(tmp_path, read_words)
+
+
+def test_the_second_of_two_writers_is_refused(tmp_path):
+    stale_log = replace_rows_with(tmp_path, "a")
+    replace_rows_with(tmp_path, "b")
     with pytest.raises(BusyError):
-        stale.commit({})
+        stale_log.commit({})
+
+
+def test_a_log_that_lacks_a_commit_is_refused(tmp_path):
+    replace_rows_with(tmp_path, "a")
+    replace_rows_with(tmp_path, "b")
     (tmp_path / f"_delta_log/{0:020}.json").unlink()
     with pytest.raises(InputError, match="lacks a commit"):
-        DeltaLog(locate(tmp_path), SCHEMA)
+        open_log(tmp_path)

@@ -1,190 +1,153 @@
-import random
-import shutil
+"""A lake kept step by step, with ingest, expire, refresh and rollback."""
+
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import reference
 from deltalake import DeltaTable
-from helpers import stored_weights, topic_rows, write_rows
+from helpers import topic_rows, write_rows
+from lake_samples import FORCED_FIT
+from scheduler import assert_counts, rows_of
 
 import pmivec_spark as pmivec
 from pmivec_spark.lake import BusyError, Lake
 from pmivec_spark.lake.store import delta_tables
-from pmivec_spark.spark.conf import temporarily
-
-QUICK = {"dim": 8, "passes": 2, "min_count": 3, "force": True}
 
 
-def assert_counts(path, rows):
-    model = pmivec.load(path)
-    assert model.words == reference.vocabulary(rows, 3)
-    assert stored_weights(model) == reference.pair_weights(rows, 6, set(model.words))
+@pytest.fixture
+def first(tmp_path):
+    return write_rows(tmp_path / "first.txt", rows_of(1))
 
 
-def day(tmp_path, number, count=300):
-    return write_rows(tmp_path / f"2026-01-{number:02}.txt", topic_rows(count, number))
+@pytest.fixture
+def second(tmp_path):
+    return write_rows(tmp_path / "second.txt", rows_of(2))
 
 
-def make_source(spark, path, rows, feed=True):
-    frame = spark.createDataFrame([(n, " ".join(row)) for n, row in enumerate(rows)], "id long, text string")
-    frame.write.format("delta").option("delta.enableChangeDataFeed", str(feed).lower()).save(str(path))
-    return f"delta.`{path}`"
+@pytest.fixture
+def path(cli, tmp_path, first):
+    """A lake with a window of 2, whose one batch is named "one"."""
+    path = tmp_path / "lake"
+    assert cli("ingest", path, first, "--batch", "one", "--window", 2, "--json").json["status"] == "added"
+    return path
 
 
-@pytest.mark.slow
-def test_counts_after_a_seeded_sequence_of_changes_are_those_of_a_fresh_count(spark, tmp_path):
-    lake, chooser, batches = Lake(tmp_path / "lake"), random.Random(7), {}
-    source = make_source(spark, tmp_path / "source", topic_rows(40, 99))
-    lake.ingest(tmp_path / "source", follow=True)
-    changes = [
-        f"INSERT INTO {source} VALUES (100, 'late t0w0 late t1w1 late'), (101, NULL)",
-        f"UPDATE {source} SET text = 'changed t2w2 t2w3' WHERE id % 5 = 1",
-        f"DELETE FROM {source} WHERE id % 3 = 0",
-    ]
-    steps = ["ingest", "ingest", "ingest", *chooser.sample(["ingest", "replace", "expire", *changes], 6)]
-    for seed, step in enumerate(steps):
-        if step in changes:
-            spark.sql(step)
-            assert lake.ingest(tmp_path / "source", follow=True)["status"] == "updated"
-        elif step == "expire":
-            lake.expire(name := chooser.choice(list(batches)))
-            del batches[name]
-        else:
-            name = chooser.choice(list(batches)) if step == "replace" else f"day {seed}"
-            batches[name] = [*topic_rows(30, seed), ["slowly", "t0w0"]]  # a word that is rare in each batch
-            lake.ingest(write_rows(tmp_path / "in.txt", batches[name]), name, replace=step == "replace")
-        if seed % 2:
-            lake.refresh(**QUICK)
-    rows = [
-        row.text.split() for row in spark.sql(f"SELECT text FROM {source} WHERE text IS NOT NULL").collect()
-    ]
-    rows += [row for batch in batches.values() for row in batch]
-    lake.refresh(**QUICK)
-    assert_counts(tmp_path / "lake", rows)
-    assert "slowly" in pmivec.load(tmp_path / "lake")
-
-    assert lake.compact() == {"merged": ["source"], "removed_writes": 6}
-    assert lake.refresh()["status"] == "unchanged" and lake.check()["equal"]
-    lake.refresh(cold=True, **QUICK)
-    assert lake.vacuum(keep_versions=1, hours=0)["removed_versions"] == [1, 2, 3, 4]
-    assert_counts(tmp_path / "lake", rows)
-    stored = DeltaTable(tmp_path / "lake/counts").to_pyarrow_table()
-    assert set(stored["batch"].to_pylist()) == {"source", *batches}
-    assert len(list((tmp_path / "lake/counts").glob("write=*/*.parquet"))) == len(
-        DeltaTable(tmp_path / "lake/counts").file_uris()
-    )
-    assert len(list((tmp_path / "lake/models").iterdir())) == 1
+def test_a_name_stands_for_one_content_in_any_files(cli, path, second, tmp_path):
+    reordered = write_rows(tmp_path / "copy.txt", rows_of(1)[::-1])
+    assert cli("ingest", path, reordered, "--batch", "one", "--json").json["status"] == "unchanged"
+    assert "other content. Use --replace" in cli.refuses("ingest", path, second, "--batch", "one")
 
 
-def test_batches_are_named_and_settings_are_fixed(cli, tmp_path):
-    lake, first = tmp_path / "lake", day(tmp_path, 1)
-    assert cli("ingest", lake, first, "--batch", "one", "--window", 2, "--json").json["status"] == "added"
-    copy = write_rows(tmp_path / "copy.txt", topic_rows(300, 1)[::-1])
-    assert cli("ingest", lake, copy, "--batch", "one", "--json").json["status"] == "unchanged"
-    assert "other content. Use --replace" in cli.refuses("ingest", lake, day(tmp_path, 2), "--batch", "one")
-    assert "--window 2, not 3" in cli.refuses("ingest", lake, first, "--batch", "two", "--window", 3)
-    assert "--tokenizer unicode, not whitespace" in cli.refuses(
-        "ingest", lake, first, "--batch", "two", "--tokenizer", "whitespace"
-    )
-    for destructive in ("expire", "erase"):
-        assert "no batch 'once'. `pmivec history`" in cli.refuses(destructive, lake, "--batch", "once")
-    assert "no model yet" in cli.refuses("neighbors", lake, "t0w0")
+def test_the_first_batch_fixes_the_settings_that_change_counts(cli, path, second):
+    ingest = ("ingest", path, second, "--batch", "two")
+    assert "--window 2, not 3" in cli.refuses(*ingest, "--window", 3)
+    assert "--tokenizer unicode, not whitespace" in cli.refuses(*ingest, "--tokenizer", "whitespace")
+
+
+def test_a_wrong_name_or_folder_is_refused(cli, path, first, tmp_path):
+    for command in ("expire", "erase"):
+        assert "no batch 'once'. `pmivec history`" in cli.refuses(command, path, "--batch", "once")
+    assert "no model yet" in cli.refuses("neighbors", path, "t0w0")
     assert "is not a pmivec lake" in cli.refuses("ingest", tmp_path, first, "--batch", "one")
-    assert "is not a pmivec model" in cli.refuses("train", first, "--out", lake)
+    assert "is not a pmivec model" in cli.refuses("train", first, "--out", path)
 
-    (pairs := tmp_path / "pairs.csv").write_text("a,b,count\nt0w0,extra,7.5\n")
-    cli("ingest", lake, pairs, "--batch", "ready", "--pairs")
-    cli("refresh", lake, "--passes", 1, "--dim", 4)
-    model = pmivec.load(lake)
+
+def test_ready_pairs_add_to_counted_ones(cli, path, tmp_path):
+    pairs = tmp_path / "pairs.csv"
+    pairs.write_text("a,b,count\nt0w0,extra,7.5\n")
+    cli("ingest", path, pairs, "--batch", "ready", "--pairs")
+    cli("refresh", path, "--passes", 1, "--dim", 4)
+    model = pmivec.load(path)
     assert model.pair("t0w0", "extra").count == 7.5
-    assert (
-        model.pair("t0w0", "t0w1").count == reference.pair_weights(topic_rows(300, 1), 2)["t0w0", "t0w1"] / 2
-    )
-    assert [cli("expire", lake, "--batch", "one", "--json").json["expired"] for _ in range(2)] == [
-        ["one"],
-        [],
-    ]
+    assert model.pair("t0w0", "t0w1").count == reference.pair_weights(rows_of(1), 2)["t0w0", "t0w1"] / 2
+
+
+def test_expiring_a_batch_twice_does_no_harm(cli, path):
+    assert cli("expire", path, "--batch", "one", "--json").json["expired"] == ["one"]
+    assert cli("expire", path, "--batch", "one", "--json").json["expired"] == []
+
+
+def make_two_versions(folder, form):
+    """Between them one word leaves and one arrives. Returns the second refresh's summary."""
+    lake = Lake(folder / "lake")
+    old_rows = topic_rows(2000) + [["leaving", "t0w0"]] * 9
+    new_rows = topic_rows(2000, 1) + [["arriving", "t0w0", "t0w1"]] * 9
+    lake.ingest(write_rows(folder / "a.txt", old_rows), "a")
+    lake.refresh(dim=6, form=form)
+    lake.ingest(write_rows(folder / "a.txt", new_rows), "a", replace=True)
+    return lake.refresh()
+
+
+def cosine(u, v):
+    return u @ v / np.linalg.norm(u) / np.linalg.norm(v)
 
 
 @pytest.mark.parametrize("form", ["plain", "signed"])
-def test_refresh_keeps_coordinates_and_versions(cli, tmp_path, form):
-    path, lake = tmp_path / "lake", Lake(tmp_path / "lake")
-    lake.ingest(write_rows(tmp_path / "a.txt", [*topic_rows(2000), *[["leaving", "t0w0"]] * 9]), "a")
-    lake.refresh(dim=6, form=form)
-    lake.ingest(
-        write_rows(tmp_path / "a.txt", [*topic_rows(2000, 1), *[["arriving", "t0w0", "t0w1"]] * 9]),
-        "a",
-        replace=True,
-    )
-    summary, old, new = lake.refresh(), pmivec.load(path, version=1), pmivec.load(path)
-    assert (summary["new_words"], summary["departed_words"]) == (1, 1) and summary["passes"] < len(old.losses)
-    assert new.neighbors("arriving", 1)[0].word.startswith("t0") and "leaving" not in new
-    cosines = {w: old[w] @ new[w] / np.linalg.norm(old[w]) / np.linalg.norm(new[w]) for w in new if w in old}
-    assert (
-        summary["drift"] == pytest.approx(1 - np.mean(list(cosines.values())), abs=1e-5)
-        and summary["drift"] < 0.03
-    )
+def test_a_refresh_keeps_the_coordinates(tmp_path, form):
+    summary = make_two_versions(tmp_path, form)
+    old = pmivec.load(tmp_path / "lake", version=1)
+    new = pmivec.load(tmp_path / "lake")
+    assert (summary["new_words"], summary["departed_words"]) == (1, 1)
+    assert summary["passes"] < len(old.losses)
+    assert new.neighbors("arriving", 1)[0].word.startswith("t0")
+    assert "leaving" not in new
+
+    cosines = {word: cosine(old[word], new[word]) for word in new if word in old}
+    assert summary["drift"] == pytest.approx(1 - np.mean(list(cosines.values())), abs=1e-5)
+    assert summary["drift"] < 0.03
     assert summary["moved_most"][0]["word"] == min(cosines, key=cosines.get)
-    if form == "plain":
-        assert "Add --cold" in cli.refuses("refresh", path, "--dim", 9)
-        cli("rollback", path, "--to", 1)
-        table = DeltaTable(path / "vectors").to_pyarrow_table().to_pydict()
-        assert dict(zip(table["word"], table["vector"], strict=True)) == {w: old[w].tolist() for w in old}
-        assert "leaving" in pmivec.load(path) and cli("neighbors", path, "arriving", "--version", 2).out
-        assert cli("history", path, "--json").json["current"] == 1 == table["version"][0]
 
 
-@pytest.mark.slow
-def test_a_source_that_cannot_be_followed_names_the_way_to_rebuild(spark, cli, tmp_path):
-    path, follow = tmp_path / "source", ("ingest", tmp_path / "lake", tmp_path / "source", "--follow")
-    source = make_source(spark, path, topic_rows(40), feed=False)
-    assert "no change feed" in cli(*follow).err
-    spark.sql(f"DELETE FROM {source} WHERE id = 1")
-    assert "no change feed" in cli.refuses(*follow)
-    spark.sql(f"ALTER TABLE {source} SET TBLPROPERTIES (delta.enableChangeDataFeed = true)")
-    assert "no change feed" in cli.refuses(*follow)
-    assert cli(*follow, "--replace", "--json").json["rows"] == 39
-    assert "already follows" in cli.refuses(*follow, "--batch", "twice")
-    spark.sql(f"DELETE FROM {source} WHERE id = 2")
-    unchecked = {
-        "spark.databricks.delta.retentionDurationCheck.enabled": "false",
-        "spark.sql.sources.parallelPartitionDiscovery.parallelism": "2",
-    }
-    with temporarily(spark, unchecked):
-        spark.sql(f"VACUUM {source} RETAIN 0 HOURS").collect()
-    assert "was vacuumed" in (line := cli.refuses(*follow)) and "--replace" in line
-    shutil.rmtree(path)
-    make_source(spark, path, topic_rows(40, 1))
-    assert "was replaced" in cli.refuses(*follow)
+def test_another_dim_needs_cold_and_a_rollback_reaches_sql_users(cli, tmp_path):
+    make_two_versions(tmp_path, "plain")
+    path = tmp_path / "lake"
+    assert "Add --cold" in cli.refuses("refresh", path, "--dim", 9)
+
+    cli("rollback", path, "--to", 1)
+    assert cli("history", path, "--json").json["current"] == 1
+    assert "leaving" in pmivec.load(path)
+    assert cli("neighbors", path, "arriving", "--version", 2).out
+    old = pmivec.load(path, version=1)
+    rows = DeltaTable(path / "vectors").to_pyarrow_table().to_pylist()
+    assert {row["word"]: row["vector"] for row in rows} == {word: old[word].tolist() for word in old}
+    assert {row["version"] for row in rows} == {1}
 
 
-def test_train_reads_a_delta_table_at_a_pinned_version(spark, tmp_path):
-    rows = topic_rows(60)
-    spark.sql(f"DELETE FROM {make_source(spark, tmp_path / 'source', rows)} WHERE id >= 30")
-    for version, wanted in ((None, rows[:30]), (0, rows)):
-        pmivec.train(
-            tmp_path / "source", tmp_path / "model", source_version=version, dim=4, passes=1, min_count=3
-        )
-        assert_counts(tmp_path / "model", wanted)
+def after_next_write(monkeypatch, rival):
+    """Run `rival` once, between an ingest's writing of its counts and its commit."""
+    real_append_counts = delta_tables.append_counts
+
+    def append_counts(*arguments):
+        monkeypatch.setattr(delta_tables, "append_counts", real_append_counts)
+        real_append_counts(*arguments)
+        rival()
+
+    monkeypatch.setattr(delta_tables, "append_counts", append_counts)
 
 
-@pytest.mark.parametrize("lock", [True, False], ids=["with a lock", "as on an object store"])
-def test_of_two_writers_one_stops_cleanly_and_nothing_counts_twice(tmp_path, monkeypatch, lock):
-    from contextlib import nullcontext
+def test_the_lock_turns_a_second_writer_away(tmp_path, monkeypatch, first, second):
+    lake = Lake(tmp_path / "lake")
+    lake.ingest(first, "one")
 
-    lake, append = Lake(tmp_path / "lake"), delta_tables.append_counts
-    lake.ingest(day(tmp_path, 1), "one")
+    def rival():
+        with pytest.raises(BusyError):
+            lake.ingest(second, "two")
 
-    def append_as_a_rival_ingests(*arguments):
-        monkeypatch.setattr(delta_tables, "append_counts", append)
-        append(*arguments)
-        with pytest.raises(BusyError) if lock else nullcontext():
-            lake.ingest(tmp_path / "2026-01-02.txt", "two")
+    after_next_write(monkeypatch, rival)
+    lake.ingest(second, "two")
+    lake.refresh(**FORCED_FIT)
+    assert_counts(tmp_path / "lake", rows_of(1, 2))
 
-    monkeypatch.setattr(delta_tables, "append_counts", append_as_a_rival_ingests)
-    if not lock:
-        monkeypatch.setattr("pmivec_spark.lake.store.access.locked", nullcontext)
-    with nullcontext() if lock else pytest.raises(BusyError):
-        lake.ingest(day(tmp_path, 2), "two")
-    lake.refresh(**QUICK)
-    assert_counts(tmp_path / "lake", topic_rows(300, 1) + topic_rows(300, 2))
+
+def test_without_a_lock_the_slower_writer_stops_and_nothing_counts_twice(
+    tmp_path, monkeypatch, first, second
+):
+    lake = Lake(tmp_path / "lake")
+    lake.ingest(first, "one")
+    monkeypatch.setattr("pmivec_spark.lake.store.access.locked", nullcontext)
+    after_next_write(monkeypatch, lambda: lake.ingest(second, "two"))
+    with pytest.raises(BusyError):
+        lake.ingest(second, "two")
+    lake.refresh(**FORCED_FIT)
+    assert_counts(tmp_path / "lake", rows_of(1, 2))

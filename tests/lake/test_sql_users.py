@@ -1,94 +1,93 @@
-"""What SQL users may do to a lake's Delta tables."""
+"""What SQL users may do to a lake's Delta tables. Spark plays those users, and pmivec runs in process."""
 
 import shutil
 
 import pytest
-from helpers import topic_rows, write_rows
+from deltalake import DeltaTable
+from lake_samples import BATCHES, FORCED_FIT, SECRETS, commands_in_process, make_lake
 
 import pmivec_spark as pmivec
 from pmivec_spark.lake import Lake
 
-pytestmark = pytest.mark.slow
-FIT = {"dim": 4, "passes": 1, "min_count": 1, "force": True}
-SECRET = "zzzzsecret"
-
 
 @pytest.fixture
 def path(tmp_path):
-    """Version 1 has the batch a, and version 2 also b, with its secret."""
-    for name, rows in (("a", topic_rows(60, 1)), ("b", [*topic_rows(60, 2), [SECRET, "t0w0"]])):
-        Lake(tmp_path / "lake").ingest(write_rows(tmp_path / f"{name}.txt", rows), name)
-        Lake(tmp_path / "lake").refresh(**FIT)
-    return tmp_path / "lake"
+    with commands_in_process():
+        yield make_lake(tmp_path)
 
 
-def table(path, name="vectors"):
-    return f"delta.`{path / name}`"
+def sql_name(path, table):
+    return f"delta.`{path / table}`"
 
 
 def assert_sql_reads_the_model(spark, path):
-    model, rows = pmivec.load(path), spark.sql(f"SELECT * FROM {table(path)}").collect()
-    assert sorted((row.word, row.version, row.vector) for row in rows) == sorted(
-        (word, model.version, model[word].tolist()) for word in model
-    )
+    model = pmivec.load(path)
+    rows = spark.sql(f"SELECT * FROM {sql_name(path, 'vectors')}").collect()
+    expected = [(word, model.version, model[word].tolist()) for word in model]
+    assert sorted((row.word, row.version, row.vector) for row in rows) == sorted(expected)
 
 
 @pytest.mark.parametrize("feature", ["enableDeletionVectors", "enableChangeDataFeed"])
 def test_every_command_works_with_a_feature_on(spark, path, feature):
-    for name in ("vectors", "counts"):
-        spark.sql(f"ALTER TABLE {table(path, name)} SET TBLPROPERTIES (delta.{feature} = true)")
-    spark.sql(f"DELETE FROM {table(path)} WHERE word IN ('t0w0', '{SECRET}')")
     lake = Lake(path)
-    lake.refresh(cold=True, **FIT)
+    vectors = sql_name(path, "vectors")
+    for table in (vectors, sql_name(path, "counts")):
+        spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES (delta.{feature} = true)")
+    spark.sql(f"DELETE FROM {vectors} WHERE word IN ('t0w0', '{SECRETS[0]}')")
+    lake.refresh(cold=True, **FORCED_FIT)
     lake.vacuum()
     if feature == "enableChangeDataFeed":
-        changes = (
-            spark.read.format("delta")
-            .options(readChangeFeed=True, startingVersion=3)
-            .load(str(path / "vectors"))
-        )
-        kinds = [row._change_type for row in changes.collect()]
+        # The feed from the DELETE on has every old row leave, and every new row come.
+        reader = spark.read.format("delta").options(readChangeFeed=True, startingVersion=3)
+        kinds = [row._change_type for row in reader.load(str(path / "vectors")).collect()]
         assert kinds.count("insert") == kinds.count("delete") == len(pmivec.load(path))
     lake.rollback(2)
     lake.vacuum(hours=0)
     assert_sql_reads_the_model(spark, path)
 
-    spark.sql(f"DELETE FROM {table(path)} WHERE word = '{SECRET}'")
+    spark.sql(f"DELETE FROM {vectors} WHERE word = '{SECRETS[0]}'")
     lake.erase("b")
     assert_sql_reads_the_model(spark, path)
-    left = {file.parent.name for file in (path / "vectors").rglob("*.*") if file.parent.name != "_delta_log"}
-    assert left == {"vectors"} and len(list(path.glob("vectors/*.*"))) == 1
+    [data_file] = [file for file in (path / "vectors").rglob("*.*") if file.parent.name != "_delta_log"]
+    assert data_file.parent.name == "vectors"
     assert lake.check()["status"] == "sound"
 
 
-def test_check_sees_and_undoes_any_change(spark, path):
-    lake, vectors, counts = Lake(path), table(path), table(path, "counts")
-    batches = f"SELECT DISTINCT batch FROM {counts}"
-    for change, rebuilt in [
-        (f"RESTORE TABLE {vectors} TO VERSION AS OF 0", ["vectors"]),
-        (f"UPDATE {vectors} SET vector = array(0, 0, 0, 0) WHERE word = 't0w0'", ["vectors"]),
-        (f"INSERT INTO {vectors} SELECT * FROM {vectors} LIMIT 1", ["vectors"]),
-        (f"REPLACE TABLE {vectors} USING delta AS SELECT 1 AS other", ["vectors"]),
-        (f"ALTER TABLE {vectors} SET TBLPROPERTIES (owner_team = 'search')", []),
-        (f"RESTORE TABLE {counts} TO VERSION AS OF 0", ["counts"]),
-        (f"UPDATE {counts} SET batch = 'other'", ["counts"]),
+def test_check_sees_and_undoes_any_change_to_the_vectors(spark, path):
+    lake = Lake(path)
+    vectors = sql_name(path, "vectors")
+    for statement in [
+        f"RESTORE TABLE {vectors} TO VERSION AS OF 0",
+        f"UPDATE {vectors} SET vector = array(0, 0, 0, 0, 0, 0) WHERE word = 't0w0'",
+        f"INSERT INTO {vectors} SELECT * FROM {vectors} LIMIT 1",
+        f"REPLACE TABLE {vectors} USING delta AS SELECT 1 AS other",
     ]:
-        spark.sql(change).collect()
-        assert lake.check()["rebuilt"] == rebuilt, change
-        if rebuilt == ["counts"]:
-            assert sorted(row.batch for row in spark.sql(batches).collect()) == ["a", "b"]
-        else:
-            assert_sql_reads_the_model(spark, path)
+        spark.sql(statement).collect()
+        assert lake.check()["rebuilt"] == ["vectors"], statement
+        assert_sql_reads_the_model(spark, path)
+
+    spark.sql(f"ALTER TABLE {vectors} SET TBLPROPERTIES (owner_team = 'search')")
+    assert lake.check()["rebuilt"] == []
+    assert_sql_reads_the_model(spark, path)
 
     spark.sql(f"DELETE FROM {vectors} WHERE word = 't0w0'")
     assert lake.refresh()["status"] == "unchanged"
     assert_sql_reads_the_model(spark, path)
 
 
-@pytest.mark.parametrize("name", ["vectors", "counts"])
-def test_the_cure_for_a_feature_that_we_cannot_write_works(spark, cli, path, name):
-    spark.sql(f"ALTER TABLE {table(path, name)} ADD CONSTRAINT mine CHECK (1 = 1)")
-    assert f"Move {path / name}/_delta_log out of the lake" in cli.refuses("vacuum", path)
-    shutil.move(path / name / "_delta_log", path.parent / "old log")
-    assert Lake(path).check()["rebuilt"] == [name]
+def test_check_sees_and_undoes_any_change_to_the_counts(spark, path):
+    counts = sql_name(path, "counts")
+    for statement in [f"RESTORE TABLE {counts} TO VERSION AS OF 0", f"UPDATE {counts} SET batch = 'other'"]:
+        spark.sql(statement).collect()
+        assert Lake(path).check()["rebuilt"] == ["counts"], statement
+        rows = spark.sql(f"SELECT DISTINCT batch FROM {counts}").collect()
+        assert sorted(row.batch for row in rows) == list(BATCHES)
+
+
+@pytest.mark.parametrize(("table", "condition"), [("vectors", "version > 0"), ("counts", "resolution > 0")])
+def test_the_cure_for_a_feature_that_we_cannot_write_works(cli, path, table, condition):
+    DeltaTable(path / table).alter.add_constraint({"mine": condition})
+    assert f"Move {path / table}/_delta_log out of the lake" in cli.refuses("vacuum", path)
+    shutil.move(path / table / "_delta_log", path.parent / "old log")
+    assert Lake(path).check()["rebuilt"] == [table]
     assert Lake(path).erase("b")["version"] == 3
