@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from pmivec_spark import pipeline
 from pmivec_spark.counting.chunks import Counted, added_tallies
 from pmivec_spark.lake.counts.condensing import condense, digest, scaled
 from pmivec_spark.lake.store.lake_schemas import DIGEST_MODULUS
@@ -13,6 +12,8 @@ from pmivec_spark.read.corpus_stage import Corpus
 from pmivec_spark.spark.flows import Flow
 from pmivec_spark.text.phrases import Phrases
 from pmivec_spark.text.tokenizers import Tokenizer
+from pmivec_spark.training.context import Run
+from pmivec_spark.training.sources import CorpusSource
 
 
 class SignedRows(NamedTuple):
@@ -33,12 +34,12 @@ class BatchCounts:
 
 
 def count_batch(
-    run: pipeline.Run, parts: list[SignedRows], tokenizer: Tokenizer, fixed_phrases: Phrases | None
+    run: Run, parts: list[SignedRows], tokenizer: Tokenizer, fixed_phrases: Phrases | None
 ) -> BatchCounts:
     """Without `fixed_phrases`, the batch finds its own if the settings ask for phrases."""
     counts = BatchCounts()
     for corpus, sign in parts:
-        source = pipeline.Source.of(run, corpus, tokenizer, fixed_phrases)
+        source = CorpusSource(run, corpus, tokenizer, fixed_phrases)
         chunks = source.chunks()
         counts.phrases = source.phrases
         with run.progress.stage("pairs"):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from pmivec_spark import pipeline
 from pmivec_spark.errors import InputError, NoInputError
 from pmivec_spark.job import Data, corpus_of, paths_of
 from pmivec_spark.lake.ingest import change_feed, origins
@@ -12,6 +11,7 @@ from pmivec_spark.lake.store import delta_tables
 from pmivec_spark.lake.store.access import LakeAccess
 from pmivec_spark.read import files
 from pmivec_spark.read.corpus_stage import open_corpus
+from pmivec_spark.training.figures import shown_figures
 
 _LONGEST_NAME = 200
 _CHARACTER_NAMES = {"\t": "a tab", "\n": "a line break", "\r": "a line break"}
@@ -96,7 +96,7 @@ def _is_damaged(lake: LakeAccess, name: str) -> bool:
 def _summarize(lake: LakeAccess, name: str, status: str) -> dict[str, Any]:
     summary: dict[str, Any] = {"batch": name, "status": status}
     if name in lake.state.batches:
-        figures = pipeline.shown_figures(lake.state.batches[name].figures)
+        figures = shown_figures(lake.state.batches[name].figures)
         lake.progress.summarize(f"The batch {name!r} is {status}.", figures)
         summary |= figures
     return summary

@@ -3,7 +3,6 @@
 The batch adds the counts of the one and subtracts those of the other, so it always equals the table.
 """
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -20,6 +19,7 @@ from pmivec_spark.lake.store.ledger import Batch
 from pmivec_spark.read.corpus_stage import Corpus
 from pmivec_spark.read.files import Inputs
 from pmivec_spark.spark.catalog import Table
+from pmivec_spark.spark.causes import causes_of
 from pmivec_spark.spark.delta import DeltaSource
 from pmivec_spark.storage.delta_commits import delta_commits
 from pmivec_spark.storage.locations import Location
@@ -31,7 +31,7 @@ _READING_SETTINGS = ("column", "weight_column", "pairs", "where")
 _NO_FEED = "has no change feed for these versions; set its property delta.enableChangeDataFeed = true"
 _FILES_GONE = "was vacuumed, or its log cleaned, since the last run"
 _OTHER_COLUMNS = "was replaced by one with other columns"
-_CAUSE_BY_CONDITION = {
+_PROBLEM_BY_CONDITION = {
     "FAILED_READ_FILE.FILE_NOT_EXIST": _FILES_GONE,
     "DELTA_CHANGE_DATA_FILE_NOT_FOUND": _FILES_GONE,
     "DELTA_MISSING_CHANGE_DATA": _NO_FEED,
@@ -131,32 +131,25 @@ def explaining_gaps(source: DeltaSource, name: str) -> Iterator[None]:
     try:
         yield
     except (Py4JError, PySparkException) as error:
-        cause = _cause_of(error)
-        if cause is None:
+        problem = _problem_behind(error)
+        if problem is None:
             raise
-        raise _must_rebuild(source, name, cause) from error
+        raise _must_rebuild(source, name, problem) from error
 
 
-def _cause_of(error: Exception) -> str | None:
-    """Tell the cause by Spark's error condition, or where it gives none by the Java exception's class.
-
-    The feed is read within tasks. Their errors come wrapped in the job's failure, whose own condition says
-    nothing, and Spark Connect passes the wrapped ones on only as text. So both are read from the message,
-    in which Spark writes each condition as [CONDITION] and each cause with its class's name.
-    """
-    message = str(error)
-    conditions = set(re.findall(r"\[([A-Z][A-Z_.]+)\]", message))
-    for condition, cause in _CAUSE_BY_CONDITION.items():
-        if condition in conditions:
-            return cause
-    # Spark 3.5 has no condition for a missing file.
-    if "FileNotFoundException" in message:
-        return _FILES_GONE
+def _problem_behind(error: Exception) -> str | None:
+    """The feed is read within tasks, so its error is one of the causes of the job's failure."""
+    for cause in causes_of(error):
+        if cause.condition in _PROBLEM_BY_CONDITION:
+            return _PROBLEM_BY_CONDITION[cause.condition]
+        # Spark 3.5 has no condition for a missing file.
+        if cause.java_class.endswith("FileNotFoundException"):
+            return _FILES_GONE
     return None
 
 
-def _must_rebuild(source: DeltaSource, name: str, cause: str) -> InputError:
+def _must_rebuild(source: DeltaSource, name: str, problem: str) -> InputError:
     return InputError(
-        f"The table {source.location} {cause}. To rebuild the batch {name!r} from it, "
+        f"The table {source.location} {problem}. To rebuild the batch {name!r} from it, "
         "run this again with --replace."
     )

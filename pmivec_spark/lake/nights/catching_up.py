@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from pmivec_spark.errors import BusyError, InputError, NoInputError, PmivecError
 from pmivec_spark.lake.nights.intake import Intake
 from pmivec_spark.lake.nights.night import Summary, list_days
-from pmivec_spark.lake.refresh import gate, refreshing
+from pmivec_spark.lake.refresh import gate
+from pmivec_spark.lake.refresh.refresh_settings import settings_of
 from pmivec_spark.lake.store import batch_dates, delta_tables
 from pmivec_spark.lake.store.access import LakeAccess
 from pmivec_spark.lake.store.ledger import Gap
@@ -120,7 +121,7 @@ def _ingest_or_note_gap(intake: Intake, day: str, gap: Gap | None) -> Summary | 
 def _passes_gate(lake: LakeAccess, name: str) -> bool:
     """--force is for the night's own date, and does not reach a late one."""
     model = lake.open_current_model()
-    settings = refreshing.settings_of(lake, model, cold=True)
+    settings = settings_of(lake, model, cold=True)
     judgement = gate.judge(lake, settings, model, only=[name])
     if judgement.faults:
         lake.progress.warn(judgement.faults[name])

@@ -77,13 +77,13 @@ def _frequent_pair_keys(counts: PairCounts, new_rows: np.ndarray) -> np.ndarray:
     keys = np.empty(0, np.int64)
     weights = np.empty(0, np.int64)
     least_weight = _LEAST_COUNT * counts.unit
-    for a, b, weight in counts.batches():
-        frequent = np.flatnonzero(weight >= least_weight)
-        a = new_rows[a[frequent]]
-        b = new_rows[b[frequent]]
+    for pairs in counts.batches():
+        frequent = np.flatnonzero(pairs.weight >= least_weight)
+        a = new_rows[pairs.a[frequent]]
+        b = new_rows[pairs.b[frequent]]
         is_shared = (a >= 0) & (b >= 0)
         keys = np.append(keys, pack_pair(np.maximum(a, b), np.minimum(a, b))[is_shared])
-        weights = np.append(weights, weight[frequent][is_shared])
+        weights = np.append(weights, pairs.weight[frequent][is_shared])
         if len(weights) > _MOST_PAIRS:
             least_weight = int(np.median(weights)) + 1
             is_frequent = weights >= least_weight

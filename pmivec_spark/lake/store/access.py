@@ -14,12 +14,12 @@ from pmivec_spark.lake.store import delta_tables, ledger
 from pmivec_spark.lake.store.ledger import State
 from pmivec_spark.model.model_files import open_record
 from pmivec_spark.model.stored import StoredModel
-from pmivec_spark.pipeline import Run
 from pmivec_spark.spark.failures import translated
 from pmivec_spark.spark.flows import Engine
 from pmivec_spark.storage.folders import check_unused, locked
 from pmivec_spark.storage.leases import leased
 from pmivec_spark.storage.locations import DRAFT, LocalLocation, Location, PathLike, is_table, locate
+from pmivec_spark.training.context import Run
 
 
 class LakeAccess:

@@ -104,7 +104,11 @@ def damaged(home: Location, batch: str) -> InputError:
 
 
 def damaged_batch_of(error: InputError, home: Location, batches: Iterable[str]) -> str | None:
-    """The batch that an error from `damaged` is about. Spark brings only the text of a task's error."""
+    """The batch that an error from `damaged` is about, if it is one.
+
+    The texts are compared because a task's error reaches the driver only as its printed traceback, so it
+    cannot carry the batch's name in an attribute.
+    """
     return next((batch for batch in batches if str(damaged(home, batch)) == str(error)), None)
 
 

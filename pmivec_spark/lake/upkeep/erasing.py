@@ -14,7 +14,9 @@ from pmivec_spark.config import Settings
 from pmivec_spark.errors import TooLittleError, is_retryable
 from pmivec_spark.lake.counts import fading, totals_stage
 from pmivec_spark.lake.ingest import fixed_phrases
-from pmivec_spark.lake.refresh import refreshing
+from pmivec_spark.lake.refresh.new_versions import publish_new
+from pmivec_spark.lake.refresh.refitting import fitted
+from pmivec_spark.lake.refresh.refresh_settings import settings_of
 from pmivec_spark.lake.store import delta_tables
 from pmivec_spark.lake.store.access import LakeAccess
 from pmivec_spark.lake.store.ledger import State
@@ -113,7 +115,7 @@ def _publish_without(lake: LakeAccess, name: str) -> None:
         versions=[replace(version, folder=None) for version in lake.state.versions],
         totals=None,
     )
-    settings = refreshing.settings_of(lake, old_model, True)
+    settings = settings_of(lake, old_model, cold=True)
     folder = lake.state.new_name()
 
     # A rollback stands through an erasure: its batches stay in the lake, and out of this model.
@@ -126,7 +128,7 @@ def _publish_without(lake: LakeAccess, name: str) -> None:
 
     fixed_phrases.drop_unused(lake, model)
     if model:
-        refreshing.publish_new(lake, settings, model, folder, None)
+        publish_new(lake, settings, model, folder, drift=None)
     else:
         publish(lake, version=None, model=None)
 
@@ -141,7 +143,7 @@ def _fit_cold(
         summed = totals_stage.update_totals(lake, settings)
         lake.change(totals=totals_stage.store(lake, summed, settings, folder, next_version))
     try:
-        return refreshing.fitted(lake, settings, summed, old_model, True, folder)
+        return fitted(lake, settings, summed, old_model, cold=True, name=folder)
     except TooLittleError as error:
         lake.progress.warn(f"What is left gives no model. {error}")
         return None

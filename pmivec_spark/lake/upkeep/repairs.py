@@ -8,7 +8,7 @@ from typing import Any
 
 from pmivec_spark.config import Settings
 from pmivec_spark.lake.counts import fading, totals_stage
-from pmivec_spark.lake.refresh.refreshing import settings_of
+from pmivec_spark.lake.refresh.refresh_settings import settings_of
 from pmivec_spark.lake.store import ledger, outside_changes
 from pmivec_spark.lake.store.access import LakeAccess
 from pmivec_spark.lake.store.publishing import publish, publish_again
@@ -18,7 +18,7 @@ from pmivec_spark.lake.upkeep import vacuuming
 def check(lake: LakeAccess, rebuild: bool) -> dict[str, Any]:
     """With `rebuild`, the totals are made again even if they equal the batches."""
     had_totals = lake.state.totals is not None
-    settings = settings_of(lake, None, False)
+    settings = settings_of(lake, None, cold=False)
     repaired = []
 
     if outside_changes.restore_counts(lake):
