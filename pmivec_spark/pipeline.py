@@ -36,7 +36,6 @@ from pmivec_spark.storage.records import ModelRecord
 from pmivec_spark.training import count_records, model_records
 from pmivec_spark.training.context import Run
 from pmivec_spark.training.count_records import Counted
-from pmivec_spark.training.figures import shown_figures as shown_figures
 from pmivec_spark.training.held_out_tables import write_held_out
 from pmivec_spark.training.model_records import Trained
 from pmivec_spark.training.sources import Source

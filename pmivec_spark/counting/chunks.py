@@ -146,7 +146,6 @@ class Counted(Chunk):
         *,
         tally: Counter[str] | None = None,
         labels: Chunk | None = None,
-        second_weight_kind: object = None,
     ) -> "Counted":
         """A chunk without pairs, which carries only word counts, a tally or labels."""
         if words is None or occurrences is None:

@@ -1,8 +1,6 @@
 """Pairs of words with their integer weights, and the PMI that follows from them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -28,14 +26,6 @@ class Pairs:
     b: np.ndarray
     weight: np.ndarray
     second_weight: np.ndarray | None = None
-
-    _fields = ("a", "b", "weight")
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return iter((self.a, self.b, self.weight))
-
-    def __getitem__(self, index: Any) -> Any:
-        return (self.a, self.b, self.weight)[index]
 
     @classmethod
     def empty(cls) -> "Pairs":
@@ -73,15 +63,6 @@ def word_pairs(
     b = np.maximum(left, right)
     counts = (a >= 0) & (a != b) & wanted
     return Pairs(a[counts], b[counts], select_weights(weight, counts))
-
-
-def ordered(left: np.ndarray, right: np.ndarray, weight: np.ndarray) -> Pairs:
-    return word_pairs(left, right, weight)
-
-
-def directed(left: np.ndarray, right: np.ndarray, weight: np.ndarray) -> Pairs:
-    pairs = Pairs(np.minimum(left, right), np.maximum(left, right), weight, np.where(left < right, weight, 0))
-    return pairs.take(is_pair(left, right))
 
 
 def sqrt_expected_of(marginals: np.ndarray) -> np.ndarray:

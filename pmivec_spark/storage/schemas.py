@@ -1,38 +1,55 @@
-"""Every table's schema, once. docs/formats.md describes them."""
+"""The schemas of a model's tables, and of the tables written for other programs.
+
+docs/formats.md describes each one for users.
+"""
 
 import numpy as np
 import pyarrow as pa
 
-DIGEST_MODULUS = 2**64  # The digests of counts are added modulo this.
+from pmivec_spark.config import SecondWeight
 
+# A model's vocabulary may also have the columns `label`, `exact_count`, `parts` and `score`.
 VOCABULARY = pa.schema(
     [("id", pa.int32()), ("word", pa.string()), ("count", pa.int64()), ("marginal", pa.int64())]
 )
-PMI = pa.schema([("a", pa.int32()), ("b", pa.int32()), ("weight", pa.int64()), ("pmi", pa.float32())])
-# For items, the vocabulary may also have `label`, and the PMI table has `forward` or `undamped`.
-PARTNER = np.dtype([("partner", "<i4"), ("strength", "<f4"), ("count", "<f4")])
-PHRASES = pa.schema([("word", pa.string()), ("parts", pa.string()), ("score", pa.float32())])
-TRIALS = pa.schema(
-    [
-        ("history", pa.list_(pa.string())),
-        ("tied", pa.list_(pa.bool_())),  # whether each item of the history had the time of the one before
-        ("hidden", pa.list_(pa.string())),
-        ("draw", pa.float64()),
-    ]
-)
 
-# Rows are sorted by (b, a), so differences pack well, and small groups let a look-up skip the rest.
+# For items, the PMI table has one more column, which is named after its `config.SecondWeight`.
+PMI = pa.schema([("a", pa.int32()), ("b", pa.int32()), ("weight", pa.int64()), ("pmi", pa.float32())])
+
+# These are the options of the PMI table's Parquet writer. Its rows are sorted by (b, a), so the differences
+# between them pack well without compression, and the statistics of b let a look-up skip most row groups.
+_INTEGER_COLUMNS = ["a", "b", "weight", *(kind.value for kind in SecondWeight)]
 PMI_WRITING = {
     "use_dictionary": False,
-    "column_encoding": dict.fromkeys(("a", "b", "weight", "forward", "undamped"), "DELTA_BINARY_PACKED"),
+    "column_encoding": dict.fromkeys(_INTEGER_COLUMNS, "DELTA_BINARY_PACKED"),
     "compression": "none",
     "write_statistics": ["b"],
 }
 
+# The file partners.bin is an array of these records, with no header.
+PARTNER = np.dtype([("partner", "<i4"), ("strength", "<f4"), ("count", "<f4")])
+
+# A phrase from the user's own list has no score.
+PHRASES = pa.schema([("word", pa.string()), ("parts", pa.string()), ("score", pa.float32())])
+
+# A row is a held-out case: the `hidden` items are to be recommended from the `history` before them.
+TRIALS = pa.schema(
+    [
+        ("history", pa.list_(pa.string())),
+        # This says whether each item of the history had the same time as the one before it.
+        ("tied", pa.list_(pa.bool_())),
+        ("hidden", pa.list_(pa.string())),
+        # This is a hash of the row, from 0 to 1. If there are too many cases, those with the lowest are kept.
+        ("draw", pa.float64()),
+    ]
+)
+
 EXPORT = pa.schema([("word", pa.string()), ("count", pa.int64()), ("vector", pa.list_(pa.float32()))])
+
 NEIGHBORS = pa.schema(
     [("word", pa.string()), ("rank", pa.int32()), ("neighbor", pa.string()), ("score", pa.float32())]
 )
+
 RECOMMENDATIONS = pa.schema(
     [
         ("rank", pa.int32()),
@@ -42,28 +59,3 @@ RECOMMENDATIONS = pa.schema(
         ("because", pa.string()),
     ]
 )
-
-# A lake's counts. `pairs` is a whole Parquet file of (a, b, weight), where a and b index `words`.
-# A row without it has labels.
-LAKE_COUNTS = pa.schema(
-    [
-        ("write", pa.string()),
-        ("batch", pa.string()),
-        ("words", pa.list_(pa.string())),
-        ("occurrences", pa.list_(pa.int64())),
-        ("pairs", pa.binary()),
-        ("resolution", pa.int64()),
-        ("weight_unit", pa.int64()),
-    ]
-)
-# A lake's totals, which are laid out alike. With fading, `pairs` has a column `faded` too.
-LAKE_TOTALS = pa.schema(
-    [
-        ("shard", pa.int32()),
-        ("words", pa.list_(pa.string())),
-        ("occurrences", pa.list_(pa.int64())),
-        ("pairs", pa.binary()),
-        ("faded", pa.list_(pa.float64())),
-    ]
-)
-LAKE_VECTORS = EXPORT.insert(0, pa.field("version", pa.int32()))

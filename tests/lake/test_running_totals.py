@@ -17,7 +17,7 @@ from pmivec_spark.counting.pairs import Pairs
 from pmivec_spark.lake.counts import fading, packing, running_totals
 from pmivec_spark.lake.counts.fading import Amounts, Factors
 from pmivec_spark.lake.counts.sketches import Sketch
-from pmivec_spark.lake.counts.stored_pairs import StoredPairs, from_stored, to_sorted_stored
+from pmivec_spark.lake.counts.stored_pairs import StoredPairs, from_stored, sum_for_storing, to_stored
 
 
 class Batch(NamedTuple):
@@ -119,7 +119,8 @@ def test_totals_after_adding_and_taking_back_are_those_of_what_is_left(batches, 
 )
 def test_a_pair_of_items_is_stored_as_every_lake_format_has_it(kind, second_weight, stored):
     pair = Pairs(np.array([3]), np.array([7]), np.array([10]), np.array([second_weight]))
-    entries = to_sorted_stored(pair, kind)
+    [summed] = sum_for_storing([pair], 8, kind)
+    entries = to_stored(summed, kind)
     assert np.column_stack(entries).tolist() == stored
 
     read = sum_pairs([from_stored(entries, kind)], KeyLayout(8, kind))

@@ -14,11 +14,9 @@ from pmivec_spark.arrays import in_groups, sum_by
 from pmivec_spark.config import SecondWeight
 from pmivec_spark.counting import labels
 from pmivec_spark.counting.chunks import Chunk, Counted
-from pmivec_spark.counting.pair_keys import KeyLayout, unpack
-from pmivec_spark.counting.pair_sums import combine
 from pmivec_spark.counting.pairs import Pairs
 from pmivec_spark.counting.vocabulary import merge_words, split_by_lengths, word_hashes
-from pmivec_spark.lake.counts.stored_pairs import digest_of_pairs
+from pmivec_spark.lake.counts.stored_pairs import digest_of_pairs, sum_for_storing
 from pmivec_spark.lake.store.lake_schemas import DIGEST_MODULUS
 
 # Chunks share one dictionary until they have this many tokens or pairs.
@@ -38,7 +36,7 @@ def _condense_group(chunks: list[Chunk]) -> Iterator[Counted]:
     occurrences = sum_by(ids, np.concatenate([chunk.occurrences for chunk in chunks]), len(words))
 
     kind = _second_weight_kind(chunks)
-    bufferfuls = map(unpack, combine(_pairs_of(chunks, ids), KeyLayout(len(words), kind)))
+    bufferfuls = sum_for_storing(_pairs_of(chunks, ids), len(words), kind)
     # The first chunk carries the group's word counts and labels. Any others carry only pairs.
     first_pairs = next(bufferfuls, Pairs.empty())
     yield Counted(words, occurrences, first_pairs, second_weight_kind=kind, labels=_summed_labels(chunks))

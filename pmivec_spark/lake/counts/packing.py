@@ -29,7 +29,7 @@ from pmivec_spark.counting.vocabulary import WordCounts
 from pmivec_spark.lake.counts import fading
 from pmivec_spark.lake.counts.fading import Amounts
 from pmivec_spark.lake.counts.running_totals import Sums
-from pmivec_spark.lake.counts.stored_pairs import StoredPairs, from_stored, to_sorted_stored
+from pmivec_spark.lake.counts.stored_pairs import StoredPairs, from_stored, to_stored
 from pmivec_spark.lake.store.lake_schemas import LAKE_COUNTS, LAKE_TOTALS
 from pmivec_spark.storage.schemas import PMI_WRITING
 
@@ -42,7 +42,7 @@ def counts_row(chunk: Chunk, batch: str, resolution: int, unit: int) -> pa.Recor
     """A row of the counts table, for a chunk of summed pairs or for its labels."""
     pairs_file = None
     if isinstance(chunk, Counted):
-        entries = to_sorted_stored(chunk.counts, chunk.second_weight_kind)
+        entries = to_stored(chunk.counts, chunk.second_weight_kind)
         pairs_file = _write_pairs({"a": entries.a, "b": entries.b, "weight": entries.weight})
     words = _list_cell(chunk.words.cast(pa.string()))
     occurrences = _list_cell(chunk.occurrences)

@@ -13,18 +13,20 @@ Every lake format has this form, and the digests in a ledger are sums over these
 The running totals add entries up as they are stored, without asking what they mean.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from pmivec_spark.arrays import pack_pair
 from pmivec_spark.config import SecondWeight
 from pmivec_spark.counting import second_weights
+from pmivec_spark.counting.pair_keys import KeyLayout, unpack
+from pmivec_spark.counting.pair_sums import combine
 from pmivec_spark.counting.pairs import Pairs
 from pmivec_spark.counting.second_weights import WeightParts
 
 # In a digest, this factor tells an undamped weight from the weight itself.
-_UNDAMPED_FACTOR = 3
+_UNDAMPED_FACTOR = np.uint64(3)
 
 
 class StoredPairs(NamedTuple):
@@ -40,19 +42,18 @@ def to_stored(pairs: Pairs, kind: SecondWeight | None) -> StoredPairs:
     if kind is None or not len(pairs.a):
         return StoredPairs(pairs.a, pairs.b, pairs.weight)
     all_parts = second_weights.split(pairs, kind)
-    a = [np.where(parts.is_second, parts.b, parts.a) for parts in all_parts]
-    b = [np.where(parts.is_second, parts.a, parts.b) for parts in all_parts]
-    weight = [parts.weight for parts in all_parts]
-    return StoredPairs(np.concatenate(a), np.concatenate(b), np.concatenate(weight))
+    if len(all_parts) == 1:
+        return _entries_of(all_parts[0])
+    first, second = map(_entries_of, all_parts)
+    a = np.append(first.a, second.a)
+    b = np.append(first.b, second.b)
+    return StoredPairs(a, b, np.append(first.weight, second.weight))
 
 
-def to_sorted_stored(pairs: Pairs, kind: SecondWeight | None) -> StoredPairs:
-    """The entries of sorted pairs, themselves in the order of (b, a), in which they compress well."""
-    entries = to_stored(pairs, kind)
-    if kind is None:
-        return entries
-    order = np.argsort(pack_pair(entries.b, entries.a))
-    return StoredPairs(entries.a.take(order), entries.b.take(order), entries.weight.take(order))
+def _entries_of(parts: WeightParts) -> StoredPairs:
+    a = np.where(parts.is_second, parts.b, parts.a)
+    b = np.where(parts.is_second, parts.a, parts.b)
+    return StoredPairs(a, b, parts.weight)
 
 
 def in_order_of_time(pairs: Pairs, kind: SecondWeight | None) -> StoredPairs:
@@ -69,6 +70,22 @@ def from_stored(entries: StoredPairs, kind: SecondWeight | None) -> Pairs:
         return Pairs(a, b, weight)
     parts = WeightParts(np.minimum(a, b), np.maximum(a, b), a > b, weight)
     return second_weights.unsplit(parts, kind)
+
+
+def sum_for_storing(parts: Iterable[Pairs], word_count: int, kind: SecondWeight | None) -> Iterator[Pairs]:
+    """Sum pairs a bufferful at a time, so that `to_stored` gives each result's entries sorted by (b, a).
+
+    That order lets them compress well. It is the entries that are summed, which spares sorting them again.
+    """
+
+    def entries_as_pairs() -> Iterator[Pairs]:
+        for pairs in parts:
+            # An entry can pass for a pair of words here, since summing never compares a with b.
+            yield Pairs(*to_stored(pairs, kind))
+
+    for keys in combine(entries_as_pairs(), KeyLayout(word_count)):
+        summed = unpack(keys)
+        yield from_stored(StoredPairs(summed.a, summed.b, summed.weight), kind)
 
 
 def renumber_entries(
@@ -89,11 +106,14 @@ def renumber_entries(
 
 def digest_of_pairs(pairs: Pairs, word_hashes: np.ndarray, kind: SecondWeight | None) -> int:
     """The sum, modulo 2⁶⁴, of each entry's weight times a hash that depends on no dictionary's order."""
-    a, b, weight = to_stored(pairs, kind)
-    terms = word_hashes[a] * word_hashes[b] * weight.view(np.uint64)
-    if kind is SecondWeight.FORWARD:
-        # The later word's hash comes in twice, so that the direction matters.
-        terms *= word_hashes[b]
-    elif kind is SecondWeight.UNDAMPED:
-        terms *= np.where(a > b, _UNDAMPED_FACTOR, 1).astype(np.uint64)
-    return int(terms.sum())
+    hash_a = word_hashes[pairs.a]
+    hash_b = word_hashes[pairs.b]
+    weight = pairs.weight.view(np.uint64)
+    if pairs.second_weight is not None:
+        second_weight = pairs.second_weight.view(np.uint64)
+        if kind is SecondWeight.FORWARD:
+            # The later item's hash comes in twice, so that the direction matters.
+            weight = second_weight * hash_b + (weight - second_weight) * hash_a
+        else:
+            weight = weight + second_weight * _UNDAMPED_FACTOR
+    return int((hash_a * hash_b * weight).sum())
