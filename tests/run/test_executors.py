@@ -44,9 +44,9 @@ from pmivec_spark.spark import session
 session.start(session.Launch("local-cluster[2,1,1024]"))
 test_files.check_all(Path.cwd())
 
-rows = test_phrases.planted(600)
+rows = test_phrases.planted_rows(600)
 model = pmivec.train(write_rows(Path("a.txt"), rows), "phrases", **test_phrases.FINDING, dim=4, passes=2)
-assert stored_weights(model) == test_phrases.wanted(rows, test_phrases.PLANTED)
+assert stored_weights(model) == test_phrases.wanted_weights(rows, test_phrases.PLANTED)
 
 pmivec.train("log.csv", "items", **{ITEMS})
 """
