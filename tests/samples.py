@@ -11,6 +11,7 @@ import zipfile
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+# Each text is followed by the words that the unicode tokenizer makes of it.
 WORDS = [
     ("İzmir izmir IZMIR", "izmir izmir izmir"),
     ("Straße STRASSE ΟΔΟΣ οδος", "strasse strasse οδοσ οδοσ"),
@@ -41,27 +42,32 @@ def zstd(data):
 
 
 def hadoop_snappy(data):
-    packed = pa.compress(data, "snappy", asbytes=True)
-    return len(data).to_bytes(4, "big") + len(packed).to_bytes(4, "big") + packed
+    """Hadoop frames a block with its size before and after packing."""
+    block = pa.compress(data, "snappy", asbytes=True)
+    return len(data).to_bytes(4, "big") + len(block).to_bytes(4, "big") + block
 
 
 def zipped(members):
-    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in members.items():
             archive.writestr(name, data)
     return stream.getvalue()
 
 
 def tarred(members):
-    with tarfile.open(fileobj=(stream := io.BytesIO()), mode="w") as archive:
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w") as archive:
         for name, data in members.items():
-            (member := tarfile.TarInfo(name)).size = len(data)
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
             archive.addfile(member, io.BytesIO(data))
     return stream.getvalue()
 
 
 def parquet(**columns):
-    pq.write_table(pa.table(columns), stream := io.BytesIO())
+    stream = io.BytesIO()
+    pq.write_table(pa.table(columns), stream)
     return stream.getvalue()
 
 
@@ -71,7 +77,7 @@ def json_lines(rows):
 
 _HALVES = {"./in/a.txt": TEXT.splitlines(True)[0], "in/b.jsonl": b"".join(JSON.splitlines(True)[1:])}
 _NESTED = [{"doc": {"body": row, "year": 1}} for row in ROWS]
-# By the settings that they need. Each holds `ROWS`.
+# These files are grouped by the settings that they need. Each holds `ROWS`.
 READ = [
     ({}, {
         "a.xz": lzma.compress(TEXT),
@@ -98,10 +104,11 @@ READ = [
     ({"input_format": "parquet"}, {"000000_0": parquet(text=ROWS)}),
     ({"column": "doc.body"}, {
         "a.jsonl": json_lines(_NESTED),
-        "a.parquet": parquet(doc=[each["doc"] for each in _NESTED]),
+        "a.parquet": parquet(doc=[row["doc"] for row in _NESTED]),
     }),
 ]  # fmt: skip
 ONLY_ON_SPARK = {"a.json.snappy": hadoop_snappy(JSON)}
+# Each is a file's name, its content, and the message that refuses it.
 REFUSED = [
     ("a.txt", LATIN, r"Line 4 of .*a\.txt has bytes that are not UTF-8: 'd\?j\? vu'.*--encoding.*--skip-bad-rows"),
     ("wiki_00", JSON, "wiki_00 looks like JSON Lines. Add --input-format jsonl"),
@@ -113,6 +120,37 @@ REFUSED = [
 FOOTER = "Sent from my phone, please excuse any slips"
 UNTIDY = "".join(f'<doc id="{n}" url="x">\nrow {n} of the text\n{FOOTER}\n' for n in range(30)).encode()
 
+# Each of these is in cp1252, and has `ROWS`, a row of spam to filter out, and one bad row.
+_WITH_SPAM = [*ROWS, "spam spam"]
+_JSON_WITH_SPAM = [json.dumps({"n": n, "text": row}, ensure_ascii=False) for n, row in enumerate(_WITH_SPAM)]
+_CSV_WITH_SPAM = ["n,text", *(f"{n},{row}" for n, row in enumerate(_WITH_SPAM))]
+UNTIDY_FILES = {
+    "txt": "\r\n".join(_WITH_SPAM).encode("cp1252") + b"\r\nno such byte: \x81",
+    "jsonl": "\n".join([*_JSON_WITH_SPAM, '{"text": "cut']).encode("cp1252"),
+    "csv": "\n".join([*_CSV_WITH_SPAM, "9,too,many"]).encode("cp1252"),
+}
+PACKINGS = ("plain", "xz", "zst", "zip", "tar.gz")
+# Its columns are missing here and there, and have values of several types.
+MIXED_JSON = b"""
+{"text": "a b", "n": 1, "score": 1, "ok": true, "day": "2026-01-01", "big": 1, "mixed": 1, "doc": {"year": 2020}, "tags": []}
+{"text": "b c", "n": 2, "score": 2.5, "ok": false, "day": "2026-01-02", "big": 18446744073709551615, "mixed": {"b":[1,2.5],"a":null}, "doc": {"lang": "en"}, "tags": [{"k": 1}, null]}
+
+{"never": null, "empty": {}, "mixed": "x", "tags": [{"k": 0.5}]}
+"""
+
+
+def packed(name, content, packing):
+    """One file in one of the `PACKINGS`, as a dictionary for `written`."""
+    if packing == "plain":
+        return {name: content}
+    packers = {
+        "xz": lzma.compress,
+        "zst": zstd,
+        "zip": lambda data: zipped({name: data}),
+        "tar.gz": lambda data: gzip.compress(tarred({name: data})),
+    }
+    return {f"{name}.{packing}": packers[packing](content)}
+
 
 def written(folder, files):
     folder.mkdir(parents=True, exist_ok=True)
@@ -122,7 +160,9 @@ def written(folder, files):
 
 
 def flags(settings):
-    return [
-        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
-        for name, value in settings.items()
-    ]
+    """The settings as the command line spells them."""
+    arguments = []
+    for name, value in settings.items():
+        flag = "--" + name.replace("_", "-")
+        arguments.append(flag if value is True else f"{flag}={value}")
+    return arguments

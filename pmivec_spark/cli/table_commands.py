@@ -1,35 +1,41 @@
-"""The commands that apply a model on Spark and write a table."""
+"""The commands that apply a model on Spark and write a table.
+
+Jobs are imported only when they run, so that the other commands start without loading Spark.
+"""
 
 from typing import Any
 
-from pmivec_spark.cli.arguments import Options, add_settings, add_where, job_of
-from pmivec_spark.cli.query_commands import add_guess, query
+from pmivec_spark.cli.arguments import Options, Parser, add_setting, add_settings, add_where, job_of
+from pmivec_spark.cli.model_arguments import add_guess, query
 from pmivec_spark.cli.training_commands import add_input
 
 
 def register(commands: Any) -> None:
     summary = "add each row's vector to a table of texts"
-    embed = query(
-        commands, "embed-table", _embed, summary, "posts.parquet --column body --out embedded", json=False
-    )
-    add_input(add_guess(embed))
-    embed.add_argument("--column", metavar="NAME", help="the column of text, or of token arrays")
-    add_where(embed)
-    embed.add_argument("--input-format", metavar="text|parquet|jsonl|delta", help="default: by file name")
-    embed.add_argument("--output-column", default="vector", metavar="NAME", help="default: vector")
+    example = "posts.parquet --column body --out embedded"
+    parser = query(commands, "embed-table", _embed, summary, example, json=False)
+    add_guess(parser)
+    add_input(parser)
+    parser.add_argument("--column", metavar="NAME", help="the column of text, or of token arrays")
+    add_where(parser)
+    for name in ("input_format", "encoding", "skip_bad_rows"):
+        add_setting(parser, name)
+    parser.add_argument("--output-column", default="vector", metavar="NAME", help="default: vector")
+    _add_output(parser)
 
     summary = "write every word's nearest words as a table"
-    neighbors = query(
-        commands, "neighbors-table", _neighbors, summary, "--top 20 --out neighbors", json=False
-    )
-    neighbors.add_argument(
+    parser = query(commands, "neighbors-table", _neighbors, summary, "--top 20 --out neighbors", json=False)
+    parser.add_argument(
         "--top", type=int, default=10, metavar="N", help="how many for each word (default: 10)"
     )
-    for parser in (embed, neighbors):
-        parser.add_argument(
-            "--out", required=True, metavar="TABLE", help="a folder for Parquet files, or table:NAME"
-        )
-        add_settings(parser)
+    _add_output(parser)
+
+
+def _add_output(parser: Parser) -> None:
+    parser.add_argument(
+        "--out", required=True, metavar="TABLE", help="a folder for Parquet files, or table:NAME"
+    )
+    add_settings(parser)
 
 
 def _embed(options: Options) -> None:

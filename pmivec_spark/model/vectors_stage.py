@@ -1,8 +1,9 @@
 """A trained model applied across a cluster: to a column of texts, and to all its own words.
 
-Shuffles nothing. Every task holds the whole model.
+Every task holds the whole model, so nothing is shuffled. Each function gives a lazy column or DataFrame.
 """
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -11,87 +12,98 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from pmivec_spark.arrays import offsets_of, string_bytes
+from pmivec_spark.arrays import offsets_of
 from pmivec_spark.config import Settings
 from pmivec_spark.model import search
 from pmivec_spark.model.export import export_rows
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.read import columns
-from pmivec_spark.read.formats.lines import refuse_wide
-from pmivec_spark.read.sql.frames import column_of, names_in, type_of
+from pmivec_spark.read.sql import frames
 from pmivec_spark.spark.compat import from_arrow_schema
 from pmivec_spark.storage import schemas
 
-_WORDS_A_TASK = 20_000
+SharedModel = Callable[[], StoredModel]  # A task calls it to get the model.
+
+_WORDS_PER_BATCH = 20_000
+# Exporting a word is far less work than finding its neighbours, so a task takes several batches.
+_EXPORTED_BATCHES_PER_TASK = 10
 
 
-def text_vectors(
-    frame: DataFrame,
-    column: str | None,
-    source: str,
-    model: Callable[[], StoredModel],
-    mean: bool,
-    lines: bool = False,
-) -> Column:
-    """A struct: the sum of each row's word vectors, or with `mean` that over its number of tokens,
-    as `vector`; and the number of tokens left out, as `unknown`.
+def text_vectors(frame: DataFrame, column: str | None, source: str, model: SharedModel, mean: bool) -> Column:
+    """A struct for each row, with the fields `vector` and `unknown`.
 
-    Rows that are `lines` of text files are checked as they would be for training.
+    The vector is the sum of the row's word vectors or, with `mean`, that sum over its number of tokens.
+    `unknown` is the number of tokens that were left out.
     """
-    name = columns.choose(names_in(frame), Settings.of(column=column), source)["value"]
-    columns.check_type("value", name, kind := type_of(frame, name), source)
-    # As bytes and strings, since pandas would decode text unchecked, and turn integers with nulls to floats.
-    is_text = not pa.types.is_nested(kind)
-    values = column_of(frame, name).cast("binary" if is_text else "array<string>")
+    name = columns.choose(frames.names_in(frame), Settings.of(column=column), source)["value"]
+    column_type = frames.type_of(frame, name)
+    columns.check_type("value", name, column_type, source)
+    is_text = not pa.types.is_nested(column_type)
 
     def embed(batches: Iterator[pd.Series]) -> Iterator[pd.DataFrame]:
-        own = model()
+        loaded_model = model()
         for batch in batches:
-            given = pa.array(
-                batch.to_numpy(), pa.large_binary() if is_text else pa.large_list(pa.large_string())
-            )
-            rows = columns.conform({"value": given.view(pa.large_string()) if is_text else given}, source)
-            if lines:
-                refuse_wide(bytes(string_bytes(rows["value"])[1][:4096]).decode(errors="replace"), source)
-            split = own.split(rows["value"])
-            vectors, found = own.sums(split)
-            if mean:
-                vectors /= np.maximum(np.diff(split.offsets), 1)[:, None]
-            unknown = np.diff(offsets_of(~found.usable[split.codes])[split.offsets])
-            yield pd.DataFrame({"vector": pd.Series(list(vectors), dtype=object), "unknown": unknown})
+            yield _embed_rows(loaded_model, _to_arrow(batch, is_text, source), mean)
 
+    # These casts keep pandas from decoding text unchecked, and from turning integers with nulls into floats.
+    values = frames.column_of(frame, name).cast("binary" if is_text else "array<string>")
     return sql.pandas_udf(embed, "vector array<float>, unknown long")(values)  # type: ignore[call-overload]
 
 
+def _to_arrow(batch: pd.Series, is_text: bool, source: str) -> pa.Array:
+    if is_text:
+        values = pa.array(batch.to_numpy(), pa.large_binary()).view(pa.large_string())
+    else:
+        values = pa.array(batch.to_numpy(), pa.large_list(pa.large_string()))
+    return columns.conform({"value": values}, source)["value"]
+
+
+def _embed_rows(model: StoredModel, values: pa.Array, mean: bool) -> pd.DataFrame:
+    tokens = model.split(values)
+    vectors, looked_up = model.sums(tokens)
+    if mean:
+        vectors /= np.maximum(np.diff(tokens.offsets), 1)[:, None]
+    unknown_before = offsets_of(~looked_up.usable[tokens.codes])
+    unknown_counts = np.diff(unknown_before[tokens.offsets])
+    return pd.DataFrame({"vector": pd.Series(list(vectors), dtype=object), "unknown": unknown_counts})
+
+
 def neighbor_table(
-    spark: SparkSession, model: Callable[[], StoredModel], words: int, top: int, tasks: int
+    spark: SparkSession, model: SharedModel, word_count: int, top: int, tasks: int
 ) -> DataFrame:
-    def find(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        own = model()
-        names = own.vocabulary["word"].combine_chunks()
+    """Each word's `top` nearest others by cosine, in at least `tasks` partitions."""
+
+    def find_neighbors(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        loaded_model = model()
+        words = loaded_model.vocabulary["word"].combine_chunks()
         for batch in batches:
-            rows = batch["id"].to_numpy()
-            rows = rows[own.inverse_lengths[rows] > 0]
-            found, scores = search.best(
-                search.unit(own.vectors[rows]), own.vectors, top, rows[:, None].tolist(), own.inverse_lengths
-            )
-            query, rank = np.nonzero(scores > -np.inf)
-            table = [
-                names.take(rows[query]),
-                (rank + 1).astype(np.int32),
-                names.take(found[query, rank]),
-                scores[query, rank],
-            ]
-            yield pa.record_batch(table, schema=schemas.NEIGHBORS)
+            yield _neighbor_rows(loaded_model, words, batch["id"].to_numpy(), top)
 
-    ids = spark.range(0, words, 1, max(tasks, words // _WORDS_A_TASK))
-    return ids.mapInArrow(find, from_arrow_schema(schemas.NEIGHBORS))
+    ids = spark.range(0, word_count, 1, max(tasks, word_count // _WORDS_PER_BATCH))
+    return ids.mapInArrow(find_neighbors, from_arrow_schema(schemas.NEIGHBORS))
 
 
-def vector_table(spark: SparkSession, model: Callable[[], StoredModel], words: int) -> DataFrame:
-    def rows(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for first in (first for batch in batches for first in batch["id"].to_pylist()):
-            yield from export_rows(model(), slice(first, first + _WORDS_A_TASK)).to_batches()
+def _neighbor_rows(model: StoredModel, words: pa.Array, ids: np.ndarray, top: int) -> pa.RecordBatch:
+    ids = ids[model.inverse_lengths[ids] > 0]  # A vector of zeros has no direction.
+    queries = search.unit(model.vectors[ids])
+    themselves = ids[:, None].tolist()
+    neighbors, scores = search.best(queries, model.vectors, top, themselves, model.inverse_lengths)
+    query, place = np.nonzero(scores > -np.inf)
+    ranks = (place + 1).astype(np.int32)
+    return pa.record_batch(
+        [words.take(ids[query]), ranks, words.take(neighbors[query, place]), scores[query, place]],
+        schema=schemas.NEIGHBORS,
+    )
 
-    starts = spark.range(0, words, _WORDS_A_TASK, -(-words // (10 * _WORDS_A_TASK)))
-    return starts.mapInArrow(rows, from_arrow_schema(schemas.EXPORT))
+
+def vector_table(spark: SparkSession, model: SharedModel, word_count: int) -> DataFrame:
+    """Each word with its count and its vector."""
+
+    def export(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            for start in batch["id"].to_pylist():
+                yield from export_rows(model(), slice(start, start + _WORDS_PER_BATCH)).to_batches()
+
+    tasks = math.ceil(word_count / (_EXPORTED_BATCHES_PER_TASK * _WORDS_PER_BATCH))
+    starts = spark.range(0, word_count, _WORDS_PER_BATCH, tasks)
+    return starts.mapInArrow(export, from_arrow_schema(schemas.EXPORT))

@@ -1,8 +1,14 @@
-"""Which columns of a table we read, and the types that they must have."""
+"""Which columns of the input are read, and the types that they must have.
 
-import re
+Each column that is read plays a *role*, and goes by the role's name from then on:
+
+    text or token arrays   value, and perhaps weight
+    ready pair counts      a, b, weight
+    an event log           item, group0, group1, ..., and perhaps order and label
+"""
+
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,179 +17,246 @@ from pmivec_spark.arrays import batch_of, offsets_of, trues
 from pmivec_spark.config import Settings
 from pmivec_spark.errors import InputError, did_you_mean
 
-_FLAGS = {"weight": "--weight-column", "group": "--group-by", "order": "--order-by", "label": "--label"}
+Roles = dict[str, str]  # the name of the column that plays each role
+
+_FLAG_OF_ROLE = {
+    "weight": "--weight-column",
+    "group": "--group-by",
+    "order": "--order-by",
+    "label": "--label",
+}
+_MOST_LISTED_NAMES = 20
 
 
 class Leaf(NamedTuple):
-    """A column, or a field of a struct at any depth."""
+    """A column, or a field of a struct at any depth, that is not itself a struct."""
 
     path: tuple[str, ...]
-    kind: pa.DataType
+    type: pa.DataType
 
-    def of(self, table: Any) -> Any:
-        column = table[self.path[0]]
-        return pc.struct_field(column, list(self.path[1:])) if self.path[1:] else column
+    def take_from(self, table: pa.Table | pa.RecordBatch) -> pa.Array | pa.ChunkedArray:
+        column_name, *field_names = self.path
+        column = table[column_name]
+        return pc.struct_field(column, field_names) if field_names else column
 
 
-def leaves(fields: Iterable[pa.Field], path: tuple[str, ...] = ()) -> dict[str, Leaf]:
-    """By their paths with dots, as in doc.body."""
-    found: dict[str, Leaf] = {}
+def leaves_of(fields: Iterable[pa.Field], parent: tuple[str, ...] = ()) -> dict[str, Leaf]:
+    """The leaves of a schema by their dotted names, as in doc.body."""
+    leaves: dict[str, Leaf] = {}
     for field in fields:
-        own = (*path, field.name)
-        found |= (
-            leaves(field.type, own)
-            if pa.types.is_struct(field.type)
-            else {".".join(own): Leaf(own, field.type)}
-        )
-    return found
+        path = (*parent, field.name)
+        if pa.types.is_struct(field.type):
+            leaves |= leaves_of(field.type, path)
+        else:
+            leaves[".".join(path)] = Leaf(path, field.type)
+    return leaves
 
 
-def nested(wanted: Iterable[Leaf]) -> pa.Schema:
-    groups: dict[str, list[Leaf]] = {}
-    for path, kind in wanted:
-        groups.setdefault(path[0], []).append(Leaf(path[1:], kind))
-    return pa.schema(
-        (name, pa.struct(list(nested(own))) if own[0].path else own[0].kind) for name, own in groups.items()
-    )
+def schema_of(leaves: Iterable[Leaf]) -> pa.Schema:
+    """The nested schema that has these leaves and no others."""
+    children_of: dict[str, list[Leaf]] = {}
+    for leaf in leaves:
+        children_of.setdefault(leaf.path[0], []).append(Leaf(leaf.path[1:], leaf.type))
+
+    fields = []
+    for name, children in children_of.items():
+        is_struct = bool(children[0].path)
+        fields.append((name, pa.struct(list(schema_of(children))) if is_struct else children[0].type))
+    return pa.schema(fields)
 
 
-def choose(names: Sequence[str], settings: Settings, source: str) -> dict[str, str]:
-    """The column for each role: `value` and perhaps `weight`; `a`, `b` and `weight`; or an event's roles."""
+def choose(names: Sequence[str], settings: Settings, source: str) -> Roles:
+    """Find each role's column among those that `source` has, or refuse it."""
+    return find_roles(wanted_roles(names, settings), names, settings, source)
+
+
+def has_roles(names: Sequence[str], settings: Settings) -> bool:
+    """Whether there is a column for each role."""
+    return all(_matches(wanted, names) for wanted in wanted_roles(names, settings).values())
+
+
+def wanted_roles(names: Sequence[str], settings: Settings) -> Roles:
+    """The column that is asked for in each role. The default is `text`, or the only one of `names`."""
     if settings.kind.is_ready_pairs:
-        wanted = {"a": "a", "b": "b", "weight": "count"}
-    elif settings.input.is_event_log:
-        wanted = event_roles(settings)
+        return {"a": "a", "b": "b", "weight": "count"}
+    if settings.input.is_event_log:
+        return event_roles(settings)
+
+    weight_column = settings.input.weight_column
+    candidates = [name for name in names if name.lower() != (weight_column or "").lower()]
+    default = candidates[0] if len(candidates) == 1 else "text"
+    roles = {"value": settings.input.column or default}
+    if weight_column:
+        roles["weight"] = weight_column
+    return roles
+
+
+def named_columns(settings: Settings) -> list[str]:
+    """The columns that the settings ask for by name. Plain text can be read only if there are none."""
+    if settings.kind.is_ready_pairs or settings.input.is_event_log:
+        return list(wanted_roles([], settings).values())
+    return [name for name in (settings.input.column, settings.input.weight_column) if name]
+
+
+def event_roles(settings: Settings) -> Roles:
+    """An event log's columns. Baskets need the time only if it is used to cut or to split them."""
+    roles = {"item": settings.input.column or "item"}
+    for place, name in enumerate(settings.input.group_columns):
+        roles[f"group{place}"] = name
+    needs_time = not settings.kind.is_unordered or settings.input.gap or settings.split.hold_out_after
+    if settings.input.order_by and needs_time:
+        roles["order"] = settings.input.order_by
+    if settings.input.label:
+        roles["label"] = settings.input.label
+    return roles
+
+
+def find_roles(wanted: Roles, names: Sequence[str], settings: Settings, source: str) -> Roles:
+    """The wanted columns as `source` spells them, which may differ in case and in surrounding spaces."""
+    roles = {}
+    for role, name in wanted.items():
+        matches = _matches(name, names)
+        if len(matches) > 1:
+            raise InputError(f"{source} has more than one column named {name!r}. Rename all but one.")
+        if not matches:
+            listed = ", ".join(repr(other[:40]) for other in names[:_MOST_LISTED_NAMES]) or "none"
+            cure = did_you_mean(name, names) or " " + _cure_for_missing(role, settings)
+            raise InputError(f"{source} has no column {name!r}; it has {listed}.{cure}")
+        roles[role] = matches[0]
+    return roles
+
+
+def _matches(wanted: str, names: Sequence[str]) -> list[str]:
+    exact = [name for name in names if name == wanted]
+    return exact or [name for name in names if name.strip().lower() == wanted.lower()]
+
+
+def _cure_for_missing(role: str, settings: Settings) -> str:
+    if settings.kind.is_ready_pairs:
+        return "Pair counts need the columns a, b and count."
+    flag = _FLAG_OF_ROLE.get(role.rstrip("0123456789"), "--column")
+    cure = f"Name one with {flag}."
+    if role == "value" and not (settings.input.column or settings.kind.has_items):
+        cure += " For a row an event, add --group-by; for an edge list, see --pairs."
+    return cure
+
+
+def check_type(role: str, name: str, stored_type: pa.DataType, source: str) -> None:
+    """Refuse a column whose type cannot play its role."""
+    column_type = plain_type(stored_type)
+    is_list = pa.types.is_large_list(column_type)
+    if role == "weight":
+        is_valid = _is_number(column_type)
+        wanted = "numbers"
+    elif role == "order" or role.startswith("group"):
+        is_time = pa.types.is_timestamp(column_type) or pa.types.is_date(column_type)
+        is_group_flag = role != "order" and pa.types.is_boolean(column_type)
+        is_valid = _is_id(column_type) or is_time or is_group_flag
+        wanted = "strings, numbers or times"
+    elif role == "value":
+        is_valid = _is_id(column_type.value_type) if is_list else _is_text(column_type)
+        wanted = "text, or arrays of strings or integers"
     else:
-        wanted = {"weight": settings.input.weight_column} if settings.input.weight_column else {}
-        others = [name for name in names if name.lower() != (settings.input.weight_column or "").lower()]
-        wanted = {"value": settings.input.column or (others[0] if len(others) == 1 else "text"), **wanted}
-    return find_again(wanted, names, settings, source)
+        is_valid = _is_id(column_type)
+        wanted = "strings or integers"
+    if is_valid:
+        return
+
+    cure = f"Cast it, or choose a column of {wanted}."
+    if role == "value" and _is_number(column_type):
+        cure += " If each row is an event with one id, add --group-by."
+    elif role == "item" and is_list:
+        cure = "Its rows are groups already, so leave out --group-by."
+    raise InputError(f"The column {name!r} of {source} has the type {stored_type}. {cure}")
 
 
-def event_roles(settings: Settings) -> dict[str, str]:
-    timed = not settings.kind.is_unordered or settings.input.gap or settings.split.hold_out_after
-    roles = {
-        "item": settings.input.column or "item",
-        **{f"group{place}": name for place, name in enumerate(settings.input.group_columns)},
-        "order": settings.input.order_by if timed else None,
-        "label": settings.input.label,
-    }
-    return {role: name for role, name in roles.items() if name is not None}
+def _is_text(column_type: pa.DataType) -> bool:
+    return pa.types.is_string(column_type) or pa.types.is_large_string(column_type)
 
 
-def find_again(
-    chosen: dict[str, str], names: Sequence[str], settings: Settings, source: str
-) -> dict[str, str]:
-    """The columns that were chosen in one file, as another spells them."""
-    return {role: _spelled(role, name, names, settings, source) for role, name in chosen.items()}
+def _is_number(column_type: pa.DataType) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    return any(test(column_type) for test in tests)
 
 
-def _spelled(role: str, wanted: str, names: Sequence[str], settings: Settings, source: str) -> str:
-    matches = [n for n in names if n == wanted] or [n for n in names if n.strip().lower() == wanted.lower()]
-    if len(matches) > 1:
-        raise InputError(f"{source} has more than one column named {wanted!r}. Rename all but one.")
-    if not matches:
-        listed = ", ".join(repr(name[:40]) for name in names[:20]) or "none"
-        cure = f"Name one with {_FLAGS.get(role.rstrip('0123456789'), '--column')}."
-        if settings.kind.is_ready_pairs:
-            cure = "Pair counts need the columns a, b and count."
-        elif role == "value" and not (settings.input.column or settings.kind.has_items):
-            cure += " For a row an event, add --group-by; for an edge list, see --pairs."
-        raise InputError(
-            f"{source} has no column {wanted!r}; it has {listed}.{did_you_mean(wanted, names) or ' ' + cure}"
-        )
-    return matches[0]
+def _is_id(column_type: pa.DataType) -> bool:
+    return _is_text(column_type) or _is_number(column_type)
 
 
-def _is_text(kind: pa.DataType) -> bool:
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+def plain_type(column_type: pa.DataType) -> pa.DataType:
+    """The type without Arrow's dictionaries, views and fixed sizes, which Parquet and Spark do not have."""
+    if pa.types.is_dictionary(column_type):
+        return plain_type(column_type.value_type)
+    # Views are known by their names, because pyarrow 14 has no tests for them.
+    type_name = str(column_type)
+    if type_name.startswith(("list", "large_list", "fixed_size_list")):
+        return pa.large_list(plain_type(column_type.value_type))
+    if _is_text(column_type) or type_name == "string_view":
+        return pa.large_string()
+    return column_type
 
 
-def _is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+def to_plain(column: pa.Array) -> pa.Array:
+    """Convert a column to its `plain_type`."""
+    column_type = plain_type(column.type)
+    if pa.types.is_large_list(column_type):
+        return _with_elements(column, to_plain(column.flatten()))
+    return column.cast(column_type)
 
 
-def _is_id(kind: pa.DataType) -> bool:
-    return _is_text(kind) or _is_number(kind)
+def _with_elements(lists: pa.Array, elements: pa.Array) -> pa.Array:
+    """Lists of the same lengths that hold other elements. A null list becomes an empty one."""
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    return pa.LargeListArray.from_arrays(offsets_of(lengths), elements)
 
 
 def as_ids(column: pa.Array, source: str, whole: bool = True) -> pa.Array:
-    """Whole numbers that were stored as floats or decimals, as the integers that they were."""
+    """Turn ids that were stored as floats or decimals back into integers, so that 501.0 is 501.
+
+    A float with a fraction is refused if ids must be `whole`, and otherwise becomes text.
+    """
     if pa.types.is_decimal(column.type):
         return pc.replace_substring_regex(column.cast(pa.large_string()), r"\.0*$|E-\d+$", "")
     if not pa.types.is_floating(column.type):
         return column
-    exact, column = 2 ** (53 if column.type == pa.float64() else 24), column.cast(pa.float64())
+
+    exact_below = 2.0**53 if column.type == pa.float64() else 2.0**24
+    column = column.cast(pa.float64())
     column = pc.if_else(pc.is_nan(column), None, column)
-    broken = pc.not_equal(pc.floor(column), column)
-    wrong = column.filter(pc.or_(pc.greater_equal(pc.abs(column), float(exact)), pc.and_(broken, whole)))
-    if len(wrong):
-        why = "too large for a float to hold exactly" if abs(wrong[0].as_py()) >= exact else "no whole number"
-        raise InputError(
-            f"{source} has the id {wrong[0].as_py()}, which is {why}. Store ids as strings or integers."
-        )
-    if not trues(broken):
+    has_fraction = pc.not_equal(pc.floor(column), column)
+    is_wrong = pc.greater_equal(pc.abs(column), exact_below)
+    if whole:
+        is_wrong = pc.or_(is_wrong, has_fraction)
+    if trues(is_wrong):
+        example = column.filter(is_wrong)[0].as_py()
+        why = "too large for a float to hold exactly" if abs(example) >= exact_below else "no whole number"
+        raise InputError(f"{source} has the id {example}, which is {why}. Store ids as strings or integers.")
+
+    if not trues(has_fraction):
         return column.cast(pa.int64())
-    return pc.if_else(broken, column.cast(pa.string()), pc.floor(column).cast(pa.int64()).cast(pa.string()))
+    integers = pc.floor(column).cast(pa.int64())
+    return pc.if_else(has_fraction, column.cast(pa.string()), integers.cast(pa.string()))
 
 
-def plain_type(kind: pa.DataType) -> pa.DataType:
-    """Parquet stores dictionaries, views and lists of one size as plain values, and so Spark sees them."""
-    if pa.types.is_dictionary(kind):
-        return plain_type(kind.value_type)
-    if re.match(r"(large_|fixed_size_)?list", str(kind)):
-        return pa.large_list(plain_type(kind.value_type))
-    return pa.large_string() if _is_text(kind) or str(kind) == "string_view" else kind
+def conform(by_role: dict[str, pa.Array], source: str) -> pa.RecordBatch:
+    """Make the batch that later steps expect: valid UTF-8 with 64-bit offsets, and no ids held as floats."""
+    return batch_of({role: _conform_column(role, column, source) for role, column in by_role.items()})
 
 
-def plain(column: pa.Array) -> pa.Array:
-    if not pa.types.is_large_list(kind := plain_type(column.type)):
-        return column.cast(kind)
-    offsets = offsets_of(pc.list_value_length(column).fill_null(0).to_numpy())
-    return pa.LargeListArray.from_arrays(offsets, plain(column.flatten()))
+def _conform_column(role: str, column: pa.Array, source: str) -> pa.Array:
+    try:
+        column.validate(full=True)  # Spark hands over whatever bytes it read.
+    except pa.ArrowInvalid as error:
+        raise InputError(
+            f"{source} has bytes that are not UTF-8. Save it as UTF-8, or leave it out."
+        ) from error
 
-
-def check_type(role: str, name: str, kind: pa.DataType, source: str) -> None:
-    kind, shown = plain_type(kind), kind
-    if role == "weight":
-        valid, wanted = _is_number(kind), "numbers"
-    elif role == "order" or role.startswith("group"):
-        dated = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
-        valid = _is_id(kind) or dated or (role != "order" and pa.types.is_boolean(kind))
-        wanted = "strings, numbers or times"
-    elif role == "value":
-        is_list = pa.types.is_large_list(kind)
-        valid, wanted = (
-            _is_id(kind.value_type) if is_list else _is_text(kind),
-            "text, or arrays of strings or integers",
-        )
-    else:
-        valid, wanted = _is_id(kind), "strings or integers"
-    if not valid:
-        cure = f"Cast it, or choose a column of {wanted}."
-        if role == "value" and _is_number(kind):
-            cure += " If each row is an event with one id, add --group-by."
-        elif role == "item" and pa.types.is_large_list(kind):
-            cure = "Its rows are groups already, so leave out --group-by."
-        raise InputError(f"The column {name!r} of {source} has the type {shown}. {cure}")
-
-
-def conform(columns: dict[str, pa.Array], source: str) -> pa.RecordBatch:
-    """Columns by role, with checked text and 64-bit offsets."""
-    for role, column in columns.items():
-        try:
-            column.validate(full=True)  # Spark hands over whatever bytes it read
-        except pa.ArrowInvalid as error:
-            raise not_utf8(source) from error
-        if _is_text(column.type):
-            columns[role] = column.cast(pa.large_string())
-        elif role in ("a", "b"):
-            columns[role] = as_ids(column, source)
-        elif role == "value" and (items := column.flatten()) is not (ids := as_ids(items, source)):
-            lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-            columns[role] = pa.LargeListArray.from_arrays(offsets_of(lengths), ids)
-    return batch_of(columns)
-
-
-def not_utf8(source: str) -> InputError:
-    return InputError(f"{source} has bytes that are not UTF-8. Save it as UTF-8, or leave it out.")
+    if _is_text(column.type):
+        return column.cast(pa.large_string())
+    if role in ("a", "b"):
+        return as_ids(column, source)
+    if role == "value":
+        tokens = column.flatten()
+        ids = as_ids(tokens, source)
+        return column if ids is tokens else _with_elements(column, ids)
+    return column

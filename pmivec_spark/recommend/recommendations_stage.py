@@ -1,6 +1,7 @@
-"""Recommendations across a cluster: for a log's groups, for a table's rows, and for every item.
+"""Recommendations across a cluster: for every item, for a table's rows, and for the groups of an event log.
 
-Shuffles only a log's events. Every task holds the whole model.
+Every task holds the whole model, and nothing is shuffled here. Each function gives a lazy DataFrame, with a
+row for each recommendation: the columns that say whom it is for, and then those of `schemas.RECOMMENDATIONS`.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -10,152 +11,142 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
 
 from pmivec_spark.arrays import strides
-from pmivec_spark.config import Settings
+from pmivec_spark.config import InputSettings
 from pmivec_spark.errors import InputError
 from pmivec_spark.model import texts
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.read import columns
 from pmivec_spark.read.events import grouping, logs
 from pmivec_spark.read.events.events_stage import Shard
+from pmivec_spark.read.events.grouping import Events
 from pmivec_spark.read.input_checks import refuse_lists
 from pmivec_spark.read.sql import frames
 from pmivec_spark.recommend import explanations
-from pmivec_spark.recommend.ranking import Histories, Recommender
+from pmivec_spark.recommend.histories import Histories
+from pmivec_spark.recommend.ranking import Recommender
 from pmivec_spark.spark import compat
-from pmivec_spark.spark.flows import Engine, Flow
+from pmivec_spark.spark.flows import Flow
 from pmivec_spark.storage import schemas
 from pmivec_spark.text.token_rows import TokenRows
 
-_ROWS_AT_ONCE = 200_000  # of the result
+_RESULT_ROWS_AT_ONCE = 200_000
+_ITEMS_PER_TASK = 50_000
 _HISTORY = "_pmivec_history"
-_ITEMS_A_TASK = 50_000
 
 
-class Asking(NamedTuple):
+class Users(NamedTuple):
+    """Some users: a row of identifying columns for each, and their histories in the same order."""
+
+    keys: pa.RecordBatch
+    histories: Histories
+
+
+class Request(NamedTuple):
+    """What is asked for every user. Tasks call the two functions to get the values that were shared."""
+
     model: Callable[[], StoredModel]
-    allowed: Callable[[], np.ndarray | None]
+    allowed: Callable[[], np.ndarray | None]  # a mask of the items that may be recommended
     top: int
     keep_seen: bool
 
-    def answers(
-        self, keyed: Callable[[StoredModel], Iterator[tuple[pa.RecordBatch, Histories]]]
-    ) -> Iterator[pa.RecordBatch]:
-        """For rows of keys, each with a history: the keys beside each recommendation."""
-        recommender = Recommender(model := self.model(), self.allowed())
-        for keys, histories in keyed(model):
-            for span in strides(len(keys), max(1, _ROWS_AT_ONCE // self.top)):
+    def answer(self, model: StoredModel, batches: Iterable[Users]) -> Iterator[pa.RecordBatch]:
+        recommender = Recommender(model, self.allowed())
+        users_at_once = max(1, _RESULT_ROWS_AT_ONCE // self.top)
+        for keys, histories in batches:
+            for span in strides(len(keys), users_at_once):
                 ranked = recommender.rank(histories.of_users(span), self.top, self.keep_seen, True)
-                left, right = keys[span].take(ranked.user), explanations.as_rows(model, ranked)
+                users = keys[span].take(ranked.user)
+                items = explanations.as_rows(model, ranked)
                 yield pa.record_batch(
-                    [*left.columns, *right.columns], [*left.schema.names, *right.schema.names]
+                    [*users.columns, *items.columns], users.schema.names + items.schema.names
                 )
 
 
-def _schema(keys: pa.Schema) -> pa.Schema:
-    for name in {name.lower() for name in keys.names} & set(schemas.RECOMMENDATIONS.names):
-        raise InputError(f"The input has a column {name!r}, and so will the result. Rename it.")
-    return pa.schema([*keys, *schemas.RECOMMENDATIONS])
+def _check_key_names(names: Iterable[str]) -> None:
+    for name in map(str.lower, names):
+        if name in schemas.RECOMMENDATIONS.names:
+            raise InputError(f"The input has a column {name!r}, and so will the result. Rename it.")
 
 
-def for_items(spark: SparkSession, asking: Asking, items: int, tasks: int) -> DataFrame:
+def for_items(spark: SparkSession, request: Request, item_count: int, tasks: int) -> DataFrame:
+    """Recommend for each item of the model, as if it were a whole history."""
+
     def answer(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        def keyed(model: StoredModel) -> Iterator[tuple[pa.RecordBatch, Histories]]:
-            for rows in (batch["id"].to_numpy() for batch in batches):
-                keys = pa.record_batch([model.vocabulary["word"].take(rows).combine_chunks()], ["item"])
-                yield keys, Histories.known(rows, np.arange(len(rows) + 1))
+        model = request.model()
+        return request.answer(model, (_items_as_users(model, batch["id"].to_numpy()) for batch in batches))
 
-        return asking.answers(keyed)
-
-    schema = compat.from_arrow_schema(_schema(pa.schema([("item", pa.string())])))
-    return spark.range(0, items, 1, max(tasks, items // _ITEMS_A_TASK)).mapInArrow(answer, schema)
+    schema = pa.schema([("item", pa.string()), *schemas.RECOMMENDATIONS])
+    ids = spark.range(0, item_count, 1, max(tasks, item_count // _ITEMS_PER_TASK))
+    return ids.mapInArrow(answer, compat.from_arrow_schema(schema))
 
 
-class Coverage(NamedTuple):
-    """How many items the histories have, how many of those the model lacks, and the first such id."""
-
-    items: int = 0
-    unknown: int = 0
-    example: str | None = None
-
-    @classmethod
-    def of(cls, model: StoredModel, words: pa.Array, codes: np.ndarray) -> "Coverage":
-        unknown = codes[model.rows_for(words.to_pylist())[codes] < 0]
-        return cls(len(codes), len(unknown), words[int(unknown[0])].as_py() if len(unknown) else None)
-
-    @classmethod
-    def total(cls, parts: Iterable["Coverage"]) -> "Coverage":
-        items, unknown, examples = zip(cls(), *parts, strict=True)
-        return cls(sum(items), sum(unknown), min(filter(None, examples), default=None))
+def _items_as_users(model: StoredModel, ids: np.ndarray) -> Users:
+    keys = pa.record_batch([model.vocabulary["word"].take(ids).combine_chunks()], ["item"])
+    return Users(keys, Histories.known(ids, np.arange(len(ids) + 1)))
 
 
-def coverage_of_log(parsed: Flow[logs.Log], model: Callable[[], StoredModel]) -> Coverage:
-    def cover(parts: Iterator[logs.Log]) -> Iterator[Coverage]:
-        loaded = model()
-        return (Coverage.of(loaded, log.events.words, log.events.codes) for log in parts)
+def for_rows(frame: DataFrame, column: str, source: str, request: Request) -> DataFrame:
+    """Recommend for the history in each row. The other columns identify it or, if there are none, it does."""
+    columns.check_type("value", column, frames.type_of(frame, column), source)
+    key_names = [name for name in frame.columns if name != column] or [column]
+    _check_key_names(key_names)
 
-    return parsed.pipe(cover).total(Coverage.total)
+    def as_users(batch: pa.RecordBatch, model: StoredModel) -> Users:
+        items = split_histories(batch[_HISTORY], model, source)
+        return Users(batch.select(key_names), Histories.of(model, items))
+
+    def answer(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        model = request.model()
+        return request.answer(model, (as_users(batch, model) for batch in batches))
+
+    keys = [frame[frames.quote(name)] for name in key_names]
+    key_fields = [frame.schema[name] for name in key_names]
+    schema = StructType([*key_fields, *compat.from_arrow_schema(schemas.RECOMMENDATIONS).fields])
+    return frame.select(*keys, frames.column_of(frame, column).alias(_HISTORY)).mapInArrow(answer, schema)
 
 
-def coverage_of_rows(
-    engine: Engine, frame: DataFrame, column: str, source: str, model: Callable[[], StoredModel]
-) -> Coverage:
-    def cover(batches: Iterator[pa.RecordBatch]) -> Iterator[Coverage]:
-        loaded = model()
-        for batch in batches:
-            items = _items_in(batch[_HISTORY], loaded, source)
-            yield Coverage.of(loaded, items.words, items.codes)
-
-    histories = frame.select(frames.column_of(frame, column).alias(_HISTORY))
-    return engine.read(histories, cover).total(Coverage.total)
-
-
-def _items_in(histories: pa.Array, model: StoredModel, source: str) -> TokenRows:
+def split_histories(histories: pa.Array, model: StoredModel, source: str) -> TokenRows:
+    """The item ids in a column of arrays, or of text that the model's tokenizer splits."""
     values = columns.conform({"value": histories}, source)["value"]
     if pa.types.is_large_string(values.type):
         refuse_lists(values, source)
     return TokenRows(*texts.split_column(values, model.tokenizer))
 
 
-def for_rows(frame: DataFrame, column: str, source: str, asking: Asking) -> DataFrame:
-    """Each row has a history. The other columns are its keys, or if there are none, the history is."""
-    columns.check_type("value", column, frames.type_of(frame, column), source)
-    kept = [name for name in frame.columns if name != column] or [column]
-    schema = compat.from_arrow_schema(_schema(pa.schema((name, pa.string()) for name in kept)))
-    schema = type(schema)([*(frame.schema[name] for name in kept), *schema.fields[len(kept) :]])
+def for_groups(shards: Flow[Shard], reading: InputSettings, request: Request) -> DataFrame:
+    """Recommend for each group of a log. With --gap, a group's history is its last visit."""
+    _check_key_names(reading.group_columns)
+    key_schema = pa.schema((name, pa.string()) for name in reading.group_columns)
 
-    def answer(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        def keyed(model: StoredModel) -> Iterator[tuple[pa.RecordBatch, Histories]]:
-            for batch in batches:
-                yield batch.select(kept), Histories.of(model, _items_in(batch[_HISTORY], model, source))
+    def answer(task_shards: Iterator[Shard]) -> Iterator[pa.RecordBatch]:
+        model = request.model()
+        users = (_groups_as_users(shard, model, key_schema, reading.pause) for shard in task_shards)
+        return request.answer(model, users)
 
-        return asking.answers(keyed)
-
-    wanted = [frame[frames.quoted(name)] for name in kept]
-    return frame.select(*wanted, frames.column_of(frame, column).alias(_HISTORY)).mapInArrow(answer, schema)
+    schema = pa.schema([*key_schema, *schemas.RECOMMENDATIONS])
+    return shards.pipe(answer).to_frame(lambda batch: batch, schema)
 
 
-def for_groups(shards: Flow[Shard], settings: Settings, asking: Asking) -> DataFrame:
-    """With --gap, a group's history is its last visit."""
-    keys = pa.schema((name, pa.string()) for name in settings.input.group_columns)
+def _groups_as_users(shard: Shard, model: StoredModel, key_schema: pa.Schema, pause: float | None) -> Users:
+    events = grouping.in_order(shard.events)
+    if pause:
+        events = _last_visits(events, pause)
+    items = grouping.as_rows(events, None)
 
-    def answer(own: Iterator[Shard]) -> Iterator[pa.RecordBatch]:
-        def keyed(model: StoredModel) -> Iterator[tuple[pa.RecordBatch, Histories]]:
-            for shard in own:
-                events = grouping.in_order(shard.events)
-                if settings.input.pause:
-                    visits, ends = (
-                        grouping.starts(events, settings.input.pause),
-                        grouping.starts(events, None)[1:],
-                    )
-                    events = events.take(np.isin(visits[1:], ends).repeat(np.diff(visits)))
-                items = grouping.as_rows(events, None)
-                named = pa.Table.from_batches(shard.groups).combine_chunks()
-                places = pc.index_in(pa.array(events.group[items.offsets[:-1]]), named[logs.HASH].chunk(0))
-                [batch] = named.select(keys.names).take(places).cast(keys).combine_chunks().to_batches()
-                yield batch, Histories.of(model, items)
+    # Events carry only a hash of their group, and its columns came separately.
+    groups = pa.Table.from_batches(shard.groups).combine_chunks()
+    hashes = pa.array(events.group[items.offsets[:-1]])
+    places = pc.index_in(hashes, groups[logs.HASH].chunk(0))
+    [keys] = groups.select(key_schema.names).take(places).cast(key_schema).combine_chunks().to_batches()
+    return Users(keys, Histories.of(model, items))
 
-        return asking.answers(keyed)
 
-    return shards.pipe(answer).to_frame(lambda batch: batch, _schema(keys))
+def _last_visits(events: Events, pause: float) -> Events:
+    """Keep the visits that end where their group does. The events must be in order."""
+    visit_bounds = grouping.starts(events, pause)
+    group_ends = grouping.starts(events, None)[1:]
+    is_last_visit = np.isin(visit_bounds[1:], group_ends)
+    return events.take(is_last_visit.repeat(np.diff(visit_bounds)))

@@ -1,130 +1,142 @@
-"""`pmivec plan`: count a sample as a run would, and extrapolate its growth to the whole input."""
+"""`pmivec plan`: count a sample as a run would, extrapolate to the whole input, and size Spark for that."""
 
 import math
 import os
-from itertools import pairwise
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from pmivec_spark import memory
-from pmivec_spark.arrays import batch_of, strings
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.counting.pairs import BUFFERED_PAIRS
 from pmivec_spark.counting.vocabulary import WordCounts, count_here, merge_words
 from pmivec_spark.errors import InputError
 from pmivec_spark.fitting import block_sizes
-from pmivec_spark.read import pieces
-from pmivec_spark.read.events import logs
-from pmivec_spark.read.sampling import sample
+from pmivec_spark.read.chunking import Chunker
+from pmivec_spark.read.sampling import read_sample
 from pmivec_spark.read.user_lists import tokenizer_of
 
 SAMPLE_BYTES = 16 << 20
-SLOWEST_DECAY = 0.96  # of the exponent of growth, with each doubling of the input
+# With each doubling of the input, the exponent of growth is multiplied by a factor in this range.
+_FASTEST_DECAY = 0.5
+_SLOWEST_DECAY = 0.96
+# The distinct pairs in a task's buffer grow about as this power of its occurrences of pairs.
+_BUFFER_GROWTH = 0.85
+_MIB = 1 << 20
+_MEMORY_STEP_MIB = 128
+
+
+class _Size(NamedTuple):
+    words: int
+    pairs: int
+
+
+class _Estimate(NamedTuple):
+    """What counting the whole input would give."""
+
+    scale: float  # how many times larger it is than the sample
+    tokens: int
+    words: int
+    pairs: int
+    sent_pairs: float  # those that tasks send, in which one pair may occur many times
 
 
 def plan(
     paths: list[str], settings: Settings, cores: int | None, executor_cores: int, share: float = 1
 ) -> dict[str, Any]:
-    """The files hold that `share` of the input."""
+    """What `pmivec plan --json` prints. The files may hold only a `share` of the input."""
     if executor_cores < 1 or (cores is not None and cores < 1):
         raise InputError("--cores and --executor-cores must be 1 or more.")
     cores = cores or os.cpu_count() or 1
-    quarters, scale = _sample(paths, settings)
-    chunks, scale = [chunk for quarter in quarters for chunk in quarter], scale / share
-    tokens, events = (
-        round(scale * sum(chunk.tally[what] for chunk in chunks)) for what in ("tokens", "pair_events")
-    )
-    if not events:
-        raise InputError("The sample of the input has no two words in one row. Check the path and --column.")
-    sizes = [_counted([chunk for quarter in quarters[:n] for chunk in quarter], settings) for n in (1, 2, 4)]
-    words, pairs = (_extrapolated(series, scale) for series in zip(*sizes, strict=True))
-    words = min(words, settings.vocabulary.max_vocab or words)
-    pairs = min(pairs, events, words * (words - 1) // 2)
+    estimate = _estimate(paths, settings, share)
+    words = estimate.words
+    pairs = estimate.pairs
 
-    # Each task sums a bufferful of pairs before it sends them, 8 bytes each.
-    sent = min(
-        events,
-        math.ceil(events / BUFFERED_PAIRS) * sizes[-1][1] * min(1, BUFFERED_PAIRS * scale / events) ** 0.85,
-    )
-    factor, task = memory.factor_bytes(words, settings), memory.task_bytes(words, pairs, cores, settings)
-    heap = _mebibytes(max(768 << 20, 10 * factor))
+    factor_bytes = memory.factor_bytes(words, settings)
+    driver_bytes = memory.driver_bytes(words, settings)
+    task_bytes = memory.task_bytes(words, pairs, cores, settings)
+    core_words = max(1, min(words, settings.fit.core_words))
     return {
-        "sampled_share": 1 / scale,
-        "tokens": tokens,
+        "sampled_share": 1 / estimate.scale,
+        "tokens": estimate.tokens,
         "words": words,
         "pairs": pairs,
-        "shuffle_bytes": round(8 * max(sent, pairs) + 16 * pairs),
-        "broadcast_bytes_per_pass": factor,
+        # Counting sends 8 bytes for a pair. The fit then sends each distinct pair to both of its words.
+        "shuffle_bytes": round(8 * max(estimate.sent_pairs, pairs) + 16 * pairs),
+        "broadcast_bytes_per_pass": factor_bytes,
         "model_bytes": 4 * words * settings.fit.dim,
-        "driver_python_bytes": memory.driver_bytes(words, settings),
-        "task_python_bytes": task,
+        "driver_python_bytes": driver_bytes,
+        "task_python_bytes": task_bytes,
         "peak_memory_bytes": memory.local_bytes(words, pairs, cores, settings),
         "cores": cores,
-        "partitions": block_sizes.fit_blocks(
-            pairs, max(1, min(words, settings.fit.core_words)), settings.run.partitions, cores
-        ),
+        "partitions": block_sizes.fit_blocks(pairs, core_words, settings.run.partitions, cores),
         "spark": {
-            "spark.driver.memory": heap,
-            "spark.driver.memoryOverhead": _mebibytes(
-                1.2 * memory.driver_bytes(words, settings) + (256 << 20)
-            ),
-            "spark.driver.maxResultSize": _mebibytes(max(1 << 30, 2 * factor, 64 * words)),
+            "spark.driver.memory": _spark_size(max(768 * _MIB, 10 * factor_bytes)),
+            "spark.driver.memoryOverhead": _spark_size(1.2 * driver_bytes + 256 * _MIB),
+            "spark.driver.maxResultSize": _spark_size(max(1024 * _MIB, 2 * factor_bytes, 64 * words)),
             "spark.executor.cores": str(executor_cores),
             "spark.executor.instances": str(math.ceil(cores / executor_cores)),
-            "spark.executor.memory": _mebibytes(max((512 << 20) * (1 + executor_cores), 10 * factor)),
-            "spark.executor.memoryOverhead": _mebibytes(1.2 * task * executor_cores + (256 << 20)),
+            "spark.executor.memory": _spark_size(max(512 * _MIB * (1 + executor_cores), 10 * factor_bytes)),
+            "spark.executor.memoryOverhead": _spark_size(1.2 * task_bytes * executor_cores + 256 * _MIB),
         },
     }
 
 
-def _mebibytes(size: float) -> str:
-    return f"{math.ceil(size / 2**27) * 128}m"
+def _spark_size(size_in_bytes: float) -> str:
+    """Round up, and spell the size as Spark's settings do."""
+    steps = math.ceil(size_in_bytes / (_MEMORY_STEP_MIB * _MIB))
+    return f"{steps * _MEMORY_STEP_MIB}m"
 
 
-def _sample(paths: list[str], settings: Settings) -> tuple[list[list[Chunk]], float]:
-    """The sample in four quarters, and how many times larger the input is."""
-    tokenizer, quarters = tokenizer_of(settings), [list[Chunk]() for _ in range(4)]
-    found, scale, _ = sample(paths, settings, SAMPLE_BYTES)
-    if settings.input.is_event_log:
-        return logs.chunks_here(found, settings, len(quarters), guess=True), scale
-    for rows, source in found:
-        for quarter, part in zip(quarters, _quartered(rows), strict=True):
-            cut = pieces.cut(part, source, settings, tokenizer)
-            quarter += (pieces.to_chunk(piece, settings, tokenizer) for piece in cut)
-    return quarters, scale
+def _estimate(paths: list[str], settings: Settings, share: float) -> _Estimate:
+    chunker = Chunker(settings, tokenizer_of(settings))
+    sample = read_sample(paths, settings, SAMPLE_BYTES)
+    scale = sample.scale / share
+    quarters = chunker.chunks_in_shares(sample.rows, 4)
+    chunks = list(chain(*quarters))
+    tokens = round(scale * sum(chunk.tally["tokens"] for chunk in chunks))
+    pair_events = round(scale * sum(chunk.tally["pair_events"] for chunk in chunks))
+    if not pair_events:
+        raise InputError("The sample of the input has no two words in one row. Check the path and --column.")
+
+    quarter = _count(quarters[0], settings)
+    half = _count(quarters[0] + quarters[1], settings)
+    whole = _count(chunks, settings)
+    words = _extrapolate(quarter.words, half.words, whole.words, scale)
+    words = min(words, settings.vocabulary.max_vocab or words)
+    pairs = _extrapolate(quarter.pairs, half.pairs, whole.pairs, scale)
+    pairs = min(pairs, pair_events, words * (words - 1) // 2)
+
+    # A task adds up a bufferful of pairs before it sends them.
+    buffer_count = math.ceil(pair_events / BUFFERED_PAIRS)
+    buffer_share_of_sample = min(1, BUFFERED_PAIRS * scale / pair_events)
+    sent_pairs = buffer_count * whole.pairs * buffer_share_of_sample**_BUFFER_GROWTH
+    return _Estimate(scale, tokens, words, pairs, min(pair_events, sent_pairs))
 
 
-def _quartered(rows: pa.RecordBatch) -> list[pa.RecordBatch]:
-    if (
-        rows.schema.names == ["value"]
-        and len(rows) == 1
-        and isinstance(text := rows["value"][0].as_py(), str)
-    ):
-        step = len(text) // 4 + 1  # a corpus on one line
-        rows = batch_of(
-            {"value": strings([text[start : start + step] for start in range(0, 4 * step, step)])}
-        )
-    bounds = np.linspace(0, len(rows), 5).astype(int)
-    return [rows[start:stop] for start, stop in pairwise(bounds)]
-
-
-def _counted(chunks: list[Chunk], settings: Settings) -> tuple[int, int]:
-    """Words and pairs."""
-    counts = merge_words(WordCounts(chunk.words, chunk.occurrences) for chunk in chunks)
-    frequent = counts.take(
-        np.flatnonzero(counts.counts >= settings.vocabulary.min_count * settings.resolution)
-    )
+def _count(chunks: list[Chunk], settings: Settings) -> _Size:
+    """The vocabulary and the distinct pairs that these chunks alone would give."""
+    word_counts = merge_words(WordCounts(chunk.words, chunk.occurrences) for chunk in chunks)
+    is_frequent = word_counts.counts >= settings.vocabulary.min_count * settings.resolution
+    frequent = word_counts.take(np.flatnonzero(is_frequent))
     words = frequent.most_frequent(settings.vocabulary.max_vocab).words
     if not len(words):
-        return 0, 0
-    return len(words), len(count_here(chunks, words, settings.kind.second_weight_kind).a)
+        return _Size(0, 0)
+    return _Size(len(words), len(count_here(chunks, words).a))
 
 
-def _extrapolated(series: tuple[int, ...], scale: float) -> int:
-    """From the sizes at a quarter, a half and all of the sample: a power law whose exponent decays."""
-    earlier, exponent = np.clip(np.diff(np.log2(np.maximum(series, 1))), 0, 1)
-    decay = float(np.clip(exponent / earlier if earlier else 1, 0.5, SLOWEST_DECAY))
-    return round(series[-1] * 2 ** (exponent * decay * (1 - decay ** math.log2(scale)) / (1 - decay)))
+def _extrapolate(at_quarter: int, at_half: int, at_whole: int, scale: float) -> int:
+    """Carry a count forward to `scale` times the sample, as a power law whose exponent decays.
+
+    The exponent is log2 of the growth over one doubling. The sample has two doublings, whose exponents give
+    the decay. Those of all the doublings to come are then a geometric series.
+    """
+    log_counts = np.log2(np.maximum([at_quarter, at_half, at_whole], 1))
+    earlier_exponent, exponent = np.clip(np.diff(log_counts), 0, 1)
+    measured_decay = exponent / earlier_exponent if earlier_exponent else 1
+    decay = float(np.clip(measured_decay, _FASTEST_DECAY, _SLOWEST_DECAY))
+    doublings = math.log2(scale)
+    total_exponent = exponent * decay * (1 - decay**doublings) / (1 - decay)
+    return round(at_whole * 2**total_exponent)

@@ -1,39 +1,47 @@
+"""How the reading stage shares its input among tasks."""
+
 import pytest
 import reference
-from helpers import stored_weights, topic_rows, write_rows
+from helpers import stored_weights, write_rows
 
 import pmivec_spark as pmivec
-from pmivec_spark.read import pieces
-from pmivec_spark.spark.session import engine_on
+from pmivec_spark.config import Settings
+from pmivec_spark.read import files, pieces
+from pmivec_spark.read.corpus_stage import Corpus, chunks_of
+from pmivec_spark.spark import session
+from pmivec_spark.storage.locations import locate
+from pmivec_spark.text.tokenizers import Tokenizer
+
+CYCLE = [f"word{n:03}" for n in range(50)]
+REPEATS = 3 * pieces.PIECE_BYTES // 400  # One cycle is 400 bytes, so the line is three pieces long.
 
 
-def test_a_corpus_on_one_long_line_is_counted_whole_on_every_core(tmp_path, spark):
-    from pmivec_spark.config import Settings
-    from pmivec_spark.read import files
-    from pmivec_spark.read.corpus_stage import Corpus, chunks_of
-    from pmivec_spark.storage.locations import locate
-    from pmivec_spark.text.tokenizers import Tokenizer
-
-    cycle, repeats = [f"word{n:03}" for n in range(50)], 3 * pieces.PIECE_BYTES // 400
-    line = write_rows(tmp_path / "line.txt", [cycle * repeats])
-    once, twice = (reference.pair_weights([cycle * n], 4) for n in (1, 2))
-    wanted = {pair: once.get(pair, 0) + (repeats - 1) * (twice[pair] - once.get(pair, 0)) for pair in twice}
-    assert stored_weights(pmivec.train(line, tmp_path / "model", window=4, dim=8, passes=2)) == wanted
-    with engine_on(spark) as engine:
-        chunks = chunks_of(
-            engine, Corpus(files.find([str(line)], Settings(), locate)), Settings(), Tokenizer("unicode")
-        )
-        assert [
-            size > 0 for size in chunks.pipe(lambda own: [sum(chunk.size for chunk in own)]).collect()
-        ] == [True, True]
+@pytest.fixture(scope="module")
+def long_line(tmp_path_factory):
+    return write_rows(tmp_path_factory.mktemp("line") / "line.txt", [CYCLE * REPEATS])
 
 
-def test_a_large_file_is_read_in_parts(topics, tmp_path, monkeypatch):
-    monkeypatch.setattr("pmivec_spark.read.corpus_stage._PART_BYTES", 10_000)
-    model = pmivec.train(topics, tmp_path / "model", dim=4, passes=1)
-    assert stored_weights(model) == reference.pair_weights(topic_rows(3000), 6)
+def test_a_corpus_on_one_long_line_is_counted_whole(long_line, tmp_path):
+    once = reference.pair_weights([CYCLE], 4)
+    twice = reference.pair_weights([CYCLE * 2], 4)
+    expected = {}
+    for pair, weight in twice.items():
+        first_cycle = once.get(pair, 0)
+        expected[pair] = first_cycle + (REPEATS - 1) * (weight - first_cycle)
+    model = pmivec.train(long_line, tmp_path / "model", window=4, dim=8, passes=2)
+    assert stored_weights(model) == expected
+
+
+def test_a_corpus_on_one_long_line_is_tokenized_on_every_core(long_line):
+    corpus = Corpus(files.find([str(long_line)], Settings(), locate))
+    with session.running(session.Launch("local[2]", {}), None) as engine:
+        chunks = chunks_of(engine, corpus, Settings(), Tokenizer("unicode"))
+        task_sizes = chunks.pipe(lambda task_chunks: [sum(chunk.size for chunk in task_chunks)]).collect()
+    assert len(task_sizes) == 2
+    assert min(task_sizes) > 0
 
 
 def test_a_dataframe_with_no_partition_is_empty(spark, tmp_path):
+    frame = spark.createDataFrame([("a b",)], ["text"]).limit(0)
     with pytest.raises(pmivec.InputError, match="The input is empty"):
-        pmivec.train(spark.createDataFrame([("a b",)], ["text"]).limit(0), tmp_path / "model")
+        pmivec.train(frame, tmp_path / "model")

@@ -1,4 +1,4 @@
-"""Files as they come, on Spark. `test_executors.py` runs `check_all` on separate executors."""
+"""Training on files as they come. `test_executors.py` runs `check_all` on separate executors."""
 
 import re
 
@@ -11,34 +11,45 @@ from samples import ROWS, written
 import pmivec_spark as pmivec
 
 FIT = {"dim": 2, "passes": 1, "min_count": 1, "spelling": 0}
+TOKENS = [row.split() for row in ROWS]
+# Each case is some settings and the files that they read. On Spark the first case has Hadoop's codecs too.
+READ_ON_SPARK = [({}, samples.READ[0][1] | samples.ONLY_ON_SPARK), *samples.READ[1:]]
+CASE_NAMES = [next(iter(settings), "plain") for settings, _ in samples.READ]
+
+
+def train_on(folder, files, **settings):
+    return pmivec.train(written(folder / "in", files), folder / "model", **FIT, **settings)
 
 
 def check_read(folder, settings, files):
-    model = pmivec.train(written(folder / "in", files), folder / "model", **FIT, **settings)
-    assert stored_weights(model) == reference.pair_weights([row.split() for row in ROWS] * len(files), 6)
-    assert model.info()["figures"].get("bad_rows", 0) == len(files) * ("skip_bad_rows" in settings)
+    """Every file holds `ROWS` and, where bad rows are skipped, one of those."""
+    model = train_on(folder, files, **settings)
+    assert stored_weights(model) == reference.pair_weights(TOKENS * len(files), 6)
+    bad_row_count = len(files) if "skip_bad_rows" in settings else 0
+    assert model.info()["figures"].get("bad_rows", 0) == bad_row_count
 
 
 def check_words(folder):
-    text = "".join(f"{text}\n" for text, _ in samples.WORDS).encode()
-    model = pmivec.train(written(folder / "in", {"a.txt": text}), folder / "model", **FIT)
+    content = "".join(f"{text}\n" for text, _ in samples.WORDS).encode()
+    model = train_on(folder, {"a.txt": content})
     assert stored_weights(model) == reference.pair_weights([words.split() for _, words in samples.WORDS], 6)
     assert all(word in model for word in ("İZMİR", "Won’t", "ﬁle", "C++"))
 
 
 def check_refused(folder, name, content, message):
     with pytest.raises(pmivec.InputError, match=message):
-        pmivec.train(written(folder / "in", {name: content}), folder / "model", **FIT)
+        train_on(folder, {name: content})
 
 
 def check_dedupe(folder):
     files = {"a.txt": samples.UNTIDY, "b.txt": samples.FOOTER.encode() + b"\r\n"}
-    model = pmivec.train(written(folder / "in", files), folder / "model", dedupe=True, **FIT)
-    assert model.counts[model.words.index("phone")] == 1 and model.info()["figures"]["duplicate_rows"] == 30
+    model = train_on(folder, files, dedupe=True)
+    assert model.counts[model.words.index("phone")] == 1
+    assert model.info()["figures"]["duplicate_rows"] == 30
 
 
 def check_all(folder):
-    for number, (settings, files) in enumerate(READ):
+    for number, (settings, files) in enumerate(READ_ON_SPARK):
         check_read(folder / f"read{number}", settings, files)
     for number, case in enumerate(samples.REFUSED):
         check_refused(folder / f"refused{number}", *case)
@@ -46,12 +57,17 @@ def check_all(folder):
     check_dedupe(folder / "dedupe")
 
 
-READ = [({}, samples.READ[0][1] | samples.ONLY_ON_SPARK), *samples.READ[1:]]
+@pytest.mark.parametrize(("settings", "files"), samples.READ, ids=CASE_NAMES)
+def test_files_that_tasks_open_are_counted_rightly(tmp_path, settings, files):
+    is_parquet_format = settings.get("input_format") == "parquet"
+    if is_parquet_format:  # Outside an archive only Spark reads Parquet.
+        files = {"a.zip": samples.zipped(files)}
+    check_read(tmp_path, settings, {name: files[name] for name in files if not name.endswith(".parquet")})
 
 
 @pytest.mark.parametrize("route", ["local", "cluster"], indirect=True)
-@pytest.mark.parametrize(("settings", "files"), READ, ids=lambda each: next(iter(each), "plain"))
-def test_files_are_counted_rightly(spark, route, tmp_path, settings, files):
+@pytest.mark.parametrize(("settings", "files"), READ_ON_SPARK, ids=CASE_NAMES)
+def test_files_are_counted_rightly_on_spark(spark, route, tmp_path, settings, files):
     check_read(tmp_path, settings, files)
 
 
@@ -73,18 +89,20 @@ def test_a_bad_line_that_spark_cut_is_shown(route, tmp_path):
 
 def test_markup_and_a_footer_are_warned_of_and_dedupe_cures_one(cli, tmp_path):
     said = cli("count", written(tmp_path / "in", {"a.txt": samples.UNTIDY}), "--out", tmp_path / "counts")
-    assert "<doc id=" in said.err and re.search(f"{samples.FOOTER}.*--dedupe", said.err)
+    assert "<doc id=" in said.err
+    assert re.search(f"{samples.FOOTER}.*--dedupe", said.err)
     check_dedupe(tmp_path)
 
 
 def test_a_field_of_a_dataframe_s_struct(spark, tmp_path):
     frame = spark.createDataFrame([((row,),) for row in ROWS], "doc struct<body: string>")
     model = pmivec.train(frame, tmp_path / "model", column="doc.body", **FIT)
-    assert stored_weights(model) == reference.pair_weights([row.split() for row in ROWS], 6)
+    assert stored_weights(model) == reference.pair_weights(TOKENS, 6)
 
 
 def test_a_model_keeps_its_rules(tmp_path):
-    files = written(tmp_path / "in", {"a.txt": b"i won't go", "b.txt": b"i can't go"})
-    pmivec.train(files / "a.txt", tmp_path / "old", token_rules=1, **FIT)
-    model = pmivec.fold_in(tmp_path / "old", files / "b.txt", tmp_path / "new", min_count=1)
-    assert model.words[-1] == "can" and model.tokenize("Won't") == ["won", "t"]
+    folder = written(tmp_path / "in", {"a.txt": b"i won't go", "b.txt": b"i can't go"})
+    pmivec.train(folder / "a.txt", tmp_path / "old", token_rules=1, **FIT)
+    model = pmivec.fold_in(tmp_path / "old", folder / "b.txt", tmp_path / "new", min_count=1)
+    assert model.words[-1] == "can"
+    assert model.tokenize("Won't") == ["won", "t"]

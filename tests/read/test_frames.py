@@ -1,79 +1,19 @@
 """Folders of files as one table."""
 
 import datetime
-import json
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import reference
+import samples
 from helpers import made_model, store, stored_weights, write_parquet, write_rows
 
 import pmivec_spark as pmivec
 
-QUICK = {"dim": 2, "passes": 1, "min_count": 1}
-
-
-@pytest.fixture
-def model(tmp_path):
-    return store(made_model(["a", "b", "c"], [[1, 0], [0, 1], [2, 2]]), tmp_path / "model")
-
-
-def write(path, **columns):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.suffix == ".parquet":
-        return write_parquet(path, **columns)
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-
-
-def counted(data, tmp_path, **settings):
-    return stored_weights(pmivec.train(data, tmp_path / "trained", **QUICK, **settings))
-
-
-@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
-def test_partition_folders_and_later_files_bring_their_columns(spark, cli, model, tmp_path, suffix):
-    data = tmp_path / "in [1] é"
-    write(data / f"day=2026-01-01/w=2/a.{suffix}", body=["a b"])
-    write(data / f"day=2026-01-02/w=3/a.{suffix}", body=["b c"], stars=[5])
-    for _ in range(2):  # the output is inside the input
-        cli("embed-table", model, data, "--column", "body", "--out", data / "embedded")
-    assert pq.read_table(list(map(str, data.glob("embedded/*.parquet")))).sort_by("w").to_pylist() == [
-        {"body": "a b", "day": datetime.date(2026, 1, 1), "w": 2, "stars": None, "vector": [1, 1]},
-        {"body": "b c", "day": datetime.date(2026, 1, 2), "w": 3, "stars": 5, "vector": [2, 3]},
-    ]
-    assert counted(data, tmp_path, column="body", where="day > '2026-01-01' AND stars = 5") == {("b", "c"): 6}
-    if suffix == "parquet":
-        assert counted(data, tmp_path, weight_column="w") == {("a", "b"): 12_000, ("b", "c"): 18_000}
-
-    write(odd := data / f"day=2026-01-03/w=1/a.{suffix}", title=["c"])
-    assert f"{odd} has no column 'body'" in cli.refuses("embed-table", model, data, "--column", "body", "--out", tmp_path / "out")  # fmt: skip
-    if suffix == "parquet":
-        assert f"{odd} has no column 'body'" in cli.refuses("train", data, "--out", tmp_path / "out")
-
-
-def test_text_files_have_partition_columns_too(spark, tmp_path):
-    for day, row in ((1, "a b"), (2, "b c")):
-        write_rows(tmp_path / f"data/day={day}/a.txt", [row.split()])
-    assert counted(tmp_path / "data", tmp_path, where="day = 2") == {("b", "c"): 6}
-
-
-def test_a_column_that_spark_cannot_read_stops_nothing(spark, cli, model, tmp_path):
-    at = datetime.datetime(2026, 1, 2, 3, 4, 5, 678901)
-    times = {name: pa.array([at, at.replace(year=2020)], pa.timestamp("ns", zone)) for name, zone in (("at", None), ("utc", "UTC"))}  # fmt: skip
-    file = write_parquet(tmp_path / "pandas.parquet", text=["a b", "b c"], **times)
-    assert counted(file, tmp_path, where="at > '2026-01-01'") == {("a", "b"): 6}
-    cli("embed-table", model, file, "--out", tmp_path / "out")
-    first = pq.read_table(tmp_path / "out").to_pylist()[0]
-    assert first["at"] == first["utc"].replace(tzinfo=None) == at
-    file = write_parquet(
-        tmp_path / "odd.parquet", text=["a b"], t=pa.array([1], pa.time64("ns")), at=times["at"][:1]
-    )
-    assert counted(file, tmp_path) == {("a", "b"): 6}
-
-
 ROWS = [["a", "b"], ["b", "c"]]
-COLUMNS = {
+# Each holds `ROWS`. They are made late, because an old pyarrow has no string views.
+ARROW_COLUMNS = {
     "dictionary": lambda: pa.array(["a b", "b c"]).dictionary_encode(),
     "view": lambda: pa.array(["a b", "b c"], pa.string_view()),
     "fixed size": lambda: pa.array(ROWS, pa.list_(pa.string(), 2)),
@@ -81,11 +21,96 @@ COLUMNS = {
 }
 
 
-@pytest.mark.parametrize("kind", COLUMNS)
-def test_plan_reads_the_arrow_types_that_train_does(spark, cli, tmp_path, kind):
-    if kind == "view" and int(pa.__version__.split(".")[0]) < 21:
+@pytest.fixture
+def model(tmp_path):
+    return store(made_model(["a", "b", "c"], [[1, 0], [0, 1], [2, 2]]), tmp_path / "model")
+
+
+@pytest.fixture(params=ARROW_COLUMNS)
+def arrow_typed_file(request, tmp_path):
+    if request.param == "view" and int(pa.__version__.split(".")[0]) < 21:
         pytest.skip("this pyarrow cannot write string views")
-    file = write_parquet(tmp_path / "a.parquet", text=COLUMNS[kind]())
-    assert counted(file, tmp_path) == reference.pair_weights(ROWS, 6)
-    planned = cli("plan", file, "--min-count", 1, "--json").json
-    assert (planned["tokens"], planned["pairs"]) == (4, 2)
+    return write_parquet(tmp_path / "a.parquet", text=ARROW_COLUMNS[request.param]())
+
+
+def write_table(path, **columns):
+    """Write Parquet or JSON Lines, as the name says."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".parquet":
+        write_parquet(path, **columns)
+    else:
+        path.write_bytes(samples.json_lines(pa.table(columns).to_pylist()))
+
+
+def pair_weights(data, tmp_path, **settings):
+    return stored_weights(pmivec.train(data, tmp_path / "trained", dim=2, passes=1, min_count=1, **settings))
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+def test_partition_folders_and_later_files_bring_their_columns(spark, cli, model, tmp_path, suffix):
+    data = tmp_path / "in [1] é"
+    write_table(data / f"day=2026-01-01/w=2/a.{suffix}", body=["a b"])
+    write_table(data / f"day=2026-01-02/w=3/a.{suffix}", body=["b c"], stars=[5])
+    for _ in range(2):  # The first output is inside the input, and must not be read.
+        cli("embed-table", model, data, "--column", "body", "--out", data / "embedded")
+    embedded = pq.read_table([str(path) for path in data.glob("embedded/*.parquet")])
+    assert embedded.sort_by("w").to_pylist() == [
+        {"body": "a b", "day": datetime.date(2026, 1, 1), "w": 2, "stars": None, "vector": [1, 1]},
+        {"body": "b c", "day": datetime.date(2026, 1, 2), "w": 3, "stars": 5, "vector": [2, 3]},
+    ]
+    where = "day > '2026-01-01' AND stars = 5"
+    assert pair_weights(data, tmp_path, column="body", where=where) == {("b", "c"): 6}
+
+    odd_file = data / f"day=2026-01-03/w=1/a.{suffix}"
+    write_table(odd_file, title=["c"])
+    refusal = cli.refuses("embed-table", model, data, "--column", "body", "--out", tmp_path / "out")
+    assert f"{odd_file} has no column 'body'" in refusal
+
+
+@pytest.mark.end_to_end
+def test_parquet_files_are_read_with_their_folders_and_each_is_checked(spark, cli, tmp_path):
+    data = tmp_path / "in [1] é"
+    write_table(data / "day=2026-01-01/w=2/a.parquet", body=["a b"])
+    write_table(data / "day=2026-01-02/w=3/a.parquet", body=["b c"], stars=[5])
+    assert pair_weights(data, tmp_path, weight_column="w") == {("a", "b"): 12_000, ("b", "c"): 18_000}
+
+    odd_file = data / "day=2026-01-03/w=1/a.parquet"
+    write_table(odd_file, title=["c"])
+    assert f"{odd_file} has no column 'body'" in cli.refuses("train", data, "--out", tmp_path / "out")
+
+
+def test_text_files_have_partition_columns_and_other_folders_are_not_read(spark, cli, tmp_path):
+    data = tmp_path / "data"
+    write_rows(data / "day=1/a.txt", [["a", "b"]])
+    write_rows(data / "day=2/a.txt", [["b", "c"], ["c", "d"]])
+    samples.written(data / "day=3", {"a.txt": samples.LATIN})
+    assert pair_weights(data, tmp_path, where="day = 2 AND text LIKE 'b%'") == {("b", "c"): 6}
+    assert "input is empty" in cli.refuses("count", data, "--where", "day = 4", "--out", tmp_path / "counts")
+
+
+def test_a_column_that_spark_cannot_read_stops_nothing(spark, cli, model, tmp_path):
+    moment = datetime.datetime(2026, 1, 2, 3, 4, 5, 678901)
+    moments = [moment, moment.replace(year=2020)]
+    local_times = pa.array(moments, pa.timestamp("ns"))
+    utc_times = pa.array(moments, pa.timestamp("ns", "UTC"))
+    file = write_parquet(tmp_path / "pandas.parquet", text=["a b", "b c"], at=local_times, utc=utc_times)
+    assert pair_weights(file, tmp_path, where="at > '2026-01-01'") == {("a", "b"): 6}
+
+    cli("embed-table", model, file, "--out", tmp_path / "out")
+    first_row = pq.read_table(tmp_path / "out").to_pylist()[0]
+    assert first_row["at"] == moment
+    assert first_row["utc"].replace(tzinfo=None) == moment
+
+    time_of_day = pa.array([1], pa.time64("ns"))
+    file = write_parquet(tmp_path / "odd.parquet", text=["a b"], t=time_of_day, at=local_times[:1])
+    assert pair_weights(file, tmp_path) == {("a", "b"): 6}
+
+
+def test_train_reads_arrow_s_own_types(spark, arrow_typed_file, tmp_path):
+    assert pair_weights(arrow_typed_file, tmp_path) == reference.pair_weights(ROWS, 6)
+
+
+def test_plan_reads_arrow_s_own_types(cli, arrow_typed_file):
+    plan = cli("plan", arrow_typed_file, "--min-count", 1, "--json").json
+    assert plan["tokens"] == 4
+    assert plan["pairs"] == 2

@@ -1,166 +1,264 @@
-"""JSON Lines. Arrow reads a batch at once; one that it refuses is read by the line, to name the fault."""
+"""JSON Lines: the columns that play the roles, from a file with an object on each line.
+
+Arrow reads a block of lines at once. A block that it refuses is read again line by line, which is slower,
+but names the faulty lines and accepts harmless differences, such as ids that are both 7 and "7".
+"""
 
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
 from pmivec_spark.arrays import batch_of, string_bytes
-from pmivec_spark.config import Settings
+from pmivec_spark.config import InputSettings, Settings
 from pmivec_spark.errors import InputError
 from pmivec_spark.read import columns
-from pmivec_spark.read.columns import Leaf
-from pmivec_spark.read.formats.lines import Lines, skipping
+from pmivec_spark.read.columns import Leaf, Roles
+from pmivec_spark.read.formats.lines import InputFile, Lines
+from pmivec_spark.read.notices import skip_or_refuse
 
+# A column that is not called `text` is taken for the text only if it is the only one in this many rows.
 _ROWS_FOR_A_GUESS = 1000
+_ID_ROLES = ("item", "a", "b")
 
 
-class _MissingColumn(Exception):
-    pass
+class BadLine(NamedTuple):
+    place: int  # in its block of lines
+    reason: str
+
+    @classmethod
+    def of(cls, place: int, error: ValueError) -> "BadLine":
+        return cls(place, error.msg if isinstance(error, json.JSONDecodeError) else str(error))
+
+
+class _MissingColumnError(Exception):
+    """No line of a block has a value for one of the roles. Other blocks may have, so it is no refusal yet."""
+
+
+def parse_roles(file: InputFile, settings: Settings) -> Iterator[pa.RecordBatch]:
+    for lines in file.read_lines(settings.input.encoding):
+        yield from lines.report_unreadable(settings.input)
+        yield from json_rows(lines, settings)
 
 
 def json_rows(lines: Lines, settings: Settings) -> Iterator[pa.RecordBatch]:
-    """Rows that lack a column have nulls. If all of them lack it, the batch's metadata complains."""
-    trimmed = pc.utf8_trim(lines.rows, " \t\r\n\ufeff")
-    objects = pc.if_else(pc.equal(trimmed, ""), pa.scalar("{}", pa.large_string()), trimmed)
-    complaint = None
-    try:
-        chosen = _columns(objects, lines.source, settings)
-    except _MissingColumn as missing:
-        chosen, complaint = {}, str(missing)
-    with suppress(pa.ArrowInvalid):
-        if chosen and not lines.has_unreadable:
-            data, schema = string_bytes(objects)[1], columns.nested(chosen.values())
-            table = pyarrow.json.read_json(
-                pa.BufferReader(data),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-                pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
-            )
-            if len(table) == len(objects):
-                found = {role: leaf.of(table).combine_chunks() for role, leaf in chosen.items()}
-                yield columns.conform(found, lines.source)
-                return
-    yield from _one_by_one(objects, lines, chosen, complaint, settings)
+    """Parse one block. A row that lacks a column has a null. If all do, the batch carries a complaint."""
+    rows, bad_lines = parse_block(lines, settings)
+    yield from report_bad_lines(bad_lines, lines, settings.input)
+    yield rows
 
 
-def _one_by_one(
-    objects: pa.Array, lines: Lines, chosen: dict[str, Leaf], complaint: str | None, settings: Settings
+def report_bad_lines(
+    bad_lines: list[BadLine], lines: Lines, reading: InputSettings
 ) -> Iterator[pa.RecordBatch]:
-    unreadable, rows, bad = set(lines.unreadable(settings)[0].tolist()), [], []
-    for place, line in enumerate(objects.to_pylist()):
-        try:
-            if place not in unreadable:
-                row = _object(line)
-                rows.append([_value(row, role, leaf, lines.source) for role, leaf in chosen.items()])
-        except ValueError as error:
-            bad.append((place, getattr(error, "msg", str(error))))
-    if bad:
-        example = f"{lines.name(bad[0][0])} is not JSON Lines of one shape ({bad[0][1]})"
-        yield skipping(len(bad), example, "Make each line one object, with the same types", settings)
-    if complaint:
-        roles = (
-            columns.event_roles(settings)
-            if settings.input.is_event_log
-            else ["a", "b"]
-            if settings.kind.is_ready_pairs
-            else ["value"]
+    """Refuse any bad lines or, with --skip-bad-rows, give a notice of them."""
+    if bad_lines:
+        first = bad_lines[0]
+        example = f"{lines.describe(first.place)} is not JSON Lines of one shape ({first.reason})"
+        yield skip_or_refuse(
+            len(bad_lines), example, "Make each line one object, with the same types", reading
         )
-        nulls = {role: pa.nulls(len(rows), pa.large_string()) for role in roles}
-        nulls |= (
-            {"weight": pa.repeat(1.0, len(rows))}
-            if settings.kind.is_ready_pairs or settings.input.weight_column
-            else {}
-        )
-        yield batch_of(nulls, metadata={"complaint": complaint})
-        return
-    found = enumerate(chosen.items())
-    yield batch_of({role: pa.array([row[k] for row in rows], _kind(role, leaf)) for k, (role, leaf) in found})
 
 
-def _kind(role: str, leaf: Leaf) -> pa.DataType:
-    if role == "weight":
-        return pa.float64()
-    return pa.large_list(pa.large_string()) if pa.types.is_list(leaf.kind) else pa.large_string()
-
-
-def _object(line: str) -> dict[str, Any]:
+def parse_block(lines: Lines, settings: Settings) -> tuple[pa.RecordBatch, list[BadLine]]:
+    """The roles of the good lines, and the lines that are no object or have a role of the wrong type."""
+    trimmed = trim(lines.rows)
+    objects = pc.if_else(pc.equal(trimmed, ""), pa.scalar("{}", pa.large_string()), trimmed)
     try:
-        row = json.loads(line)
+        leaves = _find_leaves(objects, lines.source, settings)
+    except _MissingColumnError as missing:
+        rows, bad_lines = _parse_each_line(objects, lines, {})
+        return _null_rows(len(rows), settings, complaint=str(missing)), bad_lines
+
+    if not lines.has_unreadable:
+        table = read_with_arrow(objects, columns.schema_of(leaves.values()))
+        if table is not None:
+            by_role = {role: leaf.take_from(table).combine_chunks() for role, leaf in leaves.items()}
+            return columns.conform(by_role, lines.source), []
+
+    rows, bad_lines = _parse_each_line(objects, lines, leaves)
+    by_role = {
+        role: pa.array([row[place] for row in rows], _widest_type(role, leaf))
+        for place, (role, leaf) in enumerate(leaves.items())
+    }
+    return batch_of(by_role), bad_lines
+
+
+def trim(lines: pa.Array) -> pa.Array:
+    """Files that were joined end to end may have a byte order mark on any line."""
+    return pc.utf8_trim(lines, " \t\r\n\ufeff")
+
+
+def read_with_arrow(objects: pa.Array, schema: pa.Schema | None = None) -> pa.Table | None:
+    """Read the columns of `schema`, or infer them all. The result is None if Arrow cannot read every line."""
+    _, data = string_bytes(objects)
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+    other_fields = "infer" if schema is None else "ignore"
+    parsing = pyarrow.json.ParseOptions(schema, unexpected_field_behavior=other_fields)
+    try:
+        table = pyarrow.json.read_json(pa.BufferReader(data), reading, parsing)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
+    # Arrow pays no heed to line ends, so it would accept two objects on one line.
+    return table if len(table) == len(objects) else None
+
+
+def parse_line(line: str) -> Any:
+    """Raises ValueError for anything that is not JSON."""
+    try:
+        return json.loads(line)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
-    if not isinstance(row, dict):
+
+
+def require_object(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
         raise ValueError("it is not an object")
-    return row
+    return value
 
 
-def _value(row: Any, role: str, leaf: Leaf, source: str) -> Any:
+def is_missing(value: Any) -> bool:
+    """Whether a value is null, or the NaN that pandas writes in place of null."""
+    return value is None or value != value
+
+
+def without_surrogates(text: str) -> str:
+    """Replace half an emoji, as a tweet that was cut short has, since UTF-8 cannot hold it."""
+    return text.encode(errors="replace").decode()
+
+
+def list_columns(file: InputFile, encoding: str | None) -> list[str]:
+    """The dotted names in the first block of lines. A file that is not JSON has none."""
+    names: dict[str, None] = {}
+    first_block = next(file.read_lines(encoding), None)
+    for line in trim(first_block.rows).to_pylist() if first_block else []:
+        with suppress(ValueError):
+            for path, _ in _sample_values(require_object(parse_line(line))):
+                names[".".join(path)] = None
+    return list(names)
+
+
+def _find_leaves(objects: pa.Array, source: str, settings: Settings) -> dict[str, Leaf]:
+    """Find each role's column and type, from the first lines that show them."""
+    samples: dict[str, _Sample] = {}
+    roles: Roles = {}
+    complaint = f"{source} has no columns."
+    for lines_seen, line in enumerate(objects, 1):
+        known_count = len(samples)
+        _add_samples(samples, line.as_py())
+        if len(samples) > known_count:
+            try:
+                roles = columns.choose(list(samples), settings, source)
+            except InputError as error:
+                roles = {}
+                complaint = str(error)
+        # A column that is taken for being the only one may not stay so, since a row can leave out its text.
+        is_guess = not settings.input.column and roles.get("value", "text").lower() != "text"
+        is_sure = not is_guess or lines_seen >= _ROWS_FOR_A_GUESS
+        if roles and is_sure and all(samples[name].value is not None for name in roles.values()):
+            break
+
+    if not roles:
+        raise _MissingColumnError(complaint)
+    if any(samples[name].value is None for role, name in roles.items() if role != "label"):
+        raise _MissingColumnError(f"{source} has only nulls in {', '.join(roles.values())}.")
+    return {role: _leaf_of(role, samples[name], source) for role, name in roles.items()}
+
+
+class _Sample(NamedTuple):
+    """A field's place in an object, and a value that shows its type. It is None until one does."""
+
+    path: tuple[str, ...]
+    value: Any
+
+
+def _add_samples(samples: dict[str, _Sample], line: str) -> None:
+    with suppress(ValueError):  # A bad line is reported when the block is parsed.
+        for sample in _sample_values(require_object(parse_line(line))):
+            name = ".".join(sample.path)
+            if name not in samples or samples[name].value is None:
+                samples[name] = sample
+
+
+def _sample_values(row: dict[str, Any], parent: tuple[str, ...] = ()) -> Iterator[_Sample]:
+    for name, value in row.items():
+        path = (*parent, name)
+        if isinstance(value, dict):
+            yield from _sample_values(value, path)
+        elif isinstance(value, list):
+            elements = [element for element in value if not is_missing(element)]
+            yield _Sample(path, elements[:1] or None)
+        else:
+            yield _Sample(path, None if is_missing(value) else value)
+
+
+def _leaf_of(role: str, sample: _Sample, source: str) -> Leaf:
+    column_type = pa.string() if sample.value is None else pa.infer_type([sample.value])
+    columns.check_type(role, ".".join(sample.path), column_type, source)
+    return Leaf(sample.path, pa.float64() if role == "weight" else column_type)
+
+
+def _parse_each_line(
+    objects: pa.Array, lines: Lines, leaves: dict[str, Leaf]
+) -> tuple[list[list[Any]], list[BadLine]]:
+    """Each good line's values in the order of `leaves`, and the bad lines. Unreadable ones are in neither."""
+    unreadable = set(lines.unreadable_places().tolist())
+    rows = []
+    bad_lines = []
+    for place, line in enumerate(objects.to_pylist()):
+        if place in unreadable:
+            continue
+        try:
+            row = require_object(parse_line(line))
+            rows.append([_role_value(row, role, leaf) for role, leaf in leaves.items()])
+        except ValueError as error:
+            bad_lines.append(BadLine.of(place, error))
+    return rows, bad_lines
+
+
+def _role_value(row: dict[str, Any], role: str, leaf: Leaf) -> Any:
+    """The row's value for a role, in the role's `_widest_type`. Raises ValueError if it does not fit."""
+    value: Any = row
     for name in leaf.path:
-        row = row.get(name) if isinstance(row, dict) else None
-    if row is None or row != row:  # pandas writes a missing value as NaN
+        value = value.get(name) if isinstance(value, dict) else None
+    if is_missing(value):
         return None
-    if role == "weight" and type(row) in (int, float):
-        return float(row)
-    if role != "weight" and pa.types.is_list(leaf.kind) == isinstance(row, list):
-        if isinstance(row, list):
-            return [None if item is None or item != item else _text(item, True) for item in row]
-        if role != "value" or isinstance(row, str):
-            return _text(row, role in ("item", "a", "b"))
-    raise ValueError(f"{'.'.join(leaf.path)} is {str(row)[:30]}")
+
+    if role == "weight":
+        if type(value) in (int, float):
+            return float(value)
+    elif pa.types.is_list(leaf.type):
+        if isinstance(value, list):
+            return [None if is_missing(token) else _as_text(token, is_id=True) for token in value]
+    elif isinstance(value, str) or (role != "value" and not isinstance(value, list)):
+        return _as_text(value, is_id=role in _ID_ROLES)
+    raise ValueError(f"{'.'.join(leaf.path)} is {str(value)[:30]}")
 
 
-def _text(value: Any, is_id: bool) -> str:
+def _as_text(value: Any, is_id: bool) -> str:
     if isinstance(value, str):
-        return value.encode(errors="replace").decode()  # half of an emoji, as a cut tweet has
-    if isinstance(value, float) and value % 1 == 0 and abs(value) < 2**53:
+        return without_surrogates(value)
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
     if isinstance(value, list | dict) or (is_id and type(value) is not int):
         raise ValueError(f"{str(value)[:30]} is no string or whole number")
     return str(value).lower()
 
 
-def _leaves(row: dict[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    for name, value in row.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, (*path, name))
-        elif isinstance(value, list):
-            yield (*path, name), [item for item in value if item is not None and item == item][:1] or None
-        else:
-            yield (*path, name), None if value != value else value
+def _widest_type(role: str, leaf: Leaf) -> pa.DataType:
+    if role == "weight":
+        return pa.float64()
+    return pa.large_list(pa.large_string()) if pa.types.is_list(leaf.type) else pa.large_string()
 
 
-def _columns(objects: pa.Array, source: str, settings: Settings) -> dict[str, Leaf]:
-    """Each column's place and type, from the first rows that show them."""
-    samples: dict[str, Any] = {}
-    paths: dict[str, tuple[str, ...]] = {}
-    chosen: dict[str, str] = {}
-    complaint = f"{source} has no columns."
-    for number, line in enumerate(objects, 1):
-        known = len(samples)
-        with suppress(ValueError):
-            for path, value in _leaves(_object(line.as_py())):
-                if samples.get(name := ".".join(path)) is None:
-                    samples[name], paths[name] = value, path
-        if len(samples) > known:
-            try:
-                chosen = columns.choose(list(samples), settings, source)
-            except InputError as error:
-                chosen, complaint = {}, str(error)
-        # A column that is taken for being the only one may not stay so: a row can leave out its text.
-        guessed = not settings.input.column and chosen.get("value", "text").lower() != "text"
-        sure = not guessed or number >= min(len(objects), _ROWS_FOR_A_GUESS)
-        if chosen and sure and all(samples[name] is not None for name in chosen.values()):
-            break
-    if not chosen or any(samples[name] is None for role, name in chosen.items() if role != "label"):
-        raise _MissingColumn(
-            f"{source} has only nulls in {', '.join(chosen.values())}." if chosen else complaint
-        )
-    leaves = {}
-    for role, name in chosen.items():
-        kind = pa.string() if samples[name] is None else pa.infer_type([samples[name]])
-        columns.check_type(role, name, kind, source)
-        leaves[role] = Leaf(paths[name], pa.float64() if role == "weight" else kind)
-    return leaves
+def _null_rows(count: int, settings: Settings, complaint: str) -> pa.RecordBatch:
+    """Rows that will be counted as empty. Their weight is 1, so that they are not blamed on their weights."""
+    by_role = {
+        role: pa.repeat(1.0, count) if role == "weight" else pa.nulls(count, pa.large_string())
+        for role in columns.wanted_roles([], settings)
+    }
+    return batch_of(by_role, metadata={"complaint": complaint})

@@ -1,98 +1,121 @@
-"""Files as batches of rows, without Spark. A batch may be a notice: see `read/notices.py`."""
+"""The table of file formats, and the functions that parse a file or an archive of any of them.
+
+To add a format:
+
+1. Write a module like `plain_text.py`, with `parse_roles` and `list_columns`. With `parse_records` as well,
+   --where and `embed-table` work on it.
+2. Add a row to `FORMATS` below.
+3. Name its suffixes in `read/files.py`, and add it to the choices of `input_format` in `config/stages.py`.
+
+Compression, archives, remote files, `preview`, `plan` and `evaluate` then work with no further change.
+"""
 
 import io
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import IO, NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from pmivec_spark.arrays import batch_of, trues
 from pmivec_spark.config import Settings
-from pmivec_spark.errors import InputError, retryable_or
-from pmivec_spark.read import columns
+from pmivec_spark.errors import InputError
 from pmivec_spark.read.files import format_of
-from pmivec_spark.read.formats.delimited import csv_rows
-from pmivec_spark.read.formats.json_lines import json_rows
-from pmivec_spark.read.formats.lines import BLOCK, ENCODING_CURE, Lines, lines_of, skipping
-from pmivec_spark.read.formats.opening import Content, damaged, members, raw, unpacked
+from pmivec_spark.read.formats import (
+    csv_records,
+    delimited,
+    json_lines,
+    json_records,
+    parquet_rows,
+    plain_text,
+)
+from pmivec_spark.read.formats.lines import InputFile
+from pmivec_spark.read.formats.opening import archive_members, decompress, open_bytes
+from pmivec_spark.read.formats.table_records import Records
 from pmivec_spark.read.notices import notice
 
-Rows = tuple[pa.RecordBatch, str]  # columns by role, and the name of their source
-MOST_PACKED_PARQUET = 1 << 30
+# A batch with a column for each role, or a notice; and the name of the file or table that it came from.
+Rows = tuple[pa.RecordBatch, str]
+# The same, but with the rows' other columns too.
+WideRows = tuple[Records | pa.RecordBatch, str]
 
 
-def rows_of(
-    source: str,
-    kind: str,
-    settings: Settings,
-    content: Content = None,
-    part: range | None = None,
-    size: int = BLOCK,
-) -> Iterator[Rows]:
-    """Of the local file `source`, or of the given content of that name, about `size` bytes at a time."""
-    if kind == "archive":
-        yield from _in_archive(source, content, settings, size)
-        return
-    if kind == "parquet":
-        batches = parquet_rows(source if content is None else content, source, settings, max(size // 160, 1))
-    elif kind == "csv":
-        batches = csv_rows(source, content, settings, size)
-    else:
-        found = lines_of(source, content, settings.input.encoding, part, size, endless=kind == "text")
-        batches = (rows for lines in found for rows in line_rows(lines, kind, settings))
-    yield from ((rows, source) for rows in batches)
+class Format(NamedTuple):
+    """How to read one format. Either parser may put notices of bad rows among its batches."""
+
+    # It gives only the columns that training needs, named for their roles.
+    parse_roles: Callable[[InputFile, Settings], Iterator[pa.RecordBatch]]
+    # It gives the columns that --where names too or, if its last argument is true, every column.
+    parse_records: Callable[[InputFile, Settings, bool], Iterator[Records | pa.RecordBatch]] | None
+    # It gives the names of a file's columns, from the file's start and its encoding.
+    list_columns: Callable[[InputFile, str | None], list[str]]
+    # Whether any line can be parsed without those before it, so that several tasks can share a file.
+    is_splittable: bool
 
 
-def _in_archive(source: str, content: Content, settings: Settings, size: int) -> Iterator[Rows]:
+FORMATS = {
+    "text":    Format(plain_text.parse_roles,   plain_text.parse_records,   plain_text.list_columns,   True),
+    "jsonl":   Format(json_lines.parse_roles,   json_records.parse_records, json_lines.list_columns,   True),
+    "csv":     Format(delimited.parse_roles,    csv_records.parse_records,  delimited.list_columns,    False),
+    # On a cluster Spark reads, splits and filters Parquet itself, unless it is inside an archive.
+    "parquet": Format(parquet_rows.parse_roles, None,                       parquet_rows.list_columns, False),
+}  # fmt: skip
+# `files.find` also gives this name, to files whose members each have a format of their own.
+ARCHIVE = "archive"
+
+_MOST_ARCHIVED_PARQUET_BYTES = 1 << 30
+
+
+def is_splittable(format_name: str) -> bool:
+    return format_name != ARCHIVE and FORMATS[format_name].is_splittable
+
+
+def read_rows(file: InputFile, format_name: str, settings: Settings) -> Iterator[Rows]:
+    """Parse the columns that play the roles."""
     hidden: list[str] = []
-    for name, stream in members(source, content, hidden):
-        if (kind := format_of(name, settings)) == "archive":
-            raise InputError(f"{name} is an archive inside another. Unpack the outer one.")
-        if kind == "parquet":  # which is read from its end
-            with raw(name, stream):
-                stream = io.BytesIO(unpacked(stream, name).read(MOST_PACKED_PARQUET))
-            if len(stream.getbuffer()) == MOST_PACKED_PARQUET:
-                raise InputError(
-                    f"{name} is Parquet of over {MOST_PACKED_PARQUET >> 30} GB in an archive. Unpack it."
-                )
-        yield from rows_of(name, kind, settings, stream, size=size)
-    yield notice({"hidden_files": len(hidden)}), source
+    for member, member_format in unpack(file, format_name, settings, hidden):
+        for batch in FORMATS[member_format].parse_roles(member, settings):
+            yield batch, member.name
+    if format_name == ARCHIVE:
+        yield notice({"hidden_files": len(hidden)}), file.name
 
 
-def line_rows(lines: Lines, kind: str, settings: Settings) -> Iterator[pa.RecordBatch]:
-    places, example = lines.unreadable(settings)
-    if len(places):
-        yield skipping(len(places), example, ENCODING_CURE, settings)
-    if kind == "jsonl":
-        yield from json_rows(lines, settings)
-        return
-    rows = lines.rows.take(np.delete(np.arange(len(lines.rows)), places)) if len(places) else lines.rows
-    if not settings.input.input_format:
-        refuse_json(rows, lines.source)
-    endless = {"continues": "1" * lines.continues, "ahead": lines.ahead}
-    yield batch_of({"value": rows}, endless if any(endless.values()) else None)
-
-
-def refuse_json(lines: pa.Array, source: str) -> None:
-    first = pc.utf8_trim_whitespace(lines[:20])
-    objects = trues(pc.match_substring_regex(first, r'^\{\s*"[^"]*"\s*:.*\}$'))
-    if objects and objects >= 0.9 * trues(pc.not_equal(first, "")):
-        raise InputError(f"{source} looks like JSON Lines. Add --input-format jsonl, or --input-format text.")
-
-
-def parquet_rows(file: Any, source: str, settings: Settings, rows: int = 50_000) -> Iterator[pa.RecordBatch]:
-    try:
-        parquet = pq.ParquetFile(pa.BufferReader(file) if isinstance(file, bytes) else file)
-        leaves = columns.leaves(parquet.schema_arrow)
-        chosen = columns.choose(list(leaves), settings, source)
-        for role, name in chosen.items():
-            columns.check_type(role, name, leaves[name].kind, source)
-        for batch in parquet.iter_batches(rows, columns=list(dict.fromkeys(chosen.values()))):
-            yield columns.conform(
-                {role: columns.plain(leaves[name].of(batch)) for role, name in chosen.items()}, source
+def read_records(
+    file: InputFile, format_name: str, settings: Settings, every_column: bool
+) -> Iterator[WideRows]:
+    """Parse the roles and the columns that --where names, or `every_column`."""
+    hidden: list[str] = []
+    for member, member_format in unpack(file, format_name, settings, hidden):
+        parse_records = FORMATS[member_format].parse_records
+        if parse_records is None:
+            raise InputError(
+                f"{member.name} is in an archive, where its other columns cannot be read. Unpack it."
             )
-    except (pa.ArrowException, OSError) as error:
-        raise retryable_or(error, source, damaged(source)) from error
+        for records in parse_records(member, settings, every_column):
+            yield records, member.name
+    if hidden:
+        yield notice({"hidden_files": len(hidden)}), file.name
+
+
+def unpack(
+    file: InputFile, format_name: str, settings: Settings, hidden: list[str]
+) -> Iterator[tuple[InputFile, str]]:
+    """Give an archive's members with their formats, or any other file itself. `hidden` gets skipped names."""
+    if format_name != ARCHIVE:
+        yield file, format_name
+        return
+    for name, stream in archive_members(file.name, file.content, hidden):
+        member_format = format_of(name, settings)
+        if member_format == ARCHIVE:
+            raise InputError(f"{name} is an archive inside another. Unpack the outer one.")
+        if member_format == "parquet":
+            stream = _load_parquet(name, stream)
+        yield InputFile(name, stream, block_size=file.block_size), member_format
+
+
+def _load_parquet(name: str, stream: IO[bytes]) -> IO[bytes]:
+    """Parquet is read from its end, and an archive only forwards, so the member must be held in memory."""
+    with open_bytes(name, stream):
+        content = decompress(stream, name).read(_MOST_ARCHIVED_PARQUET_BYTES)
+    if len(content) == _MOST_ARCHIVED_PARQUET_BYTES:
+        gigabytes = _MOST_ARCHIVED_PARQUET_BYTES >> 30
+        raise InputError(f"{name} is Parquet of over {gigabytes} GB in an archive. Unpack it.")
+    return io.BytesIO(content)
