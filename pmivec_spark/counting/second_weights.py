@@ -26,8 +26,13 @@ def sequence_pairs(
     earlier = earlier[counts]
     later = later[counts]
     weight = select_weights(weight, counts)
-    forward = np.where(earlier < later, weight, 0)
+    forward = _zero_unless(earlier < later, weight)
     return Pairs(np.minimum(earlier, later), np.maximum(earlier, later), weight, forward)
+
+
+def _zero_unless(mask: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """This is `np.where(mask, weight, 0)` without a branch, which an irregular mask would make slow."""
+    return np.multiply(weight, mask)
 
 
 def renumbered(pairs: Pairs, ids: np.ndarray, kind: SecondWeight | None) -> Pairs:
@@ -92,7 +97,7 @@ def _one_part(pairs: Pairs, weight: np.ndarray, has_part: np.ndarray, is_second:
 
 def unsplit(parts: WeightParts, kind: SecondWeight) -> Pairs:
     """A pair for each part. Summing the equal ones gives back the pairs that were split."""
-    first = np.where(parts.is_second, 0, parts.weight)
+    first = _zero_unless(~parts.is_second, parts.weight)
     if kind is SecondWeight.FORWARD:
         return Pairs(parts.a, parts.b, parts.weight, first)
     return Pairs(parts.a, parts.b, first, parts.weight - first)

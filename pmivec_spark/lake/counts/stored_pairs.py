@@ -18,12 +18,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pmivec_spark.arrays import strides
 from pmivec_spark.config import SecondWeight
 from pmivec_spark.counting import second_weights
 from pmivec_spark.counting.pair_keys import KeyLayout, unpack
 from pmivec_spark.counting.pair_sums import combine
-from pmivec_spark.counting.pairs import Pairs
+from pmivec_spark.counting.pairs import STRIDE, Pairs
 from pmivec_spark.counting.second_weights import WeightParts
+from pmivec_spark.lake.store.lake_schemas import DIGEST_MODULUS
 
 # In a digest, this factor tells an undamped weight from the weight itself.
 _UNDAMPED_FACTOR = np.uint64(3)
@@ -51,9 +53,18 @@ def to_stored(pairs: Pairs, kind: SecondWeight | None) -> StoredPairs:
 
 
 def _entries_of(parts: WeightParts) -> StoredPairs:
-    a = np.where(parts.is_second, parts.b, parts.a)
-    b = np.where(parts.is_second, parts.a, parts.b)
+    a, b = _swapped_where(parts.is_second, parts.a, parts.b)
     return StoredPairs(a, b, parts.weight)
+
+
+def _swapped_where(mask: np.ndarray, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """a and b, exchanged wherever the mask is true.
+
+    Flipping the bits in which they differ takes no branch, and is several times faster than `np.where`.
+    """
+    all_bits_or_none = -mask.astype(a.dtype)
+    flips = (a ^ b) & all_bits_or_none
+    return a ^ flips, b ^ flips
 
 
 def in_order_of_time(pairs: Pairs, kind: SecondWeight | None) -> StoredPairs:
@@ -101,13 +112,18 @@ def renumber_entries(
     if kind is None:
         return lower, higher
     is_undamped = a > b
-    return np.where(is_undamped, higher, lower), np.where(is_undamped, lower, higher)
+    return _swapped_where(is_undamped, lower, higher)
 
 
 def digest_of_pairs(pairs: Pairs, word_hashes: np.ndarray, kind: SecondWeight | None) -> int:
     """The sum, modulo 2⁶⁴, of each entry's weight times a hash that depends on no dictionary's order."""
-    hash_a = word_hashes[pairs.a]
-    hash_b = word_hashes[pairs.b]
+    digests = (_digest(pairs.take(span), word_hashes, kind) for span in strides(len(pairs.a), STRIDE))
+    return sum(digests) % DIGEST_MODULUS
+
+
+def _digest(pairs: Pairs, word_hashes: np.ndarray, kind: SecondWeight | None) -> int:
+    hash_a = word_hashes.take(pairs.a)
+    hash_b = word_hashes.take(pairs.b)
     weight = pairs.weight.view(np.uint64)
     if pairs.second_weight is not None:
         second_weight = pairs.second_weight.view(np.uint64)
