@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from deltalake import DeltaTable
-from lake_samples import BATCHES, FORCED_FIT, SECRETS, commands_in_process, make_lake
+from lake_samples import BATCHES, FORCED_FIT, SECRETS, commands_in_process, make_lake, values_in
 
 import pmivec_spark as pmivec
 from pmivec_spark.lake import Lake
@@ -91,3 +91,10 @@ def test_the_cure_for_a_feature_that_we_cannot_write_works(cli, path, table, con
     shutil.move(path / table / "_delta_log", path.parent / "old log")
     assert Lake(path).check()["rebuilt"] == [table]
     assert Lake(path).erase("b")["version"] == 3
+
+
+def test_check_tells_our_files_from_those_that_an_update_wrote_in_their_place(path):
+    DeltaTable(path / "counts").update(new_values={"batch": "other"})
+    assert values_in(path / "counts", "batch") == {"other"}
+    assert Lake(path).check()["rebuilt"] == ["counts"]
+    assert values_in(path / "counts", "batch") == set(BATCHES)

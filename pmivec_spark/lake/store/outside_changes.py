@@ -112,8 +112,9 @@ def _restore_write(log: DeltaLog, write: str, had_log: bool) -> bool:
 
 def _original_paths(write: str, known: set[str], live: set[str]) -> set[str]:
     """Tell the files that pmivec wrote from any that SQL wrote in their place."""
-    # On a local disk the names of our files end in the write's tag.
-    tagged = {path for path in known if path.endswith(f"{row_files.file_tag(write)}.parquet")}
+    # On a local disk the names of our files have the write's tag in them.
+    tag = row_files.file_tag(write)
+    tagged = {path for path in known if tag in path.rpartition("/")[2]}
     if tagged:
         return tagged
     # Elsewhere the live files are taken for ours, or the dropped ones if none is live.
