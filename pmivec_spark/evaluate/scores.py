@@ -23,7 +23,7 @@ class _Outcome(NamedTuple):
 
 def score_set(model: StoredModel, labelled: EvaluationSet) -> dict[str, Any]:
     """The set's entry in the result of `evaluate`."""
-    # Sets capitalise names, and a model's tokenizer may keep the case of a text that was all in lower case.
+    # Sets capitalise names. A model that keeps case may still have been trained on lower-case text.
     words = [word if model.find(word) >= 0 else word.lower() for row in labelled.rows for word in row]
     if labelled.scores is None:
         outcome = _score_analogies(model, words)

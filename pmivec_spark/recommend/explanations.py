@@ -4,11 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from pmivec_spark.model.stored import StoredModel
-from pmivec_spark.recommend.item_filter import ItemFilter
 from pmivec_spark.recommend.scored_items import Ranked
 from pmivec_spark.storage import schemas
 
@@ -99,10 +97,3 @@ def _unknown_ids_note(model: StoredModel, list_name: str, ids: list[str]) -> str
     if model.labels is not None:
         note += " `pmivec search` finds an id by its label."
     return note
-
-
-def allowed(
-    model: StoredModel, allow: list[str] | None, deny: list[str], min_count: int
-) -> np.ndarray | None:
-    """A mask over the items that may be recommended, or None for all."""
-    return ItemFilter(allow, deny, min_count).mask(model)
