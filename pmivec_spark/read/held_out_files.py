@@ -20,6 +20,7 @@ from pmivec_spark.errors import InputError
 from pmivec_spark.read import columns, files
 from pmivec_spark.read.formats import parquet_rows, parsing
 from pmivec_spark.read.formats.lines import InputFile
+from pmivec_spark.read.formats.opening import explaining_failures
 from pmivec_spark.read.formats.parsing import Rows
 from pmivec_spark.read.notices import complaint_of
 from pmivec_spark.storage.locations import Entry, locate_stored
@@ -99,7 +100,7 @@ def _files_fit(paths: list[str], settings: Settings) -> bool:
 def _file_fits(entry: Entry, format_name: str, settings: Settings) -> bool:
     """An archive is judged by its first member."""
     file_system, path = entry.location.arrow()
-    with file_system.open_input_file(path) as stream:
+    with explaining_failures(str(entry.location)), file_system.open_input_file(path) as stream:
         is_parquet = stream.read(len(parquet_rows.MAGIC)) == parquet_rows.MAGIC
         if is_parquet != (format_name == "parquet"):
             return False

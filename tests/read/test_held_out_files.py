@@ -63,3 +63,9 @@ def test_a_bad_row_is_reported_and_not_read_in_another_way(tmp_path):
     written(tmp_path, {"a.csv": b"cart,n\na b,many\n"})
     with pytest.raises(InputError, match="must hold numbers"):
         list(held_out_files.read_rows([str(tmp_path)], settings_for(tmp_path, WEIGHTED)))
+
+
+def test_a_file_that_cannot_be_opened_is_named(tmp_path):
+    (tmp_path / "a.txt").symlink_to(tmp_path / "gone")
+    with pytest.raises(InputError, match=r"Cannot read .*a\.txt"):
+        settings_for(tmp_path, {})

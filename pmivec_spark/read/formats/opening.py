@@ -72,7 +72,7 @@ def opened(
 @contextmanager
 def open_bytes(source: str, content: Content = None) -> Iterator[IO[bytes]]:
     """Open a file as it is stored. A failure to read or unpack it inside the block names the file."""
-    try:
+    with explaining_failures(source):
         if content is None:
             with open(source, "rb") as file:
                 yield file
@@ -80,6 +80,13 @@ def open_bytes(source: str, content: Content = None) -> Iterator[IO[bytes]]:
             yield io.BytesIO(content)
         else:
             yield content
+
+
+@contextmanager
+def explaining_failures(source: str) -> Iterator[None]:
+    """Turn a failure to read or unpack a file into an error that names it, and says whether to try again."""
+    try:
+        yield
     except _DAMAGE_ERRORS as error:
         raise damage_error(source) from error
     except OSError as error:

@@ -28,7 +28,7 @@ from pmivec_spark.read.formats import (
     plain_text,
 )
 from pmivec_spark.read.formats.lines import InputFile
-from pmivec_spark.read.formats.opening import archive_members, decompress, open_bytes
+from pmivec_spark.read.formats.opening import archive_members, decompress, explaining_failures
 from pmivec_spark.read.formats.table_records import Records
 from pmivec_spark.read.notices import notice
 
@@ -113,7 +113,7 @@ def unpack(
 
 def _load_parquet(name: str, stream: IO[bytes]) -> IO[bytes]:
     """Parquet is read from its end, and an archive only forwards, so the member must be held in memory."""
-    with open_bytes(name, stream):
+    with explaining_failures(name):
         content = decompress(stream, name).read(_MOST_ARCHIVED_PARQUET_BYTES)
     if len(content) == _MOST_ARCHIVED_PARQUET_BYTES:
         gigabytes = _MOST_ARCHIVED_PARQUET_BYTES >> 30
