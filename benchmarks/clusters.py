@@ -114,7 +114,7 @@ def main():
     parser.add_argument("--only", choices=["kills", "wide"], help="run one half")
     options = parser.parse_args()
     work, results = work_folder(options), Results()
-    cluster = Cluster(work, jars.fetched(jars.coordinates(delta=False, s3=True), {}))
+    cluster = Cluster(work, jars.fetch(jars.coordinates(delta=False, s3=True), {}))
     del cluster.environment["JAVA_TOOL_OPTIONS"]  # so that the JVMs have the options that a user's would
     try:
         starting = cluster.start("master"), cluster.start("s3")

@@ -8,7 +8,7 @@ import pmivec_spark as pmivec
 from pmivec_spark.api.model import stored_in
 from pmivec_spark.arrays import dots
 from pmivec_spark.evaluate import pmi_checks
-from pmivec_spark.evaluate.held_out import held_out_counts
+from pmivec_spark.evaluate.held_out import load_held_out
 
 
 def prefix_pairs(words):
@@ -22,7 +22,7 @@ def prefix_pairs(words):
 
 def judge(name, model, last, results):
     found, stored = model.evaluate(held_out=last), stored_in(model)
-    held, counts = found["held_out"], held_out_counts(stored, [str(last)], {})
+    held, counts = found["held_out"], load_held_out(stored, [str(last)], {}).counts
     results.add(
         f"{name}: first related word never seen", found["training"]["first_related_unseen"], at_most=0.15
     )
@@ -45,7 +45,7 @@ def judge(name, model, last, results):
 
 def skip_gram_auc(model, last, vectors, results):
     """On the very pairs that `evaluate` ranks."""
-    training, held = model.training_counts(), held_out_counts(model, [str(last)], {})
+    training, held = model.training_counts(), load_held_out(model, [str(last)], {}).counts
     pairs = pmi_checks.matched_pairs(pmi_checks.unseen_pairs(held.sample()[0], training), training, held)
     skip_gram = KeyedVectors.load_word2vec_format(vectors, binary=True)
     rows = [skip_gram.key_to_index[word] for word in model.words]

@@ -22,7 +22,7 @@ import pyarrow.compute as pc
 
 from pmivec_spark.api.model import stored_in
 from pmivec_spark.arrays import dots
-from pmivec_spark.read.formats.lines import lines_of
+from pmivec_spark.read.formats.lines import read_local_lines
 from pmivec_spark.text.tokenizers import Tokenizer
 
 HERE = Path(__file__).parent
@@ -97,7 +97,7 @@ def write_tokens(files, out, tokenizer=None):
     """Our tokens, one row a line, for the peers."""
     tokenizer = tokenizer or Tokenizer("unicode")
     with open(out, "w", encoding="utf-8") as stream:
-        for lines in (lines for file in files for lines in lines_of(str(file))):
+        for lines in (lines for file in files for lines in read_local_lines(str(file))):
             words, codes, offsets = tokenizer.split(lines.rows)
             rows = pa.LargeListArray.from_arrays(offsets, words.take(codes))
             stream.write("\n".join([*pc.binary_join(rows, pa.scalar(" ", words.type)).to_pylist(), ""]))

@@ -47,7 +47,7 @@ def probe():
         import pmivec_spark.pipeline  # noqa: F401
 
     with session.running(session.Launch(EXECUTORS)) as engine:
-        context, flow = engine.transport.context, engine.spread([[0], [1]])
+        context, flow = engine.transport.context, engine.parallelize([[0], [1]])
         context.parallelize([0] * 40, 40).sum()
         imports = timed(flow.map(load).collect)
         latency, array = timed(flow.collect, 20), np.ones(PROBE_BYTES, np.uint8)
@@ -59,7 +59,7 @@ def probe():
 
         per_byte = (timed(round_trip, 10) - latency) / (2 * PROBE_BYTES)
         driver = next(p for p in psutil.Process().children() if p.name() == "java")
-        many = engine.spread([[0]] * PROBE_TASKS)
+        many = engine.parallelize([[0]] * PROBE_TASKS)
         many.collect()  # to warm up
         before = sum(driver.cpu_times()[:2])
         many.collect()
@@ -74,10 +74,10 @@ class Projection:
     def tasks(self, step, stage, cores):
         """For the `stage`-th of a job's stages."""
         figures, sizes = self.model.info()["figures"], [file.stat().st_size for file in self.files]
-        readers = sizing.tasks(sum(sizes), sizing.INPUT_BYTES, cores)
+        readers = sizing.task_count(sum(sizes), sizing.INPUT_BYTES, cores)
         readers = min(readers, len(sizes)) if max(sizes) <= sizing.SPREAD_FROM_BYTES else readers
-        shards = sizing.tasks(figures["pairs"], sizing.SHARD_PAIRS, cores)
-        blocks = block_sizes.fit_blocks(figures["pairs"], figures["core_words"], None, cores)
+        shards = sizing.task_count(figures["pairs"], sizing.SHARD_PAIRS, cores)
+        blocks = block_sizes.core_block_count(figures["pairs"], figures["core_words"], None, cores)
         by_step = {"tokens": [readers], "vocabulary": [readers], "pairs": [readers, shards], "pmi": [shards]}
         return min(cores, (by_step.get(step, [shards, blocks] if step == "blocks" else [blocks]) * 2)[stage])
 

@@ -135,7 +135,7 @@ def retryable_error(what: object, cause: str) -> PmivecError:
     return PmivecError(f"Could not reach {what}: {quoted}. That may pass, so run it again.")
 
 
-def escaped(line: str) -> str:
+def escape_controls(line: str) -> str:
     """Spell out line breaks and control codes, so that an id in a message cannot forge a line of a log."""
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in line)
 

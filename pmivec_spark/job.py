@@ -14,8 +14,7 @@ from pyspark.sql import DataFrame
 
 from pmivec_spark.config import Settings
 from pmivec_spark.errors import InputError, require
-from pmivec_spark.fitting.sweeps import sweep_for
-from pmivec_spark.pipeline import Run
+from pmivec_spark.fitting.kernel_choice import choose_kernel
 from pmivec_spark.progress import Progress
 from pmivec_spark.read import files
 from pmivec_spark.read.corpus_stage import Corpus, open_corpus
@@ -35,6 +34,7 @@ from pmivec_spark.storage.locations import (
     scheme_of,
 )
 from pmivec_spark.storage.site import default_file_system
+from pmivec_spark.training.context import Run
 
 Data = DataFrame | PathLike | Sequence[PathLike]
 
@@ -109,10 +109,10 @@ class Job:
 
 def _check_settings(settings: Settings, reads_input: bool) -> None:
     """Load what the settings name, and discard it. Each of these calls refuses a value that is bad."""
-    logs.until(settings)
+    logs.cutoff_of(settings)
     listed_phrases(settings)
     if settings.run.kernel:
-        sweep_for(settings.run.kernel)
+        choose_kernel(settings.run.kernel)
     if settings.counts.tokenizer == "chinese" and reads_input:
         require("rjieba", "chinese")
         tokenizer_of(settings)

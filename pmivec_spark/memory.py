@@ -13,7 +13,7 @@ from pmivec_spark.config import Settings
 from pmivec_spark.counting.pairs import BUFFERED_PAIRS
 from pmivec_spark.errors import InputError
 from pmivec_spark.fitting.als_state import MAX_STORED_FACTORS
-from pmivec_spark.fitting.block_sizes import fit_blocks
+from pmivec_spark.fitting.block_sizes import core_block_count
 from pmivec_spark.spark import sizing
 from pmivec_spark.spark.resources import Resources
 
@@ -56,7 +56,7 @@ def driver_bytes(words: int, settings: Settings) -> int:
 def task_bytes(words: int, pairs: int, slots: int, settings: Settings) -> int:
     """A Python worker at its peak, which is in the counting, in building a block or in a pass."""
     core_size = min(words, settings.fit.core_words)
-    block_count = fit_blocks(pairs, core_size, settings.run.partitions, slots)
+    block_count = core_block_count(pairs, core_size, settings.run.partitions, slots)
     block_entries = 2 * pairs // block_count
     # A buffer holds pairs before their repeats are summed, taken here as three for each distinct one.
     buffered_pairs = min(BUFFERED_PAIRS, 3 * pairs // slots)
@@ -69,7 +69,7 @@ def task_bytes(words: int, pairs: int, slots: int, settings: Settings) -> int:
 
 def local_bytes(words: int, pairs: int, slots: int, settings: Settings) -> int:
     """All of a local run's processes together. A small job leaves most slots without a worker."""
-    workers = min(slots, sizing.tasks(2 * pairs, sizing.BLOCK_ENTRIES, slots))
+    workers = min(slots, sizing.task_count(2 * pairs, sizing.BLOCK_ENTRIES, slots))
     return JVM_BYTES + driver_bytes(words, settings) + workers * task_bytes(words, pairs, slots, settings)
 
 
@@ -82,17 +82,17 @@ def machine_bytes() -> int:
     return limit
 
 
-def check_fits(resources: Resources, words: int, settings: Settings) -> None:
+def check_memory(resources: Resources, words: int, settings: Settings) -> None:
     """Refuse a fit that is certain to run out of memory. `pmivec plan` gives settings with room to spare.
 
     The pairs may not be counted yet, so it takes the least that these words could need: no pairs, one slot.
     """
-    if resources.local:
+    if resources.is_local:
         needed = local_bytes(words, pairs=0, slots=1, settings=settings)
     else:
         needed = driver_bytes(words, settings)
     _check(needed, machine_bytes(), "this machine's memory", _SMALLER_FIT)
-    if not (resources.connect or resources.local):
+    if not (resources.is_connect or resources.is_local):
         _check_driver_jvm(resources, factor_bytes(words, settings))
         _check_executor(resources, task_bytes(words, pairs=0, slots=1, settings=settings))
 
@@ -101,7 +101,7 @@ def _check_driver_jvm(resources: Resources, factor: int) -> None:
     """A pass's result, one factor, goes through the driver's JVM, which needs room for copies of it."""
     needed_by_setting = {"spark.driver.memory": 3 * factor, "spark.driver.maxResultSize": factor}
     for name, needed in needed_by_setting.items():
-        limit = resources.size(name, "1g")
+        limit = resources.size_in_bytes(name, "1g")
         # To Spark, 0 means no limit.
         if limit:
             _check(needed, limit, name, f"{_SMALLER_FIT}, or raise {name}")
@@ -113,10 +113,10 @@ def _check_executor(resources: Resources, task: int) -> None:
     is_standalone = resources.master.startswith(("spark:", "local"))
     if is_standalone and overhead_setting not in resources.conf:
         return
-    limit = resources.size("spark.executor.memory", "1g")
-    limit += resources.size("spark.executor.pyspark.memory", "0")
+    limit = resources.size_in_bytes("spark.executor.memory", "1g")
+    limit += resources.size_in_bytes("spark.executor.pyspark.memory", "0")
     default_overhead_mib = max(_MIN_OVERHEAD_MIB, limit * _OVERHEAD_PERCENT // 100 // _MIB)
-    limit += resources.size(overhead_setting, f"{default_overhead_mib}m")
+    limit += resources.size_in_bytes(overhead_setting, f"{default_overhead_mib}m")
     _check(JVM_BYTES + task, limit, "an executor's memory", f"{_SMALLER_FIT}, or raise {overhead_setting}")
 
 

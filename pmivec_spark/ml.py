@@ -267,10 +267,10 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
         stored = stored_in(self.model)
         if stored.guess == self.getGuess():
             return self.model
-        return Model(stored.portable(self.getGuess()))
+        return Model(stored.copy_for_tasks(self.getGuess()))
 
     def _share_model(self, spark: SparkSession) -> _SharedModel:
-        model = stored_in(self.model).portable(self.getGuess())
+        model = stored_in(self.model).copy_for_tasks(self.getGuess())
         if not compat.is_connect(spark):
             # Spark broadcasts a large closure by itself, and frees it with the plan.
             return lambda: model

@@ -22,7 +22,7 @@ from pmivec_spark.errors import InputError, TooLittleError
 from pmivec_spark.fitting import fit_stage, fold_in_stage
 from pmivec_spark.fitting.fit_stage import Fitted
 from pmivec_spark.fitting.warm_start import WarmStart
-from pmivec_spark.memory import check_fits
+from pmivec_spark.memory import check_memory
 from pmivec_spark.model import saving
 from pmivec_spark.model.partner_lists import Partners
 from pmivec_spark.model.stored import StoredModel
@@ -35,7 +35,7 @@ from pmivec_spark.storage.locations import Location
 from pmivec_spark.storage.records import ModelRecord
 from pmivec_spark.training import count_records, model_records
 from pmivec_spark.training.context import Run
-from pmivec_spark.training.count_records import Counted
+from pmivec_spark.training.count_records import CountResult
 from pmivec_spark.training.held_out_tables import write_held_out
 from pmivec_spark.training.model_records import Trained
 from pmivec_spark.training.sources import Source
@@ -52,7 +52,7 @@ def train(run: Run, source: Source, folder: Folder | None, warm_start: WarmStart
     return fit(run, counted, folder, warm_start)
 
 
-def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = False) -> Counted:
+def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = False) -> CountResult:
     """Count the words and pairs. With `then_fit`, refuse early a vocabulary that is too large to fit."""
     settings = run.settings
     if settings.split.holds_out and folder is None:
@@ -68,7 +68,7 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
         check = partial(check_tally, settings=settings, progress=run.progress)
         vocabulary, tally = count_words(chunks, settings.vocabulary, settings.resolution, source.tally, check)
     if then_fit:
-        check_fits(run.engine.transport.resources(), len(vocabulary.words), settings)
+        check_memory(run.engine.transport.resources(), len(vocabulary.words), settings)
 
     with run.progress.stage("pairs"):
         counting = source.pair_counting(settings, tally)
@@ -76,12 +76,12 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
         if not counts.pair_count:
             raise TooLittleError(_NO_PAIRS)
         _add_optional_columns(run, source, chunks, tally, counts)
-    counts.pairs.held.callback(chunks.release)
+    counts.pairs.owner.callback(chunks.release)
     record = count_records.record_of_counts(run, source, key, counts, tally)
     if folder is None:
-        return Counted(record, counts)
+        return CountResult(record, counts)
 
-    tables = folder.home / records.new_folder("tables")
+    tables = folder.home / records.new_folder_name("tables")
     with run.progress.stage("pmi"):
         pmi_bytes = write_tables(counts, tables)
         record.figures.update(write_held_out(run, chunks, vocabulary, counting, tables))
@@ -102,7 +102,9 @@ def _add_optional_columns(
         counts.vocabulary = source.phrases.add_to_vocabulary(counts.vocabulary)
 
 
-def fit(run: Run, counted: Counted, folder: Folder | None, warm_start: WarmStart | None = None) -> Trained:
+def fit(
+    run: Run, counted: CountResult, folder: Folder | None, warm_start: WarmStart | None = None
+) -> Trained:
     """Fit vectors to the counts. With a `warm_start`, the model ends in the coordinates of that one."""
     key = model_records.model_key(run.settings, counted)
     reused = model_records.reuse_model(run, folder, key) if folder else None
@@ -113,7 +115,7 @@ def fit(run: Run, counted: Counted, folder: Folder | None, warm_start: WarmStart
     if not isinstance(counts, Counts):
         counts = read_tables(run.engine, counts, counted.record)
     word_count = len(counts.vocabulary)
-    check_fits(run.engine.transport.resources(), word_count, run.settings)
+    check_memory(run.engine.transport.resources(), word_count, run.settings)
 
     checkpoint = (folder.checkpoint, key) if folder and folder.checkpoint else None
     fitted = fit_stage.fit_vectors(counts, run.settings, run.progress, checkpoint, warm_start)
@@ -121,7 +123,7 @@ def fit(run: Run, counted: Counted, folder: Folder | None, warm_start: WarmStart
     if folder is None:
         return _model_in_memory(run, counts, fitted, record)
 
-    files = folder.home / records.new_folder("vectors")
+    files = folder.home / records.new_folder_name("vectors")
     figures = _write_model(run, counts, fitted, files)
     return model_records.commit_model(run, record, folder, files, figures)
 
@@ -145,7 +147,7 @@ def _model_in_memory(run: Run, counts: Counts, fitted: Fitted, record: ModelReco
     records.check_finite(vectors)
     partners = None
     if run.settings.kind.has_items:
-        partners = Partners.joined(choose_partners(counts, run.settings.run.partitions))
+        partners = Partners.concatenate(choose_partners(counts, run.settings.run.partitions))
         record = replace(record, figures=record.figures | {"partners": len(partners.entries)})
     return Trained(record, partial(StoredModel, counts.vocabulary, vectors, record, partners=partners))
 
@@ -154,7 +156,7 @@ def fold_in(run: Run, model: StoredModel, source: Source, folder: ModelFolder) -
     """Publish a copy of the model with the source's new words after its own. Returns the source's figures."""
     record, counts = count(run, source, None, then_fit=True)
     assert isinstance(counts, Counts)
-    model_rows = model.rows_of(counts.vocabulary)
+    model_rows = model.rows_of_vocabulary(counts.vocabulary)
     known_ids = np.flatnonzero(model_rows >= 0)[: run.settings.fit.core_words]
     new_ids = np.flatnonzero(model_rows < 0)
     if not len(new_ids):

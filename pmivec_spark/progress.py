@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from pmivec_spark.errors import escaped
+from pmivec_spark.errors import escape_controls
 
 # The figures that count what a run left out, each with the words that the summary has for it.
 DROPPED = {
@@ -68,12 +68,12 @@ class Progress:
 
     def say(self, line: str) -> None:
         if not self.quiet:
-            tqdm.write(escaped(line), file=sys.stderr)
+            tqdm.write(escape_controls(line), file=sys.stderr)
             sys.stderr.flush()
 
     def warn(self, line: str) -> None:
         """Print a warning, even in a quiet run."""
-        tqdm.write(f"warning: {escaped(line)}", file=sys.stderr)
+        tqdm.write(f"warning: {escape_controls(line)}", file=sys.stderr)
 
     @contextmanager
     def stage(self, name: str, passes: bool = False) -> Iterator[None]:
@@ -112,7 +112,7 @@ class Progress:
                 self._bar.n = finished
                 self._bar.total = total
 
-    def passed(self, number: int, end: int | None, loss: float, imbalance: float) -> None:
+    def report_pass(self, number: int, end: int | None, loss: float, imbalance: float) -> None:
         """Report a finished pass. `end` is the number of the last pass, if that is known yet."""
         now = time.perf_counter()
         elapsed = now - self._pass_started

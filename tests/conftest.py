@@ -65,7 +65,7 @@ def spark(request, tmp_path_factory):
     with_jars = any(item.get_closest_marker("slow") for item in request.session.items)
     if with_jars and iceberg():
         conf |= {
-            "spark.driver.extraClassPath": os.pathsep.join(jars.fetched([iceberg()], {})),
+            "spark.driver.extraClassPath": os.pathsep.join(jars.fetch([iceberg()], {})),
             "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
             "spark.sql.catalog.ice.type": "hadoop",
             "spark.sql.catalog.ice.warehouse": str(folder / "ice"),

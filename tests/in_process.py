@@ -15,7 +15,7 @@ from unittest import mock
 import pytest
 from pyspark import TaskContext, cloudpickle
 
-from pmivec_spark.spark.failures import translated
+from pmivec_spark.spark.failures import explaining_failures
 from pmivec_spark.spark.flows import Engine
 from pmivec_spark.spark.resources import Resources
 from pmivec_spark.spark.transports import share_in_cells
@@ -110,7 +110,7 @@ def running(launch=None, spark=None):
     with (
         tempfile.TemporaryDirectory(prefix="in-process-") as disk,
         mock.patch.dict("os.environ", SPARK_LOCAL_DIRS=disk),
-        translated(),
+        explaining_failures(),
         Engine(InProcessTransport()) as engine,
     ):
         yield engine

@@ -88,7 +88,9 @@ def test_no_module_but_compat_reaches_for_another_s_private_names():
     assert {module for module, _ in found} == {"spark.compat"}, found
 
 
-@pytest.mark.parametrize("name", ["local", "connect", "master", "transport", "sparkContext", "LocalLocation"])
+@pytest.mark.parametrize(
+    "name", ["is_local", "is_connect", "master", "transport", "sparkContext", "LocalLocation"]
+)
 def test_no_stage_asks_where_it_runs(name):
     stages = [module for module in FILES if module.endswith("_stage")]
     assert len(stages) > 10

@@ -9,7 +9,7 @@ from py4j.protocol import Py4JNetworkError
 
 from pmivec_spark.errors import PmivecError, Terminated
 from pmivec_spark.signals import stopping_on_sigterm
-from pmivec_spark.spark.failures import translated
+from pmivec_spark.spark.failures import explaining_failures
 
 CLEAN_UP_FAILURES = [Py4JNetworkError("Answer from Java side is empty"), UnboundLocalError("sockfile")]
 
@@ -17,7 +17,7 @@ CLEAN_UP_FAILURES = [Py4JNetworkError("Answer from Java side is empty"), Unbound
 @pytest.mark.parametrize("failure", CLEAN_UP_FAILURES)
 @pytest.mark.parametrize("interrupt", [Terminated, KeyboardInterrupt])
 def test_an_interrupt_is_not_reported_as_a_failure_of_spark_s(interrupt, failure):
-    with pytest.raises(KeyboardInterrupt) as caught, translated():
+    with pytest.raises(KeyboardInterrupt) as caught, explaining_failures():
         try:
             raise interrupt
         finally:
@@ -29,7 +29,7 @@ def test_a_program_that_is_handling_its_own_interrupt_still_sees_our_error():
     try:
         raise KeyboardInterrupt
     except KeyboardInterrupt:
-        with pytest.raises(PmivecError, match="Spark failed"), translated():
+        with pytest.raises(PmivecError, match="Spark failed"), explaining_failures():
             raise Py4JNetworkError("refused") from None
 
 

@@ -76,7 +76,7 @@ class Yarn:
     def _start_jvm(self):
         hadoop_version = compat.shipped_version("hadoop-client-api")
         packages = [f"org.apache.hadoop:hadoop-client-minicluster:{hadoop_version}", *UNDECLARED_PACKAGES]
-        class_path = [*jars.fetched(packages, {}), f"{SPARK_HOME}/jars/*"]
+        class_path = [*jars.fetch(packages, {}), f"{SPARK_HOME}/jars/*"]
         options = [
             QUICK_JVM,
             "-Xmx1g",

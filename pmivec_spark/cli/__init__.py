@@ -17,12 +17,13 @@ from pmivec_spark.cli import (
     evaluation_commands,
     item_commands,
     lake_commands,
+    model_commands,
     query_commands,
     table_commands,
     training_commands,
 )
 from pmivec_spark.cli.arguments import Parser
-from pmivec_spark.errors import InputError, PmivecError, Terminated, escaped, is_retryable
+from pmivec_spark.errors import InputError, PmivecError, Terminated, escape_controls, is_retryable
 from pmivec_spark.signals import stopping_on_sigterm
 from pmivec_spark.storage.site import find_spark
 from pmivec_spark.version import __version__
@@ -43,6 +44,7 @@ def build_parser() -> Parser:
     for module in (
         training_commands,
         query_commands,
+        model_commands,
         item_commands,
         evaluation_commands,
         table_commands,
@@ -105,5 +107,5 @@ def _explained(error: Exception) -> PmivecError:
 
 def _fail(message: str, code: int) -> int:
     line = " ".join(message.splitlines())
-    print("pmivec: error:", escaped(line), file=sys.stderr)
+    print("pmivec: error:", escape_controls(line), file=sys.stderr)
     return code

@@ -64,9 +64,9 @@ def _plan(options: Options) -> None:
     settings = config.resolve(chosen_of(options))
     if needs_spark(options.inputs, settings.input.where):
         job = job_of(options)
-        from pmivec_spark.run.fetching import fetched
+        from pmivec_spark.run.fetching import fetch_rows
 
-        with fetched(job, settings, options.inputs, SAMPLE_BYTES) as (file, file_settings, share):
+        with fetch_rows(job, settings, options.inputs, SAMPLE_BYTES) as (file, file_settings, share):
             estimate = plan([file], file_settings, options.cores, options.executor_cores, share)
     else:
         estimate = plan(options.inputs, settings, options.cores, options.executor_cores)
@@ -105,5 +105,5 @@ def _jars(options: Options) -> None:
         options.parser.error("give --delta, --s3 or both")
     session.check_java()
     coordinates = jars.coordinates(options.delta, options.s3)
-    paths = jars.fetched(coordinates, conf_of(options))
+    paths = jars.fetch(coordinates, conf_of(options))
     print(",".join(paths))

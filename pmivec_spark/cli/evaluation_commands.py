@@ -15,7 +15,7 @@ from pmivec_spark.cli.arguments import (
     needs_spark,
     show,
 )
-from pmivec_spark.cli.model_arguments import add_guess, query, stored_of
+from pmivec_spark.cli.model_arguments import add_guess, add_model_command, load_stored_model
 
 if TYPE_CHECKING:
     from pmivec_spark.model.stored import StoredModel
@@ -24,14 +24,16 @@ if TYPE_CHECKING:
 def register(commands: Any) -> None:
     summary = "test a model's PMI on held-out data, and score it on similarity and analogy sets"
     example = "wordsim353.tsv analogies.txt --held-out more.txt"
-    parser = query(commands, "evaluate", _evaluate, summary, example)
+    parser = add_model_command(commands, "evaluate", _evaluate, summary, example)
     add_guess(parser)
     parser.add_argument(
         "sets", nargs="*", metavar="SET", help="similarity or analogy files, or folders of them"
     )
     _add_test_data(parser)
 
-    parser = query(commands, "report", _report, "write a page about a model", "--out report.html", json=False)
+    parser = add_model_command(
+        commands, "report", _report, "write a page about a model", "--out report.html", json=False
+    )
     parser.add_argument("--out", required=True, metavar="FILE.html")
     _add_test_data(parser)
 
@@ -67,7 +69,7 @@ class _Subject(NamedTuple):
 
 @contextmanager
 def _subject_of(options: Options) -> Iterator[_Subject]:
-    model = stored_of(options)
+    model = load_stored_model(options)
     _check_flags(options, model)
     names = (*config.LOG_READING, "input_format", "weight_column")
     chosen = config.given(None, {name: getattr(options, name) for name in names})
@@ -109,7 +111,7 @@ def _evaluate(options: Options) -> None:
     if verdict := result.get("verdict"):
         lines += [*_verdict_lines("On held-out data", verdict), ""]
     if "recommendations" in result:
-        lines += [*holdout_cases.lines(result["recommendations"]), ""]
+        lines += [*holdout_cases.table_lines(result["recommendations"]), ""]
     if pmi_verdict := result.get("pmi_verdict"):
         lines += _verdict_lines("Predicted PMI", pmi_verdict)
     lines += _figure_lines(result, model.kind.has_items)
@@ -144,9 +146,9 @@ def _figure_lines(result: dict[str, Any], has_items: bool) -> list[str]:
 
 def _report(options: Options) -> None:
     from pmivec_spark.evaluate.report import write_report
-    from pmivec_spark.lake.refresh.changes import for_report
+    from pmivec_spark.lake.refresh.changes import lake_past_for_report
     from pmivec_spark.storage.locations import locate_stored
 
     with _subject_of(options) as (model, paths, chosen):
         home = locate_stored(options.model)
-        write_report(model, home, options.out, paths, chosen, for_report(model, home))
+        write_report(model, home, options.out, paths, chosen, lake_past_for_report(model, home))

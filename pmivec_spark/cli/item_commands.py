@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from pmivec_spark.cli.arguments import Options, Parser, add_log_reading, add_settings, job_of, printable, show
-from pmivec_spark.cli.model_arguments import add_labels, load_model, print_note, query
+from pmivec_spark.cli.model_arguments import add_labels, add_model_command, load_model, print_note
 from pmivec_spark.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def register(commands: Any) -> None:
     summary = "what comes after a history, or goes with a basket, and why"
-    parser = query(commands, "recommend", _recommend, summary, "22423 22699 --top 10")
+    parser = add_model_command(commands, "recommend", _recommend, summary, "22423 22699 --top 10")
     parser.add_argument(
         "history", nargs="*", metavar="ITEM", help="oldest first; none gives the popular items"
     )
@@ -21,7 +21,7 @@ def register(commands: Any) -> None:
 
     summary = "write recommendations for every user, or with no input for every item"
     example = "events/ --group-by user --order-by time --out next"
-    parser = query(commands, "recommend-table", _recommend_table, summary, example, json=False)
+    parser = add_model_command(commands, "recommend-table", _recommend_table, summary, example, json=False)
     parser.add_argument(
         "inputs", nargs="*", metavar="INPUT", help="an event log, or rows with a history each"
     )
@@ -33,7 +33,7 @@ def register(commands: Any) -> None:
     add_settings(parser)
 
     summary = "the items whose id or label has some words"
-    parser = query(commands, "search", _search, summary, "regency teacup")
+    parser = add_model_command(commands, "search", _search, summary, "regency teacup")
     parser.add_argument("words", nargs="+", metavar="WORD")
     parser.add_argument("--top", type=int, default=10, metavar="N", help="how many (default: 10)")
 
@@ -73,13 +73,13 @@ def _expand_ids(arguments: list[str]) -> list[str]:
 
 
 def _read_ids(name: str) -> list[str]:
-    from pmivec_spark.read.formats.opening import opened
+    from pmivec_spark.read.formats.opening import open_text
     from pmivec_spark.storage.locations import locate_stored
 
     file = locate_stored(name)
     if not file.entry():
         raise InputError(f"There is no file at {name}. Check the path.")
-    with file.reading() as path, opened(str(path)) as text:
+    with file.reading() as path, open_text(str(path)) as text:
         return [line.strip() for line in text if line.strip()]
 
 

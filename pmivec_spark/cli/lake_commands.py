@@ -21,7 +21,7 @@ from pmivec_spark.cli.history_lines import history_lines
 from pmivec_spark.cli.training_commands import add_input
 from pmivec_spark.config import Stage
 from pmivec_spark.lake.interface import CommandLineLake, Lake, Summary
-from pmivec_spark.lake.limits import Gate, Retention
+from pmivec_spark.lake.limits import GateLimits, Retention
 
 
 def register(commands: Any) -> None:
@@ -280,13 +280,13 @@ def _add_refresh_flags(parser: Parser) -> None:
         "--max-drift",
         type=float,
         metavar="X",
-        help=f"the gate on 1 − mean cosine (default: {Gate.DEFAULT_DRIFT}, and more as more counts change)",
+        help=f"the gate on 1 − mean cosine (default: {GateLimits.DEFAULT_DRIFT}, and more as more counts change)",
     )
     parser.add_argument(
         "--max-loss-rise",
         type=float,
         metavar="X",
-        help=f"the gate on the loss's relative rise (default: {Gate.DEFAULT_LOSS_RISE}, likewise)",
+        help=f"the gate on the loss's relative rise (default: {GateLimits.DEFAULT_LOSS_RISE}, likewise)",
     )
     parser.add_argument("--force", action="store_true", help="publish whatever the gate says")
 

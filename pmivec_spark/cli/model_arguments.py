@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pmivec_spark.model.stored import StoredModel
 
 
-def query(
+def add_model_command(
     commands: Any, name: str, run: Callable[[Options], Any], summary: str, example: str, json: bool = True
 ) -> Parser:
     """Add a command whose first argument is a model. `example` is what follows that argument."""
@@ -35,7 +35,7 @@ def add_guess(parser: Parser) -> Parser:
     return parser
 
 
-def stored_of(options: Options) -> "StoredModel":
+def load_stored_model(options: Options) -> "StoredModel":
     """Open the command's model. Its version is noted in `options.answering`, for `show` to report."""
     from pmivec_spark.loading import open_model
     from pmivec_spark.storage.locations import locate_stored
@@ -49,7 +49,7 @@ def load_model(options: Options) -> "Model":
     """The command's model, as Python's users get it."""
     from pmivec_spark.api.model import Model
 
-    return Model(stored_of(options))
+    return Model(load_stored_model(options))
 
 
 def add_labels(model: "Model", rows: list[dict[str, Any]], id_key: str) -> None:
@@ -59,7 +59,7 @@ def add_labels(model: "Model", rows: list[dict[str, Any]], id_key: str) -> None:
     stored = stored_in(model)
     if stored.labels is None:
         return
-    labels = stored.labels_at(stored.rows_for(row[id_key] for row in rows))
+    labels = stored.labels_at(stored.find_rows(row[id_key] for row in rows))
     for row, label in zip(rows, labels, strict=True):
         row["label"] = label
 

@@ -3,21 +3,27 @@
 from typing import Any
 
 from pmivec_spark.cli.arguments import Options, add_settings, job_of, needs_spark, printable, show
-from pmivec_spark.cli.model_arguments import load_model, print_note, query, stored_of
+from pmivec_spark.cli.model_arguments import add_model_command, load_model, load_stored_model, print_note
 
 
 def register(commands: Any) -> None:
-    parser = query(commands, "phrases", _phrases, "the phrases, with their scores and counts", "--top 50")
+    parser = add_model_command(
+        commands, "phrases", _phrases, "the phrases, with their scores and counts", "--top 50"
+    )
     parser.add_argument("--top", type=int, metavar="N", help="how many (default: all)")
 
-    query(commands, "verify", _verify, "read all of a model's files, and say if any is damaged", "--json")
-    query(commands, "info", _info, "a model's settings and figures, and where its tables are", "--json")
+    add_model_command(
+        commands, "verify", _verify, "read all of a model's files, and say if any is damaged", "--json"
+    )
+    add_model_command(
+        commands, "info", _info, "a model's settings and figures, and where its tables are", "--json"
+    )
     _register_export(commands)
 
 
 def _register_export(commands: Any) -> None:
     summary = "write the vectors for other programs"
-    parser = query(commands, "export", _export, summary, "vectors.txt", json=False)
+    parser = add_model_command(commands, "export", _export, summary, "vectors.txt", json=False)
     parser.add_argument(
         "file", metavar="FILE", help="the file to write, or table:NAME; for the projector, a folder"
     )
@@ -57,7 +63,7 @@ def _phrases(options: Options) -> None:
 def _verify(options: Options) -> None:
     from pmivec_spark.model.verifying import verify
 
-    verified = verify(stored_of(options))
+    verified = verify(load_stored_model(options))
     lines = [f"{options.model} is sound."]
     if not verified.checksums:
         lines.append("It was stored without checksums, so its files were only held to each other.")

@@ -5,9 +5,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from pmivec_spark.cli import model_commands
 from pmivec_spark.cli.arguments import Options, Parser, printable, show
-from pmivec_spark.cli.model_arguments import add_guess, add_labels, print_note, query, stored_of
+from pmivec_spark.cli.model_arguments import (
+    add_guess,
+    add_labels,
+    add_model_command,
+    load_stored_model,
+    print_note,
+)
 
 if TYPE_CHECKING:
     from pmivec_spark.api.model import Model
@@ -27,7 +32,6 @@ _TEXT_HELP = "the text, or - for standard input"
 def register(commands: Any) -> None:
     _register_ranking_commands(commands)
     _register_measuring_commands(commands)
-    model_commands.register(commands)
 
 
 def _register_ranking_commands(commands: Any) -> None:
@@ -84,7 +88,7 @@ def _register_measuring_commands(commands: Any) -> None:
 
 
 def _add_command(commands: Any, name: str, answer: Answer, summary: str, example: str) -> Parser:
-    parser = query(commands, name, partial(_run, answer), summary, example)
+    parser = add_model_command(commands, name, partial(_run, answer), summary, example)
     return add_guess(parser)
 
 
@@ -100,7 +104,7 @@ def _run(answer: Answer, options: Options) -> None:
 
     if getattr(options, "text", None) == "-":
         options.text = sys.stdin.read()
-    stored = stored_of(options)
+    stored = load_stored_model(options)
     model = Model(stored)
     answer(model, options)
     _note_unknown_words(stored, _unknown_words(model, options))

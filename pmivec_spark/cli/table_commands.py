@@ -6,14 +6,14 @@ Jobs are imported only when they run, so that the other commands start without l
 from typing import Any
 
 from pmivec_spark.cli.arguments import Options, Parser, add_setting, add_settings, add_where, job_of
-from pmivec_spark.cli.model_arguments import add_guess, query
+from pmivec_spark.cli.model_arguments import add_guess, add_model_command
 from pmivec_spark.cli.training_commands import add_input
 
 
 def register(commands: Any) -> None:
     summary = "add each row's vector to a table of texts"
     example = "posts.parquet --column body --out embedded"
-    parser = query(commands, "embed-table", _embed, summary, example, json=False)
+    parser = add_model_command(commands, "embed-table", _embed, summary, example, json=False)
     add_guess(parser)
     add_input(parser)
     parser.add_argument("--column", metavar="NAME", help="the column of text, or of token arrays")
@@ -24,7 +24,9 @@ def register(commands: Any) -> None:
     _add_output(parser)
 
     summary = "write every word's nearest words as a table"
-    parser = query(commands, "neighbors-table", _neighbors, summary, "--top 20 --out neighbors", json=False)
+    parser = add_model_command(
+        commands, "neighbors-table", _neighbors, summary, "--top 20 --out neighbors", json=False
+    )
     parser.add_argument(
         "--top", type=int, default=10, metavar="N", help="how many for each word (default: 10)"
     )

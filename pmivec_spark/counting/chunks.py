@@ -133,7 +133,7 @@ class Baskets(Chunk):
 
 
 @dataclass
-class Counted(Chunk):
+class CountedPairs(Chunk):
     """Pairs that are already counted. Their a and b are positions in `words`."""
 
     counts: Pairs
@@ -146,7 +146,7 @@ class Counted(Chunk):
         *,
         tally: Counter[str] | None = None,
         labels: Chunk | None = None,
-    ) -> "Counted":
+    ) -> "CountedPairs":
         """A chunk without pairs, which carries only word counts, a tally or labels."""
         if words is None or occurrences is None:
             words = strings([])
@@ -190,7 +190,7 @@ def distinct_in_rows(codes: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray
     return distinct_codes.astype(np.int32), np.searchsorted(rows, row_numbers)
 
 
-def added_tallies(tallies: Iterable[Counter[str]]) -> Counter[str]:
+def add_tallies(tallies: Iterable[Counter[str]]) -> Counter[str]:
     """The sum of the tallies. Unlike `+` on counters, it keeps the entries that are zero or negative."""
     total: Counter[str] = Counter()
     for tally in tallies:

@@ -20,7 +20,7 @@ MOST_CHARACTERS = 300
 _SEPARATOR = "\x1f"
 
 
-def counted(words: pa.Array, codes: np.ndarray, labels: pa.Array) -> Chunk:
+def count_labels(words: pa.Array, codes: np.ndarray, labels: pa.Array) -> Chunk:
     """Count the labels of events whose items are `words[codes]`. A blank label is not counted."""
     encoded = labels.dictionary_encode(null_encoding="encode")
     distinct_labels = _cleaned(encoded.dictionary)
@@ -56,7 +56,7 @@ def sharded(counts: WordCounts, shards: int) -> Iterator[tuple[int, WordCounts]]
         yield shard, counts.take(positions)
 
 
-def chosen(counts: WordCounts, vocabulary: pa.Array) -> tuple[np.ndarray, pa.Array]:
+def commonest_labels(counts: WordCounts, vocabulary: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """The ids of the vocabulary's items that have a label in `counts`, and the commonest label of each."""
     items, labels = _items_and_labels(counts.most_frequent(None))
     ids, first_places = np.unique(ids_in(items, vocabulary), return_index=True)

@@ -32,9 +32,9 @@ def _choose_labels(vocabulary: pa.Table, chunks: Flow[Chunk]) -> tuple[np.ndarra
     """The ids of the items that have a label, and those labels."""
     shards = min(chunks.partitions, _MOST_SHARDS)
     sent = chunks.pipe(labels.in_chunks).flat_map(lambda counts: labels.sharded(counts, shards))
-    with chunks.engine.holder() as resources:
+    with chunks.engine.new_owner() as resources:
         words = chunks.engine.share(strings(vocabulary["word"]), resources)
-        chosen = sent.shuffle(shards, lambda _, parts: [labels.chosen(merge_words(parts), words())])
+        chosen = sent.shuffle(shards, lambda _, parts: [labels.commonest_labels(merge_words(parts), words())])
         resources.callback(chosen.release)
         by_shard = chosen.collect()
     all_ids = np.concatenate([ids for ids, _ in by_shard])

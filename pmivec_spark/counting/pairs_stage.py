@@ -66,7 +66,7 @@ class Counts:
             return enumerate(np.array_split(degrees, shards))
 
         summed = self.pairs.pipe(send).shuffle(shards, lambda _, parts: [sum(parts)])
-        with summed.held:
+        with summed.owner:
             return np.concatenate(summed.collect())
 
 
@@ -153,12 +153,12 @@ def count_pairs(chunks: Flow[Chunk], vocabulary: WordCounts, counting: PairCount
     layout = KeyLayout(len(vocabulary.words), counting.second_weight_kind)
     shuffle = _Shuffle(layout, shard_count, counting.is_summed)
 
-    resources = engine.holder()
+    resources = engine.new_owner()
     words = engine.share(vocabulary.words, resources)
     sent = chunks.pipe(lambda some_chunks: shuffle.send(pairs_in(some_chunks, words())))
     shards = sent.shuffle(shard_count, shuffle.receive)
     # The shared vocabulary must last as long as the shards do, since a lost shard is counted again.
-    shards.held.callback(resources.close)
+    shards.owner.callback(resources.close)
     shards = shards.pin()
 
     marginals, pair_count = _collect_marginals(shards, layout.word_count)

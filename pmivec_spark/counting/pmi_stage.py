@@ -17,7 +17,7 @@ from pmivec_spark.counting.pairs import Pairs, counted_pmi, fingerprint, sqrt_ex
 from pmivec_spark.counting.pairs_stage import Counts
 from pmivec_spark.errors import InputError, NotSharedError
 from pmivec_spark.spark import parquet_io, sizing
-from pmivec_spark.spark.failures import translated
+from pmivec_spark.spark.failures import explaining_failures
 from pmivec_spark.spark.flows import Engine
 from pmivec_spark.storage import checksums, records, schemas
 from pmivec_spark.storage.locations import Location
@@ -66,7 +66,7 @@ def read_tables(engine: Engine, tables: Location, record: records.CountsRecord) 
     second_weight_kind = Settings.of(**record.settings).kind.second_weight_kind
     schema = pa.schema(field for field in _pmi_schema(second_weight_kind) if field.name != "pmi")
     pair_count = record.figures["pairs"]
-    tasks = sizing.tasks(pair_count, sizing.SHARD_PAIRS, engine.slots())
+    tasks = sizing.task_count(pair_count, sizing.SHARD_PAIRS, engine.slots())
     files = records.parquet_files(tables / records.PMI_FOLDER)
     pairs = parquet_io.read_batches(engine, files, schema, tasks, _pairs_of_rows, _damaged)
     vocabulary = records.read_table(tables / records.VOCABULARY_FILE)
@@ -83,16 +83,16 @@ def _damaged(file: Location) -> InputError:
     return InputError(f"{file} is damaged. Delete its folder and count the corpus again.")
 
 
-def tables_sound(engine: Engine, tables: Location, record: records.CountsRecord) -> bool:
+def tables_are_sound(engine: Engine, tables: Location, record: records.CountsRecord) -> bool:
     """Whether the files are as they were written. This reads them all.
 
     The small files have checksums. The PMI table must add up to the marginals in the vocabulary.
     """
     try:
-        if checksums.changed(tables, record.checksums):
+        if checksums.changed_files(tables, record.checksums):
             return False
         counts = read_tables(engine, tables, record)
-        with counts.pairs.held, translated():
+        with counts.pairs.owner, explaining_failures():
             of_pairs = counts.pairs.map(_fingerprint_of_pairs).total(sum)
     except NotSharedError:
         raise

@@ -134,6 +134,6 @@ def pairs_in(chunks: Iterable[Chunk], vocabulary: pa.Array) -> Iterator[Pairs]:
         yield from chunk.pairs(ids)
 
 
-def count_here(chunks: Iterable[Chunk], vocabulary: pa.Array) -> Pairs:
+def count_pairs_in_process(chunks: Iterable[Chunk], vocabulary: pa.Array) -> Pairs:
     """Every pair of the chunks once, counted in this process, and without any second weight."""
     return sum_pairs(pairs_in(chunks, vocabulary), KeyLayout(len(vocabulary)))

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from pmivec_spark.arrays import strings
 from pmivec_spark.config import MAX_WORDS, VocabularySettings
-from pmivec_spark.counting.chunks import Chunk, added_tallies
+from pmivec_spark.counting.chunks import Chunk, add_tallies
 from pmivec_spark.counting.vocabulary import (
     WordCounts,
     combine_words,
@@ -59,7 +59,7 @@ def count_words(
     shards = received.collect()
     received.release()
 
-    tally = added_tallies([tally, *(shard.tally for shard in shards)])
+    tally = add_tallies([tally, *(shard.tally for shard in shards)])
     check_tally(tally)
     vocabulary = concatenate_words([shard.frequent for shard in shards]).most_frequent(settings.max_vocab)
     highest_count = max(shard.highest_count for shard in shards) / resolution
@@ -123,7 +123,7 @@ def _check_size(word_count: int, min_count: int, highest_count: float) -> None:
 def add_exact_counts(vocabulary: pa.Table, fractional_counts: Flow[WordCounts]) -> pa.Table:
     """The vocabulary with these counts as its `exact_count`. The flow has each word at most once."""
     engine = fractional_counts.engine
-    with engine.holder() as resources:
+    with engine.new_owner() as resources:
         words = engine.share(strings(vocabulary["word"]), resources)
         by_task = fractional_counts.pipe(lambda parts: [_by_id(list(parts), words())]).collect()
     exact_counts = np.zeros(len(vocabulary))

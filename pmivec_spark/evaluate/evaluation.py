@@ -13,7 +13,7 @@ The result has these keys, each only where it applies:
 from typing import Any, NamedTuple
 
 from pmivec_spark.evaluate import holdout_cases, pmi_checks, sets
-from pmivec_spark.evaluate.held_out import HeldOut, held_out_of
+from pmivec_spark.evaluate.held_out import HeldOut, load_held_out
 from pmivec_spark.evaluate.scores import score_set
 from pmivec_spark.evaluate.verdict import grade_pmi, grade_recommendations, untested
 from pmivec_spark.model.stored import StoredModel
@@ -33,7 +33,7 @@ def evaluate(
     result = {"sets": set_scores, "sim": _mean_similarity(set_scores)}
     if set_scores and not held_out_paths:
         return result
-    return result | check_model(model, held_out_of(model, held_out_paths, chosen))
+    return result | check_model(model, load_held_out(model, held_out_paths, chosen))
 
 
 def _mean_similarity(set_scores: list[dict[str, Any]]) -> float | None:
@@ -55,7 +55,7 @@ def check_model(model: StoredModel, held_out: HeldOut) -> dict[str, Any]:
         if pmi_figures:
             result["pmi_verdict"] = grade_pmi(pmi_figures, model)
     elif pmi_figures is None and training_had_nothing_to_hide:
-        result["verdict"] = untested(holdout_cases.nothing_to_hide(model.kind.is_unordered))
+        result["verdict"] = untested(holdout_cases.explain_no_cases(model.kind.is_unordered))
     else:
         result["verdict"] = grade_pmi(pmi_figures, model)
 

@@ -9,7 +9,7 @@ from pmivec_spark import config
 from pmivec_spark.arrays import strings
 from pmivec_spark.counting.chunks import Baskets, Chunk, Sequences
 from pmivec_spark.counting.steps import Steps
-from pmivec_spark.counting.vocabulary import count_here
+from pmivec_spark.counting.vocabulary import count_pairs_in_process
 from pmivec_spark.errors import InputError
 from pmivec_spark.model.pair_counts import PairCounts
 from pmivec_spark.model.stored import StoredModel
@@ -26,13 +26,13 @@ class HeldOut(NamedTuple):
     cases: pa.Table | None = None
 
 
-def held_out_of(model: StoredModel, paths: list[str], chosen: dict[str, Any]) -> HeldOut:
+def load_held_out(model: StoredModel, paths: list[str], chosen: dict[str, Any]) -> HeldOut:
     """Count the files, with the user's `chosen` settings. Without files, give what training set aside."""
     if paths:
         return _count_files(model, paths, chosen)
     if chosen:
         raise InputError(f"{config.flag(next(iter(chosen)))} is for --held-out files. Name some.")
-    return HeldOut(model.set_aside_counts(), model.holdout_cases())
+    return HeldOut(model.held_out_counts(), model.holdout_cases())
 
 
 def _count_files(model: StoredModel, paths: list[str], chosen: dict[str, Any]) -> HeldOut:
@@ -45,7 +45,7 @@ def _count_files(model: StoredModel, paths: list[str], chosen: dict[str, Any]) -
     if settings.kind.has_items:
         chunks = collector.watch(chunks)
 
-    pairs = count_here(chunks, strings(model.vocabulary["word"]))
+    pairs = count_pairs_in_process(chunks, strings(model.vocabulary["word"]))
     if not len(pairs.a):
         raise InputError("The held-out text has no pair of the model's words. Check the files and --column.")
     counts = PairCounts(lambda: iter([pairs]), pairs.marginals(len(model)), settings.weight_unit)

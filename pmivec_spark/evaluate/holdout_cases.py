@@ -39,7 +39,7 @@ _WORTH_OF_RANK = 1 / np.log2(np.arange(TOP) + 2)
 def score_cases(model: StoredModel, cases: pa.Table) -> dict[str, Any]:
     """The figures of each ranker. Every case counts the same, however many items it hides."""
     tied = cases["tied"].combine_chunks().flatten().to_numpy(zero_copy_only=False)
-    histories = Histories.of(model, _token_rows(cases["history"], tied))
+    histories = Histories.from_token_rows(model, _token_rows(cases["history"], tied))
     hidden = _HiddenItems(model, _token_rows(cases["hidden"]))
 
     ranker_figures = {}
@@ -70,7 +70,7 @@ class _HiddenItems:
     """The right answers of every case. A hidden item that the model lacks is always a miss."""
 
     def __init__(self, model: StoredModel, items: TokenRows) -> None:
-        known = Histories.of(model, items)
+        known = Histories.from_token_rows(model, items)
         self._keys = pack_pair(known.users, known.rows)
         self._per_case = items.lengths
         self.total = len(items.codes)
@@ -104,7 +104,7 @@ def _make_rankers(model: StoredModel) -> dict[str, Recommender]:
     }
 
 
-def nothing_to_hide(baskets: bool) -> str:
+def explain_no_cases(baskets: bool) -> str:
     """Tell the user why holding out the end of each group gave no case."""
     if baskets:
         return "No basket has two items, so none could be hidden. Check --group-by."
@@ -114,7 +114,7 @@ def nothing_to_hide(baskets: bool) -> str:
     )
 
 
-def lines(figures: dict[str, Any]) -> list[str]:
+def table_lines(figures: dict[str, Any]) -> list[str]:
     """The result of `score_cases` as a table for the terminal."""
     hr_heading = f"HR@{figures['top']}"
     ndcg_heading = f"NDCG@{figures['top']}"

@@ -49,7 +49,7 @@ def training_checks(model: StoredModel) -> dict[str, Any]:
         figures["pmi_slope"] = agreement["slope"]
         figures["pmi_pairs"] = agreement["pairs"]
         words, first_related = top_pairs(model, 1)
-        figures["first_related_unseen"] = float(np.mean(counts.at(words, first_related) == 0))
+        figures["first_related_unseen"] = float(np.mean(counts.count_of(words, first_related) == 0))
 
     p10, median, p90 = np.percentile(normalizers(model), [10, 50, 90]).tolist()
     figures["z"] = {"p10": p10, "median": median, "p90": p90}
@@ -84,7 +84,7 @@ def _check_well_counted_pairs(
         a = sample.pairs.a
         b = sample.pairs.b
         # One is added to each side, so that a pair unseen in training has a PMI too.
-        training_pmi = np.log((training.at(a, b) + 1) / (training.expected(a, b) + 1))
+        training_pmi = np.log((training.count_of(a, b) + 1) / (training.expected(a, b) + 1))
         figures["by_counts"] = correlation(training_pmi, held_out.pmi(sample.pairs))
     return figures
 
@@ -137,7 +137,7 @@ def top_pairs(model: StoredModel, top: int) -> tuple[np.ndarray, np.ndarray]:
     """Each frequent word with each of its first `top` answers from `related`."""
     words = frequent_words(model)
     queries = model.vectors[words] * model.signs
-    answers, scores = search.best(queries, model.vectors, top, excluded=words[:, None])
+    answers, scores = search.top_rows(queries, model.vectors, top, excluded=words[:, None])
     lines, ranks = np.nonzero(scores > -np.inf)
     return words[lines], answers[lines, ranks]
 
@@ -145,13 +145,13 @@ def top_pairs(model: StoredModel, top: int) -> tuple[np.ndarray, np.ndarray]:
 def look_alike_pairs(model: StoredModel) -> tuple[np.ndarray, np.ndarray]:
     """Each pair of words that differ by an affix, such as river and rivers."""
     links = Links.of(strings(model.vocabulary["word"]))
-    links = links.take(links.distinct())
+    links = links.take(links.distinct_positions())
     return links.base, links.derived
 
 
 def unseen_pairs(pairs: Pairs, training: PairCounts) -> Pairs:
     """Those of the pairs that training never saw."""
-    return pairs.take(training.at(pairs.a, pairs.b) == 0)
+    return pairs.take(training.count_of(pairs.a, pairs.b) == 0)
 
 
 def matched_pairs(unseen: Pairs, training: PairCounts, held_out: PairCounts) -> tuple[np.ndarray, np.ndarray]:
@@ -172,7 +172,7 @@ def matched_pairs(unseen: Pairs, training: PairCounts, held_out: PairCounts) -> 
     present = np.array([a, b])[:, is_rarer_word]
     absent = np.array([a, stand_ins])[:, is_rarer_word]
 
-    is_in_neither = held_out.at(*absent) + training.at(*absent) == 0
+    is_in_neither = held_out.count_of(*absent) + training.count_of(*absent) == 0
     return present[:, is_in_neither], absent[:, is_in_neither]
 
 
@@ -205,7 +205,7 @@ def normalizers(model: StoredModel) -> np.ndarray:
 def count_ratio(counts: PairCounts, a: np.ndarray, b: np.ndarray, lift: np.ndarray) -> float | None:
     """The pairs' total predicted count over their total count, or None if both are too small."""
     predicted = float(counts.expected(a, b) @ lift)
-    counted = float(counts.at(a, b).sum())
+    counted = float(counts.count_of(a, b).sum())
     if max(predicted, counted) < LEAST_EVIDENCE:
         return None
     return predicted / max(counted, 1)
@@ -221,7 +221,7 @@ def _predicted_lift(model: StoredModel, a: np.ndarray, b: np.ndarray) -> np.ndar
 
 def _counted_lift(counts: PairCounts, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     # A folded-in word has an expected count of 0, and the floor gives its pairs a lift of 0 and not NaN.
-    return counts.at(a, b) / np.maximum(counts.expected(a, b), 1e-300)
+    return counts.count_of(a, b) / np.maximum(counts.expected(a, b), 1e-300)
 
 
 def _agreement(model: StoredModel, counts: PairCounts, sample: PairSample) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from pmivec_spark.errors import InputError, require
 from pmivec_spark.evaluate import evaluation, holdout_cases, report_plots
-from pmivec_spark.evaluate.held_out import held_out_of
+from pmivec_spark.evaluate.held_out import load_held_out
 from pmivec_spark.model import search
 from pmivec_spark.model.export import write_whole
 from pmivec_spark.model.stored import StoredModel
@@ -47,7 +47,7 @@ def write_report(
         raise InputError(f"{target} is a folder. Name a file to write, such as report.html.")
 
     info = model.info()
-    held_out_data = held_out_of(model, held_out, chosen)
+    held_out_data = load_held_out(model, held_out, chosen)
     checks = evaluation.check_model(model, held_out_data)
     plots = report_plots.draw_all(model, info["seconds"], held_out_data.counts, lake_past.get("versions", []))
 
@@ -74,7 +74,7 @@ def write_report(
 def _search_index(model: StoredModel) -> dict[str, Any]:
     """What the page's script needs to find a typed word and its neighbours."""
     word_count = min(len(model), _SEARCH_NUMBERS // model.dim)
-    unit_vectors = search.unit(np.asarray(model.vectors[:word_count]))
+    unit_vectors = search.unit_vectors(np.asarray(model.vectors[:word_count]))
     integers = np.rint(unit_vectors * _INT16_ONE).astype("<i2")
     return {
         "words": model.words[:word_count],

@@ -104,7 +104,7 @@ def _plot_importance(model: StoredModel) -> Figure:
 def _plot_map(model: StoredModel) -> Figure:
     """A dot for each frequent word, near those with near vectors, and as many of their names as fit."""
     rows = pmi_checks.frequent_words(model, _MAP_WORDS)
-    positions = _project_to_plane(search.unit(model.vectors[rows]))
+    positions = _project_to_plane(search.unit_vectors(model.vectors[rows]))
     name_width = 1 if model.labels is None else _LABEL_WIDTH
     named = _choose_named_points(positions, name_width)
 

@@ -41,15 +41,15 @@ def score_set(model: StoredModel, labelled: EvaluationSet) -> dict[str, Any]:
 
 def _score_analogies(model: StoredModel, words: list[str]) -> _Outcome:
     """The share of the questions a, b, c, d for which d is the nearest word to b − a + c (3CosAdd)."""
-    questions = model.rows_for(words).reshape(-1, 4)
+    questions = model.find_rows(words).reshape(-1, 4)
     is_covered = ((questions >= 0) & (questions < ANALOGY_WORDS)).all(axis=1)
     questions = questions[is_covered]
     if len(questions) == 0:
         return _Outcome(None, 0)
 
     a, b, c, d = questions.T
-    unit = search.unit(np.asarray(model.vectors[:ANALOGY_WORDS]))
-    answers, _ = search.best(unit[b] - unit[a] + unit[c], unit, top=1, excluded=questions[:, :3].tolist())
+    unit = search.unit_vectors(np.asarray(model.vectors[:ANALOGY_WORDS]))
+    answers, _ = search.top_rows(unit[b] - unit[a] + unit[c], unit, top=1, excluded=questions[:, :3].tolist())
     return _Outcome(float(np.mean(answers[:, 0] == d)), len(questions))
 
 
@@ -57,7 +57,7 @@ def _score_similarities(model: StoredModel, words: list[str], labels: list[float
     """Spearman's correlation of the labels with the cosines. `words` has the two of each pair in turn."""
     _, vectors, usable = model.look_up(words)
     is_covered = usable[0::2] & usable[1::2]
-    unit = search.unit(vectors)
+    unit = search.unit_vectors(vectors)
     cosines = dots(unit[0::2], unit[1::2])
     score = rank_correlation(cosines[is_covered], np.array(labels)[is_covered])
     return _Outcome(score, int(is_covered.sum()))

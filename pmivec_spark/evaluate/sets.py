@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pmivec_spark.errors import InputError
-from pmivec_spark.read.formats.opening import opened
+from pmivec_spark.read.formats.opening import open_text
 
 MAX_BYTES = 100 << 20
 _SEPARATORS = "\t;,| "
@@ -106,7 +106,7 @@ def read_set(path: Path) -> EvaluationSet:
 
 def _content_lines(path: Path) -> dict[int, str]:
     """The lines that are neither blank nor comments, by their numbers."""
-    with opened(str(path)) as file:
+    with open_text(str(path)) as file:
         text = file.read(MAX_BYTES + 1)
     if len(text) > MAX_BYTES:
         raise InputError(

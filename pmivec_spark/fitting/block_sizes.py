@@ -14,15 +14,15 @@ from pmivec_spark.spark import sizing
 TAIL_BLOCK_NUMBERS = 8_000_000
 
 
-def fit_blocks(pairs: int, words: int, partitions: int | None, slots: int) -> int:
+def core_block_count(pairs: int, words: int, partitions: int | None, slots: int) -> int:
     """The number of blocks for a core of this many pairs and words."""
     entry_count = 2 * pairs
-    wanted = partitions or sizing.tasks(entry_count, sizing.BLOCK_ENTRIES, slots)
+    wanted = partitions or sizing.task_count(entry_count, sizing.BLOCK_ENTRIES, slots)
     fewest = math.ceil(words / EntryFormat(words).max_rows)
     return min(max(wanted, fewest), words)
 
 
-def tail_blocks(
+def assign_tail_blocks(
     entries: np.ndarray, dim: int, columns: int, partitions: int | None, slots: int
 ) -> np.ndarray:
     """A block for each word, given how many entries each has, for solving the tail or folding in.
@@ -31,4 +31,4 @@ def tail_blocks(
     """
     # The runs are cut by work and not by words, so half of an entry's room for rows is left as a margin.
     max_words = min(TAIL_BLOCK_NUMBERS / dim, EntryFormat(columns).max_rows / 2)
-    return sizing.runs(entries, max_words, partitions, slots)
+    return sizing.assign_blocks(entries, max_words, partitions, slots)

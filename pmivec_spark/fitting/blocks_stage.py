@@ -26,7 +26,7 @@ def build_blocks(counts: Counts, layout: Layout, objective: Objective, one_wave:
     """
     engine = counts.pairs.engine
     unit = counts.unit
-    layout_owner = engine.holder()
+    layout_owner = engine.new_owner()
     shared_layout = engine.share(layout, layout_owner)
 
     def address(pairs: Pairs) -> Iterator[tuple[int, np.ndarray]]:
@@ -38,5 +38,5 @@ def build_blocks(counts: Counts, layout: Layout, objective: Objective, one_wave:
     addressed = counts.pairs.flat_map(slices).flat_map(address)
     shuffle = addressed.shuffle_to_slots if one_wave else addressed.shuffle
     built = shuffle(layout.block_count, gather)
-    built.held.callback(layout_owner.close)
+    built.owner.callback(layout_owner.close)
     return built

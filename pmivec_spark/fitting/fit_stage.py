@@ -131,7 +131,7 @@ class _Fit:
             # Frequent words repeat their pairs, so the core's share of the counts bounds its share of those.
             pair_count = int(self.counts.pair_count * sqrt_expected[core_ids].sum() / sqrt_expected.sum())
             slots = self.counts.pairs.engine.slots()
-            block_count = block_sizes.fit_blocks(pair_count, self.core_size, partitions, slots)
+            block_count = block_sizes.core_block_count(pair_count, self.core_size, partitions, slots)
 
             # Dealing the words out in order of frequency gives every block the same work.
             layout = Layout.of(core_ids, core_ids % block_count, core_ids, sqrt_expected)

@@ -16,9 +16,9 @@ from pmivec_spark.fitting.blocks_stage import build_blocks
 from pmivec_spark.fitting.factors import FixedSummary, Moments
 from pmivec_spark.fitting.folding import fold_in_block
 from pmivec_spark.fitting.int16_factor import Int16Factor
+from pmivec_spark.fitting.kernel_choice import choose_kernel
 from pmivec_spark.fitting.objective import Objective
 from pmivec_spark.fitting.spelling.block_speller import BlockSpeller, FinishedCore
-from pmivec_spark.fitting.sweeps import sweep_for
 from pmivec_spark.spark.flows import Flow
 
 
@@ -45,12 +45,12 @@ def fold_in(
     if settings.fit.spelling:
         speller = BlockSpeller.of(core, counts.vocabulary, sqrt_expected, settings.fit)
     # The speller holds this same core, which therefore travels only once.
-    shared = blocks.engine.share((core, summary, speller), blocks.held)
+    shared = blocks.engine.share((core, summary, speller), blocks.owner)
     kernel_name = settings.run.kernel
 
     def solve(block: Block) -> np.ndarray:
         core, summary, speller = shared()
-        fitted = fold_in_block(block, core, summary, objective, sweep_for(kernel_name))
+        fitted = fold_in_block(block, core, summary, objective, choose_kernel(kernel_name))
         return fitted if speller is None else speller.respell_block(block, fitted)
 
     return blocks.map(solve).keep()
@@ -59,7 +59,7 @@ def fold_in(
 def _layout(counts: Counts, known_ids: np.ndarray, new_ids: np.ndarray, settings: Settings) -> Layout:
     # A word's marginal is a fair guess at its number of partners, and needs no job to find.
     entry_counts = np.minimum(counts.marginals[new_ids] / counts.unit, len(known_ids))
-    block_of = block_sizes.tail_blocks(
+    block_of = block_sizes.assign_tail_blocks(
         entry_counts, settings.fit.dim, len(known_ids), settings.run.partitions, counts.pairs.engine.slots()
     )
     return Layout.of(new_ids, block_of, known_ids, counts.sqrt_expected)

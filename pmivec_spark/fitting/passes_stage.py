@@ -20,10 +20,10 @@ from pmivec_spark.fitting.als_state import AlsState, random_vectors
 from pmivec_spark.fitting.blocks import Block
 from pmivec_spark.fitting.factors import Moments
 from pmivec_spark.fitting.int16_factor import Int16Factor
+from pmivec_spark.fitting.kernel_choice import choose_kernel
 from pmivec_spark.fitting.objective import Objective
 from pmivec_spark.fitting.schedule import Schedule
 from pmivec_spark.fitting.solver import FIXED, Solved, half_sweep
-from pmivec_spark.fitting.sweeps import sweep_for
 from pmivec_spark.fitting.warm_start import MatchedStart
 from pmivec_spark.progress import Progress
 from pmivec_spark.spark.flows import Flow
@@ -66,7 +66,7 @@ def run_passes(
         shared_factors.free_all_but(state.stored)
 
         imbalance = float(max(task_seconds) / np.mean(task_seconds))
-        progress.passed(schedule.passes_done, schedule.end, schedule.losses[-1], imbalance)
+        progress.report_pass(schedule.passes_done, schedule.end, schedule.losses[-1], imbalance)
         is_due = schedule.passes_done % checkpoints.PASSES_BETWEEN_SAVES == 0
         if checkpoint and is_due and not schedule.is_finished:
             checkpoints.save(*checkpoint, state)
@@ -89,7 +89,7 @@ def _run_pass(
     def solve(task_blocks: Iterator[Block]) -> Iterator[_TaskResult]:
         started = time.perf_counter()
         factors = {age: fetch() for age, fetch in fetchers.items()}
-        kernel = sweep_for(kernel_name)
+        kernel = choose_kernel(kernel_name)
         solved = [half_sweep(block, factors, step, objective, kernel) for block in task_blocks]
         yield _TaskResult(solved, time.perf_counter() - started)
 
@@ -114,7 +114,7 @@ class _SharedFactors:
     def share(self, factor: Int16Factor) -> Callable[[], Int16Factor]:
         """A function by which tasks get the factor. Releasing the blocks frees it, at the latest."""
         if id(factor) not in self._by_identity:
-            owner = self._blocks.held.enter_context(ExitStack())
+            owner = self._blocks.owner.enter_context(ExitStack())
             fetch = self._blocks.engine.share(factor, owner)
             self._by_identity[id(factor)] = _SharedFactor(factor, fetch, owner)
         return self._by_identity[id(factor)].fetch

@@ -22,10 +22,10 @@ from pmivec_spark.fitting.blocks import Block
 from pmivec_spark.fitting.blocks_stage import build_blocks
 from pmivec_spark.fitting.factors import FixedSummary, Moments
 from pmivec_spark.fitting.int16_factor import Int16Factor
+from pmivec_spark.fitting.kernel_choice import choose_kernel
 from pmivec_spark.fitting.objective import Objective
 from pmivec_spark.fitting.rounds import DAMPED_ROUND, FULL_ROUND, Round, VectorParts, solve_block
 from pmivec_spark.fitting.spelling.block_speller import BlockSpeller, FinishedCore
-from pmivec_spark.fitting.sweeps import sweep_for
 from pmivec_spark.spark.flows import Flow
 
 # The rounds move the core too, if the tail has at least this share of the counts.
@@ -79,7 +79,7 @@ class Tail:
             # These blocks are used only once, so Spark need not keep them.
             self._blocks = self._build_blocks(warm.ids_to_solve)
             starting_parts = chain([core_vectors], warm.vectors)
-        self._vectors_owner = self._engine.holder()
+        self._vectors_owner = self._engine.new_owner()
         self._share_vectors(map(Int16Factor.of, starting_parts))
 
     def run_rounds(self) -> None:
@@ -97,7 +97,7 @@ class Tail:
         solve = self._block_solver(self._last_round)
         solve_and_respell = self._with_spelling(solve, respelled_core)
         solved = self._tail_blocks().map(solve_and_respell).keep()
-        solved.held.callback(self._vectors_owner.close)
+        solved.owner.callback(self._vectors_owner.close)
         return solved
 
     def _build_blocks(self, tail_ids: np.ndarray) -> Flow[Block]:
@@ -115,7 +115,7 @@ class Tail:
         return build_blocks(self._counts, layout, self._objective)
 
     def _cut_into_blocks(self, ids: np.ndarray) -> np.ndarray:
-        return block_sizes.tail_blocks(
+        return block_sizes.assign_tail_blocks(
             entries=self._counts.degrees[ids],
             dim=self._settings.fit.dim,
             columns=len(self._counts.vocabulary),
@@ -130,7 +130,7 @@ class Tail:
     def _run_round(self, this_round: Round, with_core: bool) -> None:
         solve = self._block_solver(this_round)
         blocks = self._blocks if with_core else self._tail_blocks()
-        solved = blocks.map(lambda block: Int16Factor.of(solve(block))).keep_only()
+        solved = blocks.map(lambda block: Int16Factor.of(solve(block))).keep_detached()
 
         def new_parts() -> Iterator[Int16Factor]:
             if not with_core:
@@ -142,7 +142,7 @@ class Tail:
 
     def _share_vectors(self, parts: Iterator[Int16Factor]) -> None:
         """Send the executors these vectors in place of the last ones. The parts come in order of id."""
-        owner = self._engine.holder()
+        owner = self._engine.new_owner()
         shared_parts = []
         bounds = [0]
         moments = None
@@ -171,7 +171,7 @@ class Tail:
         vectors = self._vectors
         objective = self._objective
         kernel_name = self._settings.run.kernel
-        return lambda block: solve_block(block, vectors, this_round, objective, sweep_for(kernel_name))
+        return lambda block: solve_block(block, vectors, this_round, objective, choose_kernel(kernel_name))
 
     def _with_spelling(
         self, solve: Callable[[Block], np.ndarray], respelled_core: np.ndarray

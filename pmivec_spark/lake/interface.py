@@ -10,7 +10,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from pmivec_spark import config as configuration
-from pmivec_spark.lake.limits import Gate, Retention
+from pmivec_spark.lake.limits import GateLimits, Retention
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -78,7 +78,7 @@ class Lake:
         """Fit the counts from the current vectors and publish the result, unless the gate stops it."""
         from pmivec_spark.lake.refresh import refreshing
 
-        gate = Gate(max_drift, max_loss_rise, force)
+        gate = GateLimits(max_drift, max_loss_rise, force)
         refresh = refreshing.Refresh.of(gate, cold, half_life, date)
         with self._open_for_writing(settings) as lake:
             return refreshing.refresh(lake, refresh)
@@ -125,7 +125,7 @@ class Lake:
         try:
             with noting_outcome(summary):
                 job = self._new_job(settings)
-                gate = Gate(max_drift, max_loss_rise, force)
+                gate = GateLimits(max_drift, max_loss_rise, force)
                 run_night(job, self._path, data, night, Refresh.of(gate, cold, half_life), summary)
         finally:
             self._report_night(summary)

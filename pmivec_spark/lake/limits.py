@@ -7,7 +7,7 @@ from pmivec_spark.errors import InputError
 
 
 @dataclass(frozen=True)
-class Gate:
+class GateLimits:
     """How far a lake's new model may differ from its current one and still be published.
 
     A limit that the user gave holds as it is. One that is None starts at its default, and widens when

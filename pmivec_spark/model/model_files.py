@@ -56,7 +56,7 @@ class _ModelFiles:
         """A local path to the file, once samples of it have matched the record's checksum."""
         file = self.home / self.record.folder / name
         if self.copies:
-            file = cache.fetched(file, self.copies)
+            file = cache.fetch(file, self.copies)
         with file.reading() as path:
             checksums.check_samples(path, self.record.checksums.get(name))
             yield path

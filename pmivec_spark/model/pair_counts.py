@@ -60,7 +60,7 @@ class PairCounts:
         """The counted PMI of pairs that came from this table."""
         return counted_pmi(pairs, self._sqrt_expected)
 
-    def at(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def count_of(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The count of each pair, whose words may be in either order. It is 0 for a pair never seen."""
         if len(a) == 0:
             return np.zeros(0)

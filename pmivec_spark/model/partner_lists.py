@@ -19,7 +19,7 @@ class Partners(NamedTuple):
     entries: np.ndarray
 
     @classmethod
-    def joined(cls, blocks: Iterable["Partners"]) -> "Partners":
+    def concatenate(cls, blocks: Iterable["Partners"]) -> "Partners":
         """The lists of consecutive blocks of items, as one."""
         blocks = list(blocks)
         lengths = np.concatenate([np.diff(block.offsets) for block in blocks])

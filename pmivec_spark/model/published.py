@@ -49,7 +49,7 @@ def open_published(home: Location, version: int | str | None, find: Finder) -> S
     """Open the model that `find` names. Try again if it was replaced, or if a cached copy was damaged."""
     while True:
         published = find(home, version)
-        copies = cache.copies_of(home, published.record.folder)
+        copies = cache.folder_for_version(home, published.record.folder)
         had_copies = bool(copies and copies.children())
         try:
             model = open_record(published.record, published.files, copies)

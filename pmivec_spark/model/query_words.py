@@ -65,7 +65,7 @@ def _suggestion(model: StoredModel, word: str) -> str:
     if model.labels is not None:
         items = search_items(model, word, _MOST_SUGGESTIONS)
         if items:
-            labels = model.labels_at(model.rows_for(items))
+            labels = model.labels_at(model.find_rows(items))
             choices = [f"{item} ({label})" for item, label in zip(items, labels, strict=True)]
             return f" Did you mean {' or '.join(choices)}?"
 

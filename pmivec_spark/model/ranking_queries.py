@@ -38,9 +38,9 @@ def analogies(model: StoredModel, questions: Sequence[Sequence[Word]], top: int)
         raise InputError("Each analogy needs three words. Write [('man', 'king', 'woman')].")
 
     words = require_nonzero_words(model, [word for triple in triples for word in triple])
-    a = search.unit(words.vectors[0::3])
-    b = search.unit(words.vectors[1::3])
-    c = search.unit(words.vectors[2::3])
+    a = search.unit_vectors(words.vectors[0::3])
+    b = search.unit_vectors(words.vectors[1::3])
+    c = search.unit_vectors(words.vectors[2::3])
     return _rank_by_cosine(model, b - a + c, top, excluded=words.rows.reshape(-1, 3))
 
 
@@ -52,7 +52,9 @@ def combine(model: StoredModel, plus: Sequence[Word], minus: Sequence[Word], top
     if len(rows) == 0:
         raise InputError("A sum needs at least one word.")
 
-    total = search.unit(added.vectors).sum(axis=0) - search.unit(subtracted.vectors).sum(axis=0)
+    total = search.unit_vectors(added.vectors).sum(axis=0) - search.unit_vectors(subtracted.vectors).sum(
+        axis=0
+    )
     return _rank_by_cosine(model, total[None], top, excluded=[rows])[0]
 
 
@@ -74,7 +76,7 @@ def related(model: StoredModel, words: Sequence[Word], top: int, min_count: int)
     excluded = [[row, *rare_rows] for row in queries.rows]
 
     signed_queries = queries.vectors * model.signs
-    rows, scores = search.best(signed_queries, model.vectors[:end], checked_top(top), excluded)
+    rows, scores = search.top_rows(signed_queries, model.vectors[:end], checked_top(top), excluded)
     return _as_answers(model, rows, scores)
 
 
@@ -104,22 +106,26 @@ class ContextSpace(NamedTuple):
 def similar(model: StoredModel, space: ContextSpace, words: Sequence[Word], top: int) -> list[list[Scored]]:
     queries = require_nonzero_words(model, words)
     # Both factors of `root` go on the queries, so that the model's vectors need no transformed copy.
-    transformed = search.unit(queries.vectors @ space.root) @ space.root.T
+    transformed = search.unit_vectors(queries.vectors @ space.root) @ space.root.T
     excluded = queries.rows[:, None]
-    rows, scores = search.best(transformed, model.vectors, checked_top(top), excluded, space.inverse_lengths)
+    rows, scores = search.top_rows(
+        transformed, model.vectors, checked_top(top), excluded, space.inverse_lengths
+    )
     return _as_answers(model, rows, scores)
 
 
 def _rank_by_cosine(
     model: StoredModel, queries: np.ndarray, top: int, excluded: ExcludedRows
 ) -> list[list[Scored]]:
-    unit_queries = search.unit(queries)
-    rows, scores = search.best(unit_queries, model.vectors, checked_top(top), excluded, model.inverse_lengths)
+    unit_queries = search.unit_vectors(queries)
+    rows, scores = search.top_rows(
+        unit_queries, model.vectors, checked_top(top), excluded, model.inverse_lengths
+    )
     return _as_answers(model, rows, scores)
 
 
 def _as_answers(model: StoredModel, rows: np.ndarray, scores: np.ndarray) -> list[list[Scored]]:
-    """A list of words for each line of `search.best`, without the excluded rows that pad a short line."""
+    """A list of words for each line of `search.top_rows`, without the excluded rows that pad a short line."""
     words = model.words
     answers = []
     for line_rows, line_scores in zip(rows.tolist(), scores.tolist(), strict=True):

@@ -71,7 +71,7 @@ def store_copy(
     if new_words is not None:
         vocabulary = _append_words(vocabulary, new_words)
 
-    files_name = records.new_folder("vectors")
+    files_name = records.new_folder_name("vectors")
     files = folder.home / files_name
     zero_vectors = write_files(files, vocabulary, model.dim, chain(vectors_in_parts(model), new_vectors))
     if model.partners:
@@ -83,7 +83,7 @@ def store_copy(
         folder=files_name,
         counts=_counts_seen_from(folder.home, model),
         figures=model.record.figures | {"words": len(vocabulary), "zero_vectors": zero_vectors},
-        checksums=checksums.of(files, records.MODEL_FILES),
+        checksums=checksums.compute(files, records.MODEL_FILES),
     )
     folder.commit(model=record)
 

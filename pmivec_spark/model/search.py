@@ -21,12 +21,12 @@ def inverse_lengths(vectors: np.ndarray) -> np.ndarray:
     return np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
+def unit_vectors(vectors: np.ndarray) -> np.ndarray:
     """The vectors at length 1. A vector of zeros stays as it is."""
     return vectors * inverse_lengths(vectors)[..., None]
 
 
-def best(
+def top_rows(
     queries: np.ndarray,
     vectors: np.ndarray,
     top: int,

@@ -82,7 +82,7 @@ class StoredModel:
     def __len__(self) -> int:
         return len(self.vectors)
 
-    def portable(self, guess: bool) -> "StoredModel":
+    def copy_for_tasks(self, guess: bool) -> "StoredModel":
         """A copy to send to tasks, without the folder that they may not reach."""
         vectors = np.asarray(self.vectors)
         return StoredModel(self.vocabulary, vectors, self.record, guess=guess, partners=self.partners)
@@ -169,17 +169,17 @@ class StoredModel:
             spelling = _PHRASE_SEPARATORS.sub(" ", spelling).strip()
         return self._row_of_word.get(spelling, -1)
 
-    def rows_for(self, words: Iterable[str]) -> np.ndarray:
+    def find_rows(self, words: Iterable[str]) -> np.ndarray:
         """The row that `find` gives for each word."""
         return np.array([self.find(word) for word in words], np.int64)
 
-    def rows_of(self, vocabulary: pa.Table) -> np.ndarray:
+    def rows_of_vocabulary(self, vocabulary: pa.Table) -> np.ndarray:
         """For each word of another vocabulary, the row of exactly that word here, or -1."""
         return ids_in(strings(vocabulary["word"]), strings(self.vocabulary["word"]))
 
     def look_up(self, words: Sequence[str]) -> WordVectors:
         """The words' rows and vectors. With `guess`, unknown words get vectors from their spelling."""
-        rows = self.rows_for(words)
+        rows = self.find_rows(words)
         usable = rows >= 0
         unknown = np.flatnonzero(~usable)
         vectors = np.array(self.vectors[rows])
@@ -198,7 +198,7 @@ class StoredModel:
         A row of the matrix adds up to 1, or is empty if no known word is spelled like that word.
         """
         spellings = [self.tokenizer.normalize(word) for word in words]
-        return self._resemblance.likest(strings(spellings))
+        return self._resemblance.shares_of_known_words(strings(spellings))
 
     @property
     def could_guess(self) -> bool:
@@ -228,7 +228,7 @@ class StoredModel:
         """Turn texts, or lists of tokens, into the keys that training would have made of them."""
         return self._splitter.split(values)
 
-    def sums(self, split: Split) -> tuple[np.ndarray, WordVectors]:
+    def sum_texts(self, split: Split) -> tuple[np.ndarray, WordVectors]:
         """Each text's vector, and what the model has for each of `split.words`."""
         word_vectors = self.look_up(split.words.to_pylist())
         return texts.sum_vectors(split, word_vectors.vectors), word_vectors
@@ -252,7 +252,7 @@ class StoredModel:
             return None
         return PairCounts.from_table(table, self.marginals, self.record.counts.weight_unit)
 
-    def set_aside_counts(self) -> PairCounts | None:
+    def held_out_counts(self) -> PairCounts | None:
         """The pairs of the rows that --hold-out kept from training, if there are any."""
         if not self.record.counts.figures.get("held_out_pairs"):
             return None

@@ -30,14 +30,14 @@ def unknown_words(model: StoredModel, text: Text) -> list[str]:
 def embed(model: StoredModel, texts: Sequence[Text]) -> np.ndarray:
     """A vector for each text. It is all zeros for a text with no usable word."""
     split = _split_texts(model, checked_list(texts))
-    text_vectors, _ = model.sums(split)
+    text_vectors, _ = model.sum_texts(split)
     return text_vectors
 
 
 def require_text_vector(model: StoredModel, text: Text) -> np.ndarray:
     """The vector of a text, which must have a known or a guessed word."""
     split = _split_texts(model, [text])
-    text_vectors, word_vectors = model.sums(split)
+    text_vectors, word_vectors = model.sum_texts(split)
     if not word_vectors.usable[split.codes].any():
         cure = "Give a text like the training text"
         if model.could_guess:
@@ -47,8 +47,8 @@ def require_text_vector(model: StoredModel, text: Text) -> np.ndarray:
 
 
 def text_similarity(model: StoredModel, a: Text, b: Text) -> float:
-    unit_a = search.unit(require_text_vector(model, a))
-    unit_b = search.unit(require_text_vector(model, b))
+    unit_a = search.unit_vectors(require_text_vector(model, a))
+    unit_b = search.unit_vectors(require_text_vector(model, b))
     return float(unit_a @ unit_b)
 
 

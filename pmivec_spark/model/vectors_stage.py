@@ -60,7 +60,7 @@ def _to_arrow(batch: pd.Series, is_text: bool, source: str) -> pa.Array:
 
 def _embed_rows(model: StoredModel, values: pa.Array, mean: bool) -> pd.DataFrame:
     tokens = model.split(values)
-    vectors, looked_up = model.sums(tokens)
+    vectors, looked_up = model.sum_texts(tokens)
     if mean:
         vectors /= np.maximum(np.diff(tokens.offsets), 1)[:, None]
     unknown_before = offsets_of(~looked_up.usable[tokens.codes])
@@ -85,9 +85,9 @@ def neighbor_table(
 
 def _neighbor_rows(model: StoredModel, words: pa.Array, ids: np.ndarray, top: int) -> pa.RecordBatch:
     ids = ids[model.inverse_lengths[ids] > 0]  # A vector of zeros has no direction.
-    queries = search.unit(model.vectors[ids])
+    queries = search.unit_vectors(model.vectors[ids])
     themselves = ids[:, None].tolist()
-    neighbors, scores = search.best(queries, model.vectors, top, themselves, model.inverse_lengths)
+    neighbors, scores = search.top_rows(queries, model.vectors, top, themselves, model.inverse_lengths)
     query, place = np.nonzero(scores > -np.inf)
     ranks = (place + 1).astype(np.int32)
     return pa.record_batch(

@@ -42,7 +42,7 @@ def verify(model: StoredModel) -> Verified:
 
 
 def _damaged_model_files(model: StoredModel, files: Location) -> list[Location]:
-    damaged = [files / name for name in checksums.changed(files, model.record.checksums)]
+    damaged = [files / name for name in checksums.changed_files(files, model.record.checksums)]
     if not _vectors_match_record(model):
         damaged.append(files / records.VECTORS_FILE)
     return damaged
@@ -61,7 +61,7 @@ def _vectors_match_record(model: StoredModel) -> bool:
 
 
 def _damaged_tables(tables: Location, record: CountsRecord) -> list[Location]:
-    damaged = [tables / name for name in checksums.changed(tables, record.checksums)]
+    damaged = [tables / name for name in checksums.changed_files(tables, record.checksums)]
     pair_counts = [
         (tables, record.figures.get("pairs")),
         (tables / records.HELD_OUT_FOLDER, record.figures.get("held_out_pairs")),

@@ -23,7 +23,7 @@ from pmivec_spark.read.files import Inputs
 from pmivec_spark.read.formats import parsing
 from pmivec_spark.read.formats.lines import InputFile
 from pmivec_spark.read.formats.parsing import Rows
-from pmivec_spark.read.notices import notice
+from pmivec_spark.read.notices import make_notice
 from pmivec_spark.read.pieces import Piece
 from pmivec_spark.read.sql import filtering, frames, parquet_frames, parsed_frames
 from pmivec_spark.spark import compat, sizing
@@ -72,7 +72,7 @@ def open_corpus(engine: Engine, files: Inputs, settings: Settings) -> Corpus:
         versions.append([source.table_id, source.version])
     for name in files.tables:
         table = Table(engine.spark, name)
-        frame, version = table.pinned(wanted_version)
+        frame, version = table.read_at_version(wanted_version)
         corpus.frames[str(table)] = frame
         versions.append(version)
     if all(versions) and not settings.input.where_varies:
@@ -80,7 +80,7 @@ def open_corpus(engine: Engine, files: Inputs, settings: Settings) -> Corpus:
     return corpus
 
 
-def chunks_of(engine: Engine, corpus: Corpus, settings: Settings, tokenizer: Tokenizer) -> Flow[Chunk]:
+def read_chunks(engine: Engine, corpus: Corpus, settings: Settings, tokenizer: Tokenizer) -> Flow[Chunk]:
     if settings.input.is_event_log:
         return events_stage.chunks_of(logs_of(engine, corpus, settings), settings)
 
@@ -139,7 +139,7 @@ def _read_files(
         role_frames, tally = select_file_roles(engine, files, format_name, settings)
         flows = [_read_frame(engine, frame, work) for frame in role_frames]
         if tally:
-            flows.append(engine.spread([[(notice(tally), str(files[0].location))]]).pipe(work))
+            flows.append(engine.parallelize([[(make_notice(tally), str(files[0].location))]]).pipe(work))
         return engine.union(flows)
 
     if format_name == "parquet":
@@ -182,6 +182,6 @@ def _spread_if_uneven(pieces: Flow[Piece], size: _InputSize) -> Flow[Piece]:
     tolerated_bytes = max(_MOST_IMBALANCE * size.total_bytes / slots, sizing.SPREAD_FROM_BYTES)
     if slots <= 1 or size.largest_task_bytes <= tolerated_bytes:
         return pieces
-    tasks = min(slots, sizing.tasks(size.total_bytes, sizing.INPUT_BYTES, slots))
-    keyed_pieces = pieces.flat_map(partial(spreading.keyed, partitions=tasks))
-    return keyed_pieces.regroup(tasks).pipe(spreading.rejoined)
+    tasks = min(slots, sizing.task_count(size.total_bytes, sizing.INPUT_BYTES, slots))
+    keyed_pieces = pieces.flat_map(partial(spreading.route_piece, partitions=tasks))
+    return keyed_pieces.regroup(tasks).pipe(spreading.join_small_pieces)

@@ -15,7 +15,7 @@ import pyarrow as pa
 from pmivec_spark.arrays import in_groups, joined_batches
 from pmivec_spark.read import duplicates
 from pmivec_spark.read.formats.parsing import Rows
-from pmivec_spark.read.notices import is_notice, notice
+from pmivec_spark.read.notices import is_notice, make_notice
 from pmivec_spark.read.pieces import PIECE_BYTES, is_part_of_line
 from pmivec_spark.spark import sizing
 from pmivec_spark.spark.flows import Flow
@@ -34,7 +34,7 @@ def without_duplicates(batches: Flow[Rows]) -> Flow[Rows]:
     """The distinct rows, and notices that count the others."""
     batches = batches.keep()
     total_bytes = batches.map(_byte_size).total(sum)
-    shard_count = sizing.tasks(total_bytes, sizing.INPUT_BYTES, batches.engine.slots())
+    shard_count = sizing.task_count(total_bytes, sizing.INPUT_BYTES, batches.engine.slots())
     return batches.flat_map(lambda batch: _send(batch, shard_count)).shuffle(shard_count, _receive)
 
 
@@ -67,7 +67,7 @@ def _receive(_shard: int, messages: Iterator[_Message]) -> Iterator[Rows]:
     )
     dropped = sum(message.dropped for message in compared) + int((~is_first).sum())
     # The dropped rows were read too, and no later step will see them to count them.
-    yield notice({"rows": dropped, "duplicate_rows": dropped}), compared[0].source
+    yield make_notice({"rows": dropped, "duplicate_rows": dropped}), compared[0].source
     yield from _join_small_batches(_filter_rows(compared, is_first))
 
 

@@ -133,7 +133,7 @@ def data_files(table: Entry) -> list[Entry]:
     return [file for file in files if file.location.name.endswith(".parquet")]
 
 
-def is_hidden(member: str, hidden: list[str]) -> bool:
+def skips_archive_member(member: str, hidden: list[str]) -> bool:
     """Whether a file in an archive is skipped, as it would be in a folder.
 
     It is added to `hidden`, unless it is bookkeeping, such as what macOS puts in every zip file.

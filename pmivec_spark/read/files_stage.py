@@ -43,7 +43,9 @@ def read_files(
     flows = []
     if local_files := files_by_route[Route.TASK_OPENS]:
         parts = routes.split_files(local_files, format_name, reading, part_bytes)
-        flows.append(engine.spread(routes.assign_to_tasks(parts, engine.slots())).map(_open_part).pipe(work))
+        flows.append(
+            engine.parallelize(routes.assign_to_tasks(parts, engine.slots())).map(_open_part).pipe(work)
+        )
     if cut_files := files_by_route[Route.SPARK_CUTS_LINES]:
         flows.append(_read_cut_lines(engine, cut_files, work))
     if loaded_files := files_by_route[Route.SPARK_LOADS_FILE]:

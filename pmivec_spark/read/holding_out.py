@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from pmivec_spark.arrays import mixed, pack_pair
 from pmivec_spark.counting.vocabulary import word_hashes
-from pmivec_spark.storage.schemas import TRIALS
+from pmivec_spark.storage.schemas import HOLDOUT_CASES
 from pmivec_spark.text.token_rows import TokenRows
 
 # The cases pass through the driver and are stored with the model, so their number and length are bounded.
@@ -86,7 +86,7 @@ def _make_cases(histories: TokenRows, answers: TokenRows, draws: np.ndarray) -> 
 
 def single_item_cases(histories: pa.Array, items: pa.Array) -> pa.Table:
     """Make cases that each hide one item, after a history in which no items are tied."""
-    histories = histories.cast(TRIALS.field("history").type)
+    histories = histories.cast(HOLDOUT_CASES.field("history").type)
     offsets = histories.offsets.to_numpy()
     ties = pa.ListArray.from_arrays(offsets, pa.array(np.zeros(offsets[-1], bool)))
     hidden = pa.ListArray.from_arrays(np.arange(len(items) + 1, dtype=np.int32), items)
@@ -94,12 +94,12 @@ def single_item_cases(histories: pa.Array, items: pa.Array) -> pa.Table:
 
 
 def _table_of_cases(histories: pa.Array, ties: pa.Array, hidden: pa.Array, draws: np.ndarray) -> pa.Table:
-    return pa.table([histories, ties, hidden, draws], TRIALS.names).cast(TRIALS)
+    return pa.table([histories, ties, hidden, draws], HOLDOUT_CASES.names).cast(HOLDOUT_CASES)
 
 
 def first_cases(parts: Iterable[pa.Table]) -> pa.Table:
     """The cases with the lowest draws, which are the same however the rows were divided into parts."""
-    cases = TRIALS.empty_table()
+    cases = HOLDOUT_CASES.empty_table()
     for part in parts:
         cases = pa.concat_tables([cases, part]).sort_by("draw")[:MAX_CASES]
     return cases

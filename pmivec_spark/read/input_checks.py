@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pmivec_spark.arrays import trues
 from pmivec_spark.config import DataKind
 from pmivec_spark.errors import InputError
-from pmivec_spark.read.notices import DOUBT, LOOKED, MARKUP, REPEATED
+from pmivec_spark.read.notices import CHECKED, MARKUP, REPEATED, WARNING
 from pmivec_spark.text.tokenizers import Split, Tokenizer
 
 # So that the checks cost little, they see only this many rows of a piece and characters of a row. A row that
@@ -68,9 +68,9 @@ def check_text_rows(
     _refuse_lists_in(sample, source)
     likely_content = _likely_content(sample, kind, tokenizer)
     if likely_content:
-        tally[f"{DOUBT}The rows look like {likely_content}"] = 1
+        tally[f"{WARNING}The rows look like {likely_content}"] = 1
     if len(sample) and not kind.has_items:
-        tally[LOOKED + "rows"] += len(sample)
+        tally[CHECKED + "rows"] += len(sample)
         _count_markup(sample, tally)
         _count_repeated_rows(sample, tally)
 
@@ -85,7 +85,7 @@ def count_clauses(split: Split, tokenizer: Tokenizer, tally: Counter[str]) -> No
         is_clause = pc.match_substring_regex(non_ascii_words, pattern).to_numpy(zero_copy_only=False)
         if is_clause.any():
             word_counts = np.bincount(split.codes, minlength=len(split.words))
-            tally[LOOKED + language] = int(word_counts[non_ascii[is_clause]].sum())
+            tally[CHECKED + language] = int(word_counts[non_ascii[is_clause]].sum())
 
 
 def _sample(texts: pa.Array) -> pa.Array:
@@ -131,7 +131,7 @@ def _likely_content(sample: pa.Array, kind: DataKind, tokenizer: Tokenizer) -> s
 def _count_markup(sample: pa.Array, tally: Counter[str]) -> None:
     """Count the rows that have markup, and keep the first as an example."""
     with_markup = sample.filter(pc.match_substring_regex(sample, _MARKUP))
-    tally[LOOKED + "markup"] += len(with_markup)
+    tally[CHECKED + "markup"] += len(with_markup)
     if len(with_markup):
         tally[MARKUP + with_markup[0].as_py()[:_EXAMPLE_CHARACTERS]] += 1
 

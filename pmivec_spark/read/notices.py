@@ -16,15 +16,15 @@ from pmivec_spark.errors import InputError
 
 # Most keys of a tally name a figure. A key that starts with one of these prefixes carries a text instead.
 COMPLAINT = "complaint: "  # why some rows are empty
-DOUBT = "doubt: "  # a warning
+WARNING = "doubt: "  # a warning
 SKIPPED = "skipped: "  # an example of a bad row
 MARKUP = "markup: "  # an example of XML or HTML
 REPEATED = "repeated: "  # a row that occurs often
-LOOKED = "looked: "  # the name of something that the input checks counted
-PREFIXES = (COMPLAINT, DOUBT, SKIPPED, MARKUP, REPEATED, LOOKED)
+CHECKED = "looked: "  # the name of something that the input checks counted
+PREFIXES = (COMPLAINT, WARNING, SKIPPED, MARKUP, REPEATED, CHECKED)
 
 
-def notice(tally: Mapping[str, int]) -> pa.RecordBatch:
+def make_notice(tally: Mapping[str, int]) -> pa.RecordBatch:
     return batch_of({"notice": pa.nulls(0)}, {"tally": json.dumps(tally)})
 
 
@@ -36,7 +36,7 @@ def skip_or_refuse(count: int, example: str, cure: str, reading: InputSettings) 
     """Return a notice of `count` bad rows if the user allows them to be skipped, and otherwise raise."""
     if not reading.skip_bad_rows:
         raise InputError(f"{example}. {cure}, or drop such rows with --skip-bad-rows.")
-    return notice({"rows": count, "bad_rows": count, SKIPPED + example: 1})
+    return make_notice({"rows": count, "bad_rows": count, SKIPPED + example: 1})
 
 
 def complaint_of(rows: pa.RecordBatch) -> str | None:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from pmivec_spark.arrays import batch_of, columns_of, offsets_of, string_bytes, strings
 from pmivec_spark.config import WEIGHT_RESOLUTION, DataKind, Settings
-from pmivec_spark.counting.chunks import Chunk, Counted
+from pmivec_spark.counting.chunks import Chunk, CountedPairs
 from pmivec_spark.errors import InputError
 from pmivec_spark.read.input_checks import check_text_rows, count_clauses
 from pmivec_spark.read.notices import is_notice, tally_of
@@ -166,7 +166,7 @@ def to_chunk(piece: Piece, settings: Settings, tokenizer: Tokenizer) -> Chunk:
     rows = piece.rows
     tally = tally_of(rows)
     if is_notice(rows):
-        return Counted.empty(tally=tally)
+        return CountedPairs.empty(tally=tally)
     if piece.continues_row:  # The row's first piece has counted it.
         tally["rows"] -= 1
 

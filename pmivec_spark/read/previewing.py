@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pmivec_spark.config import Settings
-from pmivec_spark.counting.chunks import Baskets, Chunk, Sequences, added_tallies
+from pmivec_spark.counting.chunks import Baskets, Chunk, Sequences, add_tallies
 from pmivec_spark.counting.vocabulary import WordCounts, merge_words
 from pmivec_spark.errors import InputError
 from pmivec_spark.progress import DROPPED, Progress
@@ -41,7 +41,7 @@ def preview(paths: list[str], settings: Settings) -> tuple[dict[str, Any], Input
     chunker = Chunker(settings, tokenizer_of(settings))
     chunks = list(chunker.chunks(sample.rows, is_sample=sample.scale > 1))
 
-    tally = added_tallies(chunk.tally for chunk in chunks)
+    tally = add_tallies(chunk.tally for chunk in chunks)
     collector = _WarningCollector()
     refusal = None
     try:

@@ -8,11 +8,13 @@ import pyarrow.compute as pc
 
 from pmivec_spark.arrays import strings
 from pmivec_spark.config import DataKind
-from pmivec_spark.counting.chunks import Counted
+from pmivec_spark.counting.chunks import CountedPairs
 from pmivec_spark.counting.second_weights import sequence_pairs
 
 
-def chunk_of_pairs(rows: pa.RecordBatch, weights: np.ndarray, tally: Counter[str], kind: DataKind) -> Counted:
+def chunk_of_pairs(
+    rows: pa.RecordBatch, weights: np.ndarray, tally: Counter[str], kind: DataKind
+) -> CountedPairs:
     """Rows with a blank word, or with the same word twice, are left out and counted in `tally`.
 
     A row of items says that a came before b. A word's count is the sum of the weights of its pairs.
@@ -26,7 +28,7 @@ def chunk_of_pairs(rows: pa.RecordBatch, weights: np.ndarray, tally: Counter[str
     tally["token_rows"] = len(rows)
     tally["pair_events"] = len(pairs.a)
     tally["weight_bound"] = int(2 * pairs.weight.sum(dtype=np.float64))
-    return Counted(words, occurrences, pairs, tally=tally, second_weight_kind=kind.second_weight_kind)
+    return CountedPairs(words, occurrences, pairs, tally=tally, second_weight_kind=kind.second_weight_kind)
 
 
 def _encode(rows: pa.RecordBatch) -> tuple[pa.Array, np.ndarray, np.ndarray]:

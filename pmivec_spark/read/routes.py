@@ -72,7 +72,7 @@ def split_files(
 
 def assign_to_tasks(parts: list[FilePart], slots: int) -> list[list[FilePart]]:
     """Even out the tasks' bytes, by giving each part, from the largest down, to the task that has least."""
-    most_tasks = sizing.tasks(sum(part.size for part in parts), sizing.INPUT_BYTES, slots)
+    most_tasks = sizing.task_count(sum(part.size for part in parts), sizing.INPUT_BYTES, slots)
     # A slot without a part gets an empty task, and so starts its Python worker before a stage waits for it.
     task_count = min(max(len(parts), slots), most_tasks)
     parts_of_task: list[list[FilePart]] = [[] for _ in range(task_count)]

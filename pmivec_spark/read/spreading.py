@@ -15,7 +15,7 @@ from pmivec_spark.arrays import in_groups, joined_batches, mixed, offsets_of, ro
 from pmivec_spark.read.pieces import PIECE_BYTES, Piece
 
 
-def keyed(piece: Piece, partitions: int) -> Iterator[tuple[int, Piece]]:
+def route_piece(piece: Piece, partitions: int) -> Iterator[tuple[int, Piece]]:
     """Divide a piece's rows among the partitions. A piece that has a key of its own stays whole."""
     if piece.key is not None:
         yield piece.key, piece
@@ -46,7 +46,7 @@ def weak_hashes(column: pa.Array) -> np.ndarray:
     return hashes
 
 
-def rejoined(pieces: Iterable[Piece]) -> Iterator[Piece]:
+def join_small_pieces(pieces: Iterable[Piece]) -> Iterator[Piece]:
     """Join the small pieces that a task received into pieces of the usual size.
 
     Only neighbours of one source and schema are joined, and never a piece that stayed whole.

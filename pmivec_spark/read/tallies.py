@@ -11,7 +11,7 @@ from pmivec_spark.config import CountSettings, InputSettings, Settings
 from pmivec_spark.errors import InputError, NoInputError
 from pmivec_spark.progress import Progress
 from pmivec_spark.read.input_checks import CLAUSE_PATTERNS
-from pmivec_spark.read.notices import COMPLAINT, DOUBT, LOOKED, MARKUP, PREFIXES, REPEATED, SKIPPED
+from pmivec_spark.read.notices import CHECKED, COMPLAINT, MARKUP, PREFIXES, REPEATED, SKIPPED, WARNING
 
 # For each prefix, this has the count of each text that followed it.
 Notes = dict[str, dict[str, int]]
@@ -35,7 +35,7 @@ _CURES_FOR_EMPTY = {
 _EVENTS_WITHOUT_PAIRS = ("untimed_rows", "groupless_rows", "itemless_rows", "surplus_events")
 
 
-def texts_taken(tally: Counter[str]) -> Notes:
+def pop_notes(tally: Counter[str]) -> Notes:
     """Remove the notes from a tally, so that only figures are left, and return them."""
     notes: Notes = {}
     for prefix in PREFIXES:
@@ -49,7 +49,7 @@ def check_tally(tally: Counter[str], settings: Settings, progress: Progress) -> 
 
     This removes the tally's notes.
     """
-    notes = texts_taken(tally)
+    notes = pop_notes(tally)
     for warning in _warnings(tally, notes, settings.input):
         progress.warn(warning)
 
@@ -86,7 +86,7 @@ def _explain_empty(tally: Counter[str]) -> str:
 def _unsegmented_language(tally: Counter[str], notes: Notes) -> str | None:
     """The first language whose whole clauses make up over 5% of the tokens."""
     for language in CLAUSE_PATTERNS:
-        if notes[LOOKED].get(language, 0) > tally["tokens"] / 20:
+        if notes[CHECKED].get(language, 0) > tally["tokens"] / 20:
             return language
     return None
 
@@ -104,7 +104,7 @@ def _report_unsegmented(language: str, settings: CountSettings, progress: Progre
 
 
 def _warnings(tally: Counter[str], notes: Notes, settings: InputSettings) -> Iterator[str]:
-    yield from notes[DOUBT]
+    yield from notes[WARNING]
     for description in list(notes[SKIPPED])[:_BAD_ROWS_SHOWN]:
         yield f"Skipped a bad row. {description}."
     yield from _markup_warning(notes)
@@ -122,8 +122,8 @@ def _warnings(tally: Counter[str], notes: Notes, settings: InputSettings) -> Ite
 
 def _markup_warning(notes: Notes) -> Iterator[str]:
     """Warn if over 1% of the sampled rows have markup."""
-    sampled_rows = notes[LOOKED].get("rows", 0)
-    markup_rows = notes[LOOKED].get("markup", 0)
+    sampled_rows = notes[CHECKED].get("rows", 0)
+    markup_rows = notes[CHECKED].get("markup", 0)
     if sampled_rows > 0 and markup_rows > sampled_rows / 100:
         share = markup_rows / sampled_rows
         example = max(notes[MARKUP], key=len)
@@ -132,7 +132,7 @@ def _markup_warning(notes: Notes) -> Iterator[str]:
 
 def _repeated_row_warning(notes: Notes) -> Iterator[str]:
     """Warn if one row, such as a footer, makes up 5% of the sampled rows and was seen at least five times."""
-    sampled_rows = notes[LOOKED].get("rows", 0)
+    sampled_rows = notes[CHECKED].get("rows", 0)
     if sampled_rows <= 0 or not notes[REPEATED]:
         return
     [(row, count)] = Counter(notes[REPEATED]).most_common(1)

@@ -4,7 +4,7 @@ import re
 
 from pmivec_spark.config import Settings
 from pmivec_spark.errors import InputError
-from pmivec_spark.read.formats.opening import opened
+from pmivec_spark.read.formats.opening import open_text
 from pmivec_spark.text.tokenizers import Tokenizer, UserWords
 
 # This is jieba's own layout: a word, then perhaps a frequency, then perhaps a part of speech. Commas and
@@ -51,5 +51,5 @@ def listed_phrases(settings: Settings) -> list[str]:
 
 
 def _stripped_lines(path: str) -> list[str]:
-    with opened(path) as file:
+    with open_text(path) as file:
         return [line.strip() for line in file]

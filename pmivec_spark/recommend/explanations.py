@@ -64,7 +64,7 @@ def _reason(model: StoredModel, row: int, score: float, because_row: int, pair_c
     return Reason(item, score, because, shown_count, confidence, lift)
 
 
-def as_rows(model: StoredModel, ranked: Ranked) -> pa.RecordBatch:
+def as_record_batch(model: StoredModel, ranked: Ranked) -> pa.RecordBatch:
     """The recommendations as `recommend-table` writes them, without the columns that name the user."""
     ids = model.vocabulary["word"]
     because_rows = pa.array(ranked.because, mask=ranked.because < 0)

@@ -26,7 +26,7 @@ class Histories(NamedTuple):
     steps: np.ndarray
 
     @classmethod
-    def known(cls, rows: np.ndarray, offsets: np.ndarray, tied: np.ndarray | None = None) -> "Histories":
+    def from_rows(cls, rows: np.ndarray, offsets: np.ndarray, tied: np.ndarray | None = None) -> "Histories":
         """Histories without the items that the model lacks, whose row is -1. `tied` is as in `TokenRows`."""
         steps = np.arange(len(rows)) if tied is None else np.cumsum(~tied)
         is_known = rows >= 0
@@ -34,18 +34,18 @@ class Histories(NamedTuple):
         return cls(rows[is_known].astype(np.int64), known_offsets, steps[is_known])
 
     @classmethod
-    def of(cls, model: StoredModel, items: TokenRows) -> "Histories":
+    def from_token_rows(cls, model: StoredModel, items: TokenRows) -> "Histories":
         """A history for each row of item ids."""
-        row_of_code = model.rows_for(items.words.to_pylist())
-        return cls.known(row_of_code[items.codes], items.offsets, items.tied)
+        row_of_code = model.find_rows(items.words.to_pylist())
+        return cls.from_rows(row_of_code[items.codes], items.offsets, items.tied)
 
     @classmethod
     def of_lists(cls, model: StoredModel, id_lists: Iterable[list[str]]) -> "Histories":
         """A history for each list of item ids, in which every item is a step of its own."""
         id_lists = list(id_lists)
-        rows = model.rows_for(item for ids in id_lists for item in ids)
+        rows = model.find_rows(item for ids in id_lists for item in ids)
         lengths = np.array([len(ids) for ids in id_lists], np.int64)
-        return cls.known(rows, offsets_of(lengths))
+        return cls.from_rows(rows, offsets_of(lengths))
 
     @property
     def user_count(self) -> int:

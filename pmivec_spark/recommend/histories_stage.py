@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from pmivec_spark.config import Settings
-from pmivec_spark.counting.chunks import added_tallies
+from pmivec_spark.counting.chunks import add_tallies
 from pmivec_spark.errors import InputError
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.progress import Progress
@@ -47,7 +47,7 @@ class Coverage(NamedTuple):
     @classmethod
     def of(cls, model: StoredModel, ids: pa.Array, codes: np.ndarray) -> "Coverage":
         """The coverage of the items `ids[codes]`."""
-        is_unknown_id = model.rows_for(ids.to_pylist()) < 0
+        is_unknown_id = model.find_rows(ids.to_pylist()) < 0
         unknown_codes = codes[is_unknown_id[codes]]
         example = ids[int(unknown_codes[0])].as_py() if len(unknown_codes) else None
         return cls(len(codes), len(unknown_codes), example)
@@ -101,7 +101,7 @@ class HistoryReader(NamedTuple):
 
         corpus = open_corpus(self.engine, inputs, self.settings)
         parsed = logs_of(self.engine, corpus, self.settings, with_groups=True).keep()
-        tally = parsed.map(_tally_of).total(added_tallies)
+        tally = parsed.map(_tally_of).total(add_tallies)
         check_tally(tally, self.settings, self.progress)
         coverage = parsed.pipe(measure).total(Coverage.total)
         self._check_coverage(coverage)
@@ -129,4 +129,4 @@ class HistoryReader(NamedTuple):
 
 
 def _tally_of(log: Log) -> Counter[str]:
-    return log.read.tally + Counter(tokens=log.event_count)
+    return log.tally_chunk.tally + Counter(tokens=log.event_count)

@@ -62,5 +62,5 @@ def _item_id(item: object) -> str:
 
 
 def _known_rows(model: StoredModel, ids: list[str]) -> np.ndarray:
-    rows = model.rows_for(ids)
+    rows = model.find_rows(ids)
     return rows[rows >= 0]

@@ -22,10 +22,10 @@ def choose_partners(counts: Counts, partitions: int | None) -> Iterator[Partners
     assert counts.second_weight_kind is not None
     engine = counts.pairs.engine
     # Sorting an entry takes more memory than the fit needs for one, so these blocks are half as large.
-    block_of = sizing.runs(2 * counts.degrees, partners.MOST_ROWS / 2, partitions, engine.slots())
+    block_of = sizing.assign_blocks(2 * counts.degrees, partners.MOST_ROWS / 2, partitions, engine.slots())
     row_counts = np.bincount(block_of).tolist()
 
-    with engine.holder() as resources:
+    with engine.new_owner() as resources:
         layout = engine.share(
             PartnerLayout.of(block_of, counts.marginals, counts.second_weight_kind, counts.unit), resources
         )
@@ -34,5 +34,5 @@ def choose_partners(counts: Counts, partitions: int | None) -> Iterator[Partners
             len(row_counts), lambda block, parts: [partners.strongest(parts, row_counts[block])]
         )
         blocks = blocks.keep()
-        with blocks.held:
+        with blocks.owner:
             yield from blocks.stream()

@@ -59,7 +59,7 @@ class Request(NamedTuple):
             for span in strides(len(keys), users_at_once):
                 ranked = recommender.rank(histories.of_users(span), self.top, self.keep_seen, True)
                 users = keys[span].take(ranked.user)
-                items = explanations.as_rows(model, ranked)
+                items = explanations.as_record_batch(model, ranked)
                 yield pa.record_batch(
                     [*users.columns, *items.columns], users.schema.names + items.schema.names
                 )
@@ -85,7 +85,7 @@ def for_items(spark: SparkSession, request: Request, item_count: int, tasks: int
 
 def _items_as_users(model: StoredModel, ids: np.ndarray) -> Users:
     keys = pa.record_batch([model.vocabulary["word"].take(ids).combine_chunks()], ["item"])
-    return Users(keys, Histories.known(ids, np.arange(len(ids) + 1)))
+    return Users(keys, Histories.from_rows(ids, np.arange(len(ids) + 1)))
 
 
 def for_rows(frame: DataFrame, column: str, source: str, request: Request) -> DataFrame:
@@ -96,7 +96,7 @@ def for_rows(frame: DataFrame, column: str, source: str, request: Request) -> Da
 
     def as_users(batch: pa.RecordBatch, model: StoredModel) -> Users:
         items = split_histories(batch[_HISTORY], model, source)
-        return Users(batch.select(key_names), Histories.of(model, items))
+        return Users(batch.select(key_names), Histories.from_token_rows(model, items))
 
     def answer(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         model = request.model()
@@ -131,7 +131,7 @@ def for_groups(shards: Flow[Shard], reading: InputSettings, request: Request) ->
 
 
 def _groups_as_users(shard: Shard, model: StoredModel, key_schema: pa.Schema, pause: float | None) -> Users:
-    events = grouping.in_order(shard.events)
+    events = grouping.sort_events(shard.events)
     if pause:
         events = _last_visits(events, pause)
     items = grouping.as_rows(events, None)
@@ -139,14 +139,14 @@ def _groups_as_users(shard: Shard, model: StoredModel, key_schema: pa.Schema, pa
     # Events carry only a hash of their group, and its columns came separately.
     groups = pa.Table.from_batches(shard.groups).combine_chunks()
     hashes = pa.array(events.group[items.offsets[:-1]])
-    places = pc.index_in(hashes, groups[logs.HASH].chunk(0))
+    places = pc.index_in(hashes, groups[logs.GROUP_HASH].chunk(0))
     [keys] = groups.select(key_schema.names).take(places).cast(key_schema).combine_chunks().to_batches()
-    return Users(keys, Histories.of(model, items))
+    return Users(keys, Histories.from_token_rows(model, items))
 
 
 def _last_visits(events: Events, pause: float) -> Events:
     """Keep the visits that end where their group does. The events must be in order."""
-    visit_bounds = grouping.starts(events, pause)
-    group_ends = grouping.starts(events, None)[1:]
+    visit_bounds = grouping.group_offsets(events, pause)
+    group_ends = grouping.group_offsets(events, None)[1:]
     is_last_visit = np.isin(visit_bounds[1:], group_ends)
     return events.take(is_last_visit.repeat(np.diff(visit_bounds)))

@@ -8,7 +8,7 @@ from typing import Any
 from pmivec_spark.job import Job
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.read import held_out_files
-from pmivec_spark.run.fetching import fetched
+from pmivec_spark.run.fetching import fetch_rows
 from pmivec_spark.run.training_jobs import retrained
 
 
@@ -24,7 +24,7 @@ def fetch_held_out(job: Job, model: StoredModel, inputs: list[str]) -> Iterator[
     """Give a temporary file of the held-out rows, and the settings that name its columns."""
     settings = held_out_files.settings_for_spark(model.settings, job.chosen)
     # A sample's size is only estimated, so half the limit is asked for.
-    with fetched(job, settings, inputs, held_out_files.MAX_BYTES // 2) as rows:
+    with fetch_rows(job, settings, inputs, held_out_files.MAX_BYTES // 2) as rows:
         if rows.share < 1:
             job.progress.warn(f"The held-out data is large, so {rows.share:.1%} of its rows were drawn.")
         yield rows.path, held_out_files.layout_of(rows.settings)

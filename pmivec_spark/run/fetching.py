@@ -19,7 +19,7 @@ class FetchedRows(NamedTuple):
 
 
 @contextmanager
-def fetched(job: Job, settings: Settings, inputs: list[str], most_bytes: int) -> Iterator[FetchedRows]:
+def fetch_rows(job: Job, settings: Settings, inputs: list[str], most_bytes: int) -> Iterator[FetchedRows]:
     """Fetch up to about `most_bytes` into a temporary file. Spark's run has ended before the block begins."""
     with tempfile.TemporaryDirectory(prefix="pmivec-") as folder:
         file = Path(folder, "rows.parquet")

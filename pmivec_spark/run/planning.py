@@ -11,7 +11,7 @@ from pmivec_spark import memory
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.counting.pairs import BUFFERED_PAIRS
-from pmivec_spark.counting.vocabulary import WordCounts, count_here, merge_words
+from pmivec_spark.counting.vocabulary import WordCounts, count_pairs_in_process, merge_words
 from pmivec_spark.errors import InputError
 from pmivec_spark.fitting import block_sizes
 from pmivec_spark.read.chunking import Chunker
@@ -71,7 +71,7 @@ def plan(
         "task_python_bytes": task_bytes,
         "peak_memory_bytes": memory.local_bytes(words, pairs, cores, settings),
         "cores": cores,
-        "partitions": block_sizes.fit_blocks(pairs, core_words, settings.run.partitions, cores),
+        "partitions": block_sizes.core_block_count(pairs, core_words, settings.run.partitions, cores),
         "spark": {
             "spark.driver.memory": _spark_size(max(768 * _MIB, 10 * factor_bytes)),
             "spark.driver.memoryOverhead": _spark_size(1.2 * driver_bytes + 256 * _MIB),
@@ -124,7 +124,7 @@ def _count(chunks: list[Chunk], settings: Settings) -> _Size:
     words = frequent.most_frequent(settings.vocabulary.max_vocab).words
     if not len(words):
         return _Size(0, 0)
-    return _Size(len(words), len(count_here(chunks, words).a))
+    return _Size(len(words), len(count_pairs_in_process(chunks, words).a))
 
 
 def _extrapolate(at_quarter: int, at_half: int, at_whole: int, scale: float) -> int:

@@ -52,7 +52,7 @@ class TableRun:
         target_place = (self.target.details() or {}).get("Location")
         tables = (Table(self.engine.spark, path.removeprefix(TABLE)) for path in paths if is_table(path))
         return bool(target_place) and any(
-            table.existing().get("Location") == target_place for table in tables
+            table.require_details().get("Location") == target_place for table in tables
         )
 
     def write(self, frame: DataFrame) -> None:
@@ -89,7 +89,7 @@ def start_table_run(
         if isinstance(model, str):
             model = open_model(engine.locate(model), version)
         target = _open_target(engine, out)
-        shared_model = engine.share(model.portable(guess), engine)
+        shared_model = engine.share(model.copy_for_tasks(guess), engine)
         yield TableRun(engine, settings, job.progress, model, shared_model, target)
 
 

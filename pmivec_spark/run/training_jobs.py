@@ -10,18 +10,20 @@ from dataclasses import replace
 
 from pmivec_spark import config, pipeline
 from pmivec_spark.config import Settings
-from pmivec_spark.counting.pmi_stage import tables_sound
+from pmivec_spark.counting.pmi_stage import tables_are_sound
 from pmivec_spark.errors import InputError
 from pmivec_spark.job import Data, Job, corpus_of
 from pmivec_spark.loading import open_model
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.model.texts import text_tokenizer
-from pmivec_spark.pipeline import Run, Source
 from pmivec_spark.read.user_lists import tokenizer_of
 from pmivec_spark.run.as_trained import reading_as_trained
 from pmivec_spark.storage import folders
 from pmivec_spark.storage.locations import Location, PathLike, locate
 from pmivec_spark.storage.records import CountsRecord
+from pmivec_spark.training.context import Run
+from pmivec_spark.training.count_records import CountResult
+from pmivec_spark.training.sources import CorpusSource
 
 
 def train(job: Job, data: Data, out: PathLike) -> StoredModel | None:
@@ -75,9 +77,9 @@ def fit(job: Job, counts: PathLike, out: PathLike) -> StoredModel | None:
         run.settings = _fit_settings(job, home)
         record = _counts_in(home)
         tables = record.tables(home, run.engine.locate)
-        if not tables_sound(run.engine, tables, record):
+        if not tables_are_sound(run.engine, tables, record):
             raise InputError(f"The tables in {tables} are missing or damaged. Count the corpus again.")
-        trained = pipeline.fit(run, pipeline.Counted(record, tables), folder)
+        trained = pipeline.fit(run, CountResult(record, tables), folder)
         model = trained.open() if job.load else None
     job.progress.summarize(f"The model is in {out}.", record.figures | trained.record.figures)
     return model
@@ -113,7 +115,7 @@ def fold_in(job: Job, model: PathLike, data: Data, out: PathLike) -> StoredModel
         old_model = open_model(run.engine.locate(model))
         run.settings = _fold_in_settings(job, old_model, model)
         corpus = corpus_of(run, data, folder.home)
-        source = Source.of(run, corpus, text_tokenizer(old_model.tokenizer), old_model.phrases)
+        source = CorpusSource(run, corpus, text_tokenizer(old_model.tokenizer), old_model.phrases)
         figures = pipeline.fold_in(run, old_model, source, folder)
         new_model = open_model(folder.home) if job.load else None
     job.progress.summarize(f"The model, with {figures['new_words']:,} new words, is in {out}.", figures)
@@ -128,8 +130,8 @@ def _fold_in_settings(job: Job, model: StoredModel, path: PathLike) -> Settings:
     return settings.changed(phrases=False, phrase_list=None)
 
 
-def _source_of(run: Run, data: Data, out: Location | None) -> Source:
-    return Source.of(run, corpus_of(run, data, out), tokenizer_of(run.settings))
+def _source_of(run: Run, data: Data, out: Location | None) -> CorpusSource:
+    return CorpusSource(run, corpus_of(run, data, out), tokenizer_of(run.settings))
 
 
 @contextmanager

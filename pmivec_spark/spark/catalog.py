@@ -17,7 +17,7 @@ from pyspark.sql import DataFrame, DataFrameWriterV2, Row, SparkSession
 from pmivec_spark.errors import InputError
 from pmivec_spark.spark import compat
 from pmivec_spark.spark.causes import causes_of
-from pmivec_spark.spark.failures import reason
+from pmivec_spark.spark.failures import first_sentence_of
 from pmivec_spark.spark.hadoop import locate_on
 from pmivec_spark.spark.transports import quietly
 from pmivec_spark.spark.writing import committing
@@ -79,20 +79,20 @@ class Table:
         detail_rows = dropwhile(lambda row: not row[0].startswith("# Detailed"), rows)
         return {row[0]: row[1] for row in detail_rows}
 
-    def existing(self) -> dict[str, str]:
+    def require_details(self) -> dict[str, str]:
         """Give the details of a table that must exist."""
         details = self.details()
         if details is None:
             raise InputError(f"Spark's catalog has no {self}. Check the name, and the catalog's settings.")
         return details
 
-    def pinned(self, version: int | None) -> tuple[DataFrame, Any]:
+    def read_at_version(self, version: int | None) -> tuple[DataFrame, Any]:
         """Read the table at `version`, or at its latest, so that a task run again reads the same rows.
 
         Returns the rows, and [the table's id, the version], which tells these rows from all others. That is
         None if the rows could not be held to a version.
         """
-        details = self.existing()
+        details = self.require_details()
         current_rows = self.spark.table(self.sql)
         provider = _provider_of(details)
         if provider not in _VERSIONED_PROVIDERS:
@@ -138,7 +138,9 @@ class Table:
             # Connect does not look at a query until something is asked of it.
             _ = rows.schema
         except PySparkException as error:
-            raise InputError(f"{self} has no version {version}: {reason(error)}. See its history.") from error
+            raise InputError(
+                f"{self} has no version {version}: {first_sentence_of(error)}. See its history."
+            ) from error
         return rows
 
     # Writing.
@@ -227,7 +229,9 @@ class Table:
         try:
             drafts = self._run(f"SHOW TABLES {in_database} LIKE '{self._draft_prefix}*'")
         except AnalysisException as error:
-            raise InputError(f"Cannot make {self}: {reason(error)}. Create its database first.") from error
+            raise InputError(
+                f"Cannot make {self}: {first_sentence_of(error)}. Create its database first."
+            ) from error
         if drafts:
             self._run(f"ALTER TABLE {self._sibling(drafts[0].tableName)} RENAME TO {self.sql}")
 

@@ -84,7 +84,7 @@ def _s3_defaults() -> dict[str, str]:
 
 
 @contextmanager
-def temporarily(spark: SparkSession, changed: Mapping[str, str]) -> Iterator[None]:
+def temporary_settings(spark: SparkSession, changed: Mapping[str, str]) -> Iterator[None]:
     """Change settings of a session, which may be the user's, and put them back afterwards."""
     previous_values = {name: spark.conf.get(name, None) for name in changed}
     try:

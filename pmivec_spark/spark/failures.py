@@ -41,7 +41,7 @@ class _Text:
 
 
 @contextmanager
-def translated() -> Iterator[None]:
+def explaining_failures() -> Iterator[None]:
     """Raise Spark's failures as our own errors.
 
     Use it while the session is alive, since a Java exception's details are fetched from the JVM.
@@ -68,7 +68,7 @@ def explain(error: Exception) -> PmivecError:
     )
 
 
-def reason(error: Exception) -> str:
+def first_sentence_of(error: Exception) -> str:
     """Quote the first sentence of why Spark refused a query, without its error condition."""
     message = re.sub(r"^\s*\[[\w.]+\] ", "", str(error))
     first_sentence = re.split(r"[.;]\s|\n", message)[0]

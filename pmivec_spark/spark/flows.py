@@ -2,7 +2,7 @@
 
 A flow is used much as an RDD is. This one sums arrays by shard:
 
-    chunks = engine.spread(files_by_task).flat_map(read_chunks)       # nothing runs yet
+    chunks = engine.parallelize(files_by_task).flat_map(read_chunks)       # nothing runs yet
     sums = chunks.flat_map(split_by_shard).shuffle(8, add_up).keep()  # one job, with one shuffle
     results = sums.collect()
     sums.release()
@@ -75,7 +75,7 @@ class Engine(ExitStack):
         """Give a path the meaning and the credentials that it has to Spark."""
         return self.transport.locate(path)
 
-    def holder(self) -> ExitStack:
+    def new_owner(self) -> ExitStack:
         """Make an owner for things to be freed together. The engine closes it, if nothing does sooner."""
         return self.enter_context(ExitStack())
 
@@ -83,16 +83,16 @@ class Engine(ExitStack):
         """Broadcast a large value until `owner` closes. A task gets it by calling the returned function."""
         return self.transport.share(value, owner)
 
-    def spread(self, groups: list[list[T]]) -> "Flow[T]":
+    def parallelize(self, groups: list[list[T]]) -> "Flow[T]":
         """Make a flow of small objects from the driver, with one partition for each group."""
         # A flow has at least one partition.
         partitions = [pack_one(group) for group in groups or [[]]]
-        flow_of_groups = Flow[Any](self, self.transport.seed(partitions), len(partitions), self.holder())
+        flow_of_groups = Flow[Any](self, self.transport.seed(partitions), len(partitions), self.new_owner())
         return flow_of_groups.flat_map(iter)
 
     def read(self, frame: DataFrame, work: Callable[[Iterator[pa.RecordBatch]], Iterable[T]]) -> "Flow[T]":
         """Make a flow of the objects that `work` makes from each partition of a DataFrame."""
-        owner = self.holder()
+        owner = self.new_owner()
         folder = self.transport.common_folder(owner)
 
         def to_cells(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -100,25 +100,25 @@ class Engine(ExitStack):
 
         dataset, partitions = self.transport.from_frame(frame.mapInArrow(to_cells, CELL_COLUMNS))
         if partitions == 0:
-            return self.spread([])
+            return self.parallelize([])
         return Flow(self, dataset, partitions, owner)
 
     def union(self, flows: "list[Flow[T]]") -> "Flow[T]":
         """Make one flow of the partitions of several, which are released with it."""
         if len(flows) == 1:
             return flows[0]
-        owner = self.holder()
+        owner = self.new_owner()
         for flow in flows:
             owner.callback(flow.release)
         datasets = [flow._to_cells(self.transport.common_folder(owner)) for flow in flows]
         partitions = sum(flow.partitions for flow in flows)
         return Flow(self, self.transport.union(datasets), partitions, owner)
 
-    def shuffled_together(
+    def shuffle_together(
         self, flows: "list[Flow[tuple[int, Any]]]", shards: int, gather: Gather[U]
     ) -> "Flow[U]":
         """Shuffle several flows as one, without the copy that their union would make first."""
-        owner = self.holder()
+        owner = self.new_owner()
         folder = self.transport.common_folder(owner)
 
         def make_sender(work: Callable[[int, Iterator[Any]], Iterable[tuple[int, Any]]]) -> Work:
@@ -146,7 +146,7 @@ class Flow(Generic[T_co]):
     dataset: Dataset
     partitions: int
     # This owns whatever `release` frees. Flows that are mapped from one another share it.
-    held: ExitStack
+    owner: ExitStack
     # A task calls this with its partition's number and the objects in that partition's cells.
     work: Callable[[int, Iterator[Any]], Iterable[T_co]] = lambda _, items: items
     pinned: _Pin | None = None
@@ -169,7 +169,7 @@ class Flow(Generic[T_co]):
         def work(partition: int, items: Iterator[Any]) -> Iterable[U]:
             return step(partition, iter(earlier_work(partition, items)))
 
-        return Flow(self.engine, self.dataset, self.partitions, self.held, work, self.pinned)
+        return Flow(self.engine, self.dataset, self.partitions, self.owner, work, self.pinned)
 
     # Shuffles.
 
@@ -179,7 +179,7 @@ class Flow(Generic[T_co]):
         A datum's shard must follow from the datum, and never from the order in which it came. Spark
         may run a sender again for some shards only, and rows can then come in another order.
         """
-        return self.engine.shuffled_together([self._unpinned()], shards, gather)
+        return self.engine.shuffle_together([self._unpinned()], shards, gather)
 
     def shuffle_to_slots(self: "Flow[tuple[int, Any]]", shards: int, gather: Gather[U]) -> "Flow[U]":
         """Shuffle as `shuffle` does, but into one partition for each slot.
@@ -195,7 +195,7 @@ class Flow(Generic[T_co]):
         # Each (shard, object) travels whole, so that the receiver can see where one shard ends.
         senders = self._unpinned().map(lambda addressed: (addressed[0], addressed))
         work = senders.work
-        owner = self.engine.holder()
+        owner = self.engine.new_owner()
         folder = transport.common_folder(owner)
 
         def send(partition: int, cells: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
@@ -218,7 +218,7 @@ class Flow(Generic[T_co]):
         """Send each (key, object) to partition `key % partitions`. This flow is released with the new one."""
         addressed = self.map(lambda keyed: (keyed[0] % partitions, keyed[1]))
         regrouped = addressed.shuffle(partitions, lambda _, items: items)
-        regrouped.held.callback(self.release)
+        regrouped.owner.callback(self.release)
         return regrouped
 
     # Keeping results on the executors.
@@ -228,7 +228,7 @@ class Flow(Generic[T_co]):
         owner = self._successor_owner()
         return self._cache(self.engine.transport.common_folder(owner), owner)
 
-    def keep_only(self) -> "Flow[T_co]":
+    def keep_detached(self) -> "Flow[T_co]":
         """Keep the flow as `keep` does, but so that releasing the result leaves this flow as it is."""
         return self._borrowed().keep()
 
@@ -248,14 +248,14 @@ class Flow(Generic[T_co]):
 
     def release(self) -> None:
         """Free the flow's cache, shuffle files and shared values. It must not be used afterwards."""
-        self.held.close()
+        self.owner.close()
 
     def _successor_owner(self) -> ExitStack:
         """Make the owner for a cached copy of this flow.
 
         This flow is released with the copy and no sooner, since a lost executor's share is computed again.
         """
-        owner = self.engine.holder()
+        owner = self.engine.new_owner()
         owner.callback(self.release)
         return owner
 
@@ -265,7 +265,7 @@ class Flow(Generic[T_co]):
 
     def _borrowed(self) -> "Flow[T_co]":
         """Give the same flow with an owner of its own, so that releasing it frees nothing of this one."""
-        return replace(self, held=ExitStack())
+        return replace(self, owner=ExitStack())
 
     def _unpinned(self) -> "Flow[T_co]":
         """Give the same objects in a way that works on any executor, and needs no pinned file."""
@@ -303,7 +303,7 @@ class Flow(Generic[T_co]):
         pin.misses += 1
         if pin.misses == _MOST_MISSES:
             pin.source = pin.source.keep()
-            self.held.callback(pin.source.release)
+            self.owner.callback(pin.source.release)
         return by_partition | self._unpinned()._collect_partitions(missed)
 
     def _collect_partitions(
@@ -344,7 +344,7 @@ class Flow(Generic[T_co]):
         while sums.partitions > _FAN_IN:
             keyed_sums: Flow[Any] = sums._pipe_with_number(key_by_partition)
             sums = keyed_sums.regroup(ceil(sums.partitions / _FAN_IN)).pipe(add_partition)
-        with sums.held:
+        with sums.owner:
             return add(iter(sums.collect()))
 
     def to_frame(self, batches: Callable[[T_co], pa.RecordBatch], schema: pa.Schema) -> DataFrame:

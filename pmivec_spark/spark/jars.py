@@ -76,7 +76,7 @@ def site_has(artifact: str, conf: Mapping[str, str]) -> bool:
     return any(artifact in text for text in (*jar_lists, *_shipped_jars()))
 
 
-def fetched(packages: list[str], conf: Mapping[str, str]) -> list[str]:
+def fetch(packages: list[str], conf: Mapping[str, str]) -> list[str]:
     """Give the paths of the packages' jars. Only the first call for a package needs a network."""
     paths: list[Path] = []
     for package in packages:

@@ -33,7 +33,7 @@ def build(out: str) -> list[str]:
         _write_code(path)
     # Spark itself needs pandas in order to run an Arrow function.
     requirements = [*(metadata.requires("pmivec") or []), "pandas"]
-    libraries = _closure(requirements, _EXTRAS_FOR_TASKS, {})
+    libraries = _collect_libraries(requirements, _EXTRAS_FOR_TASKS, {})
     with (folder / ENVIRONMENT).writing() as path:
         _write_libraries(path, libraries.values())
     return sorted(libraries)
@@ -65,7 +65,7 @@ def _is_needed(member: PurePath) -> bool:
     return not is_outside_site_packages and "include" not in member.parts
 
 
-def _closure(
+def _collect_libraries(
     requirements: Iterable[str], extras: Iterable[str], libraries: dict[str, metadata.Distribution]
 ) -> dict[str, metadata.Distribution]:
     """Add to `libraries` the installed ones that are required, and all that those require. Returns it."""
@@ -76,7 +76,7 @@ def _closure(
         library = next(iter(metadata.distributions(name=name)), None)
         if library is not None:
             libraries[name] = library
-            _closure(library.requires or [], requirement.extras, libraries)
+            _collect_libraries(library.requires or [], requirement.extras, libraries)
     return libraries
 
 

@@ -33,7 +33,7 @@ def write_batches(
     schema: pa.Schema,
     folder: Location,
     options: Mapping[str, Any],
-    prefix: str = "part",
+    suffix: str = "",
 ) -> list[Entry]:
     """Write a file for each partition that has rows, and return the files. `options` are pyarrow's."""
     if not isinstance(folder, LocalLocation):
@@ -45,7 +45,7 @@ def write_batches(
         if first_batch is None:
             return
         # The partition names the file, so a task that is run again replaces it.
-        file = folder / f"{prefix}-{partition_number():05d}.parquet"
+        file = folder / f"part-{partition_number():05d}{suffix}.parquet"
         with file.writing() as path, pq.ParquetWriter(path, schema, **options) as writer:
             for batch in chain([first_batch], partition):
                 writer.write_batch(batch)
@@ -82,7 +82,7 @@ def read_batches(
     its file's name in the column `FILE_NAME`.
     """
     if not files:
-        return engine.spread([])
+        return engine.parallelize([])
     if not isinstance(files[0].location, LocalLocation):
         reader = engine.spark.read.schema(from_arrow_schema(schema))
         frame = reader.parquet(*(entry.location.spark_pattern for entry in files))
@@ -103,7 +103,7 @@ def read_batches(
         except (OSError, UnicodeError, pa.ArrowException) as error:
             raise retryable_or(error, part.file, if_damaged(part.file)) from error
 
-    return engine.spread(_deal_out(files, tasks)).flat_map(read_part).pipe(work)
+    return engine.parallelize(_deal_out(files, tasks)).flat_map(read_part).pipe(work)
 
 
 def _deal_out(files: list[Entry], tasks: int) -> list[list[_FilePart]]:

@@ -13,7 +13,7 @@ from pmivec_spark.version import __version__
 def check_executors(engine: Engine, settings: Settings) -> None:
     """Raise an InputError that names an executor which lacks a package, or has another version of pmivec."""
     # In local mode the workers run the driver's own Python.
-    if engine.transport.resources().local:
+    if engine.transport.resources().is_local:
         return
     packages = _needed_packages(settings)
     driver_version = __version__

@@ -43,7 +43,7 @@ class RddTransport:
     @cached_property
     def one_host(self) -> bool:
         """Whether every task runs on the driver's machine."""
-        return self.resources().local
+        return self.resources().is_local
 
     @cached_property
     def spark(self) -> SparkSession:

@@ -20,19 +20,19 @@ class Resources:
     conf: Mapping[str, str] = field(default_factory=dict)
 
     @property
-    def local(self) -> bool:
+    def is_local(self) -> bool:
         """Whether tasks run inside the driver's JVM. With `local-cluster` they do not."""
         return self.master.partition("[")[0] == "local"
 
     @property
-    def connect(self) -> bool:
+    def is_connect(self) -> bool:
         return self.master.startswith("sc://")
 
     def number(self, name: str, default: int = 0) -> int:
         """Read a setting that is a whole number."""
         return int(self.conf.get(name) or default)
 
-    def size(self, name: str, default: str) -> int:
+    def size_in_bytes(self, name: str, default: str) -> int:
         """Read a setting such as "4g", in bytes. A bare number is in mebibytes."""
         text = self.conf.get(name) or default
         number, suffix = re.findall(r"(\d+)\s*([bkmgt]?)", text.lower())[0]
@@ -54,7 +54,7 @@ class Resources:
             # A standalone cluster is asked for cores, and not for executors.
             cores = max(cores, self.number("spark.cores.max"))
             executors = 0
-        requested_slots = 0 if self.local else executors * self.executor_slots
+        requested_slots = 0 if self.is_local else executors * self.executor_slots
         return max(1, cores // self._cores_per_task, requested_slots)
 
     @property

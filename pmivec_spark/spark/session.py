@@ -25,7 +25,7 @@ from pmivec_spark.errors import QUOTED_CHARACTERS, InputError, PmivecError
 from pmivec_spark.spark import compat, jars
 from pmivec_spark.spark.conf import JVM_OPTIONS, add_defaults
 from pmivec_spark.spark.connect_transport import ConnectTransport
-from pmivec_spark.spark.failures import translated
+from pmivec_spark.spark.failures import explaining_failures
 from pmivec_spark.spark.flows import Engine
 from pmivec_spark.spark.rdd_transport import RddTransport
 from pmivec_spark.spark.transports import quietly
@@ -77,8 +77,8 @@ def engine_on(handle: SparkContext | SparkSession) -> Engine:
 @contextmanager
 def running(launch: Launch, spark: SparkSession | None = None) -> Iterator[Engine]:
     """Give an engine whose failures are one-line errors. A session that is started here is stopped here."""
-    # `translated` is the inner one, since it needs the JVM that `clean_up` stops.
-    with ExitStack() as clean_up, translated():
+    # `explaining_failures` is the inner one, since it needs the JVM that `clean_up` stops.
+    with ExitStack() as clean_up, explaining_failures():
         handle = spark or active() or compat.active_context()
         if handle is None:
             if not (compat.has_jvm() or is_submitted()):
@@ -96,7 +96,7 @@ def _use_our_python_in_local_mode(engine: Engine, handle: SparkContext | SparkSe
     if "PYSPARK_PYTHON" in os.environ:
         return
     resources = engine.transport.resources()
-    if resources.local:
+    if resources.is_local:
         python = resources.conf.get("spark.pyspark.python", sys.executable)
         engine.enter_context(compat.worker_python(compat.context_of(handle), python))
 
@@ -163,11 +163,11 @@ def _fetch_missing_jars(launch: Launch, configured: Mapping[str, str]) -> list[s
     lacks_delta = not jars.site_has("delta-spark", configured)
     fetch_delta = launch.delta and lacks_delta
     fetch_s3 = launch.s3 and not jars.site_has("hadoop-aws", configured)
-    paths = jars.fetched(jars.coordinates(fetch_delta, fetch_s3), configured)
+    paths = jars.fetch(jars.coordinates(fetch_delta, fetch_s3), configured)
     if launch.catalog and lacks_delta and not launch.delta:
         # Only the catalog knows whether a table is Delta's, so a run without these jars may yet succeed.
         with suppress(PmivecError):
-            paths += jars.fetched(jars.coordinates(delta=True, s3=False), configured)
+            paths += jars.fetch(jars.coordinates(delta=True, s3=False), configured)
     return paths
 
 

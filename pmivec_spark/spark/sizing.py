@@ -24,7 +24,7 @@ _STARTS_PER_SMALLEST_TASK = 20
 _FREQUENCY_BANDS = 200
 
 
-def tasks(work: float, bounds: tuple[int, int], slots: int) -> int:
+def task_count(work: float, bounds: tuple[int, int], slots: int) -> int:
     """Choose the number of tasks for an amount of work, given the least and the most for one task.
 
     The tasks come in whole waves where they can, so that no slot idles through a last, short wave.
@@ -55,13 +55,15 @@ def distinct_pairs(word_counts: np.ndarray, pair_events: int) -> float:
     return float(band_sizes @ chance_to_meet @ band_sizes / 2)
 
 
-def pair_shards(word_counts: np.ndarray, pair_events: int, slots: int, detailed: bool = False) -> int:
-    """Choose the number of shards in which pairs are summed. `detailed` pairs have a second weight."""
-    weights_per_pair = 2 if detailed else 1
-    return tasks(distinct_pairs(word_counts, pair_events) * weights_per_pair, SHARD_PAIRS, slots)
+def pair_shards(
+    word_counts: np.ndarray, pair_events: int, slots: int, has_second_weight: bool = False
+) -> int:
+    """Choose the number of shards in which pairs are summed."""
+    weights_per_pair = 2 if has_second_weight else 1
+    return task_count(distinct_pairs(word_counts, pair_events) * weights_per_pair, SHARD_PAIRS, slots)
 
 
-def runs(entries: np.ndarray, most_words: float, partitions: int | None, slots: int) -> np.ndarray:
+def assign_blocks(entries: np.ndarray, most_words: float, partitions: int | None, slots: int) -> np.ndarray:
     """Cut a matrix's rows into blocks of consecutive rows with about equal work. Returns each row's block.
 
     `entries` has the number of entries in each row. A block has about `most_words` rows at most.
@@ -75,7 +77,7 @@ def runs(entries: np.ndarray, most_words: float, partitions: int | None, slots: 
     if partitions:
         block_count = max(partitions, math.ceil(total_cost / most_entries))
     else:
-        block_count = tasks(total_cost, BLOCK_ENTRIES, slots)
+        block_count = task_count(total_cost, BLOCK_ENTRIES, slots)
 
     block_of_row = cost_before[:-1] // (total_cost / block_count)
     # One long row can span several blocks' worth, which leaves gaps in the numbers. This closes them.

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pyspark.sql import DataFrame, SparkSession
 
 from pmivec_spark.spark import compat
-from pmivec_spark.spark.conf import temporarily
+from pmivec_spark.spark.conf import temporary_settings
 from pmivec_spark.storage.locations import OBJECT_STORES, Location, scheme_of
 
 _PROTOCOL_SETTING = "spark.sql.sources.commitProtocolClass"
@@ -34,7 +34,7 @@ def committing(spark: SparkSession, uri: str | None = None) -> Iterator[None]:
         settings[_COMMITTER_SETTING] = _CLOUD_COMMITTER
         if compat.hadoop_conf(spark).get("fs.s3a.committer.name", "file") == "file":
             settings["fs.s3a.committer.name"] = "magic"
-    with temporarily(spark, settings):
+    with temporary_settings(spark, settings):
         yield
 
 

@@ -20,7 +20,7 @@ def folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pmivec")
 
 
-def copies_of(home: Location, files: str) -> Location | None:
+def folder_for_version(home: Location, files: str) -> Location | None:
     """Make the folder for the copies of one version of a model. Returns None if there is to be none.
 
     `home` is the lake or the model's folder. `files` is the name of the version's subfolder, which no
@@ -39,7 +39,7 @@ def copies_of(home: Location, files: str) -> Location | None:
     return LocalLocation(str(version_folder))
 
 
-def fetched(file: Location, copies: Location) -> Location:
+def fetch(file: Location, copies: Location) -> Location:
     """Give the file's copy in `copies`, and download it first if it is not there."""
     copy = copies / file.name
     if copy.entry() is None:

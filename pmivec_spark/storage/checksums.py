@@ -21,7 +21,7 @@ _SAMPLE_BYTES = 512
 _READ_BYTES = 4 << 20
 
 
-def of(folder: Location, names: Iterable[str]) -> Checksums:
+def compute(folder: Location, names: Iterable[str]) -> Checksums:
     """Compute the checksums of the named files. A missing file is left out."""
     checksums = {}
     for name in names:
@@ -32,9 +32,9 @@ def of(folder: Location, names: Iterable[str]) -> Checksums:
     return checksums
 
 
-def changed(folder: Location, stored: Checksums) -> list[str]:
+def changed_files(folder: Location, stored: Checksums) -> list[str]:
     """Name the files that are missing, or are not as they were when `stored` was computed."""
-    current = of(folder, stored)
+    current = compute(folder, stored)
     return [name for name in stored if current.get(name) != stored[name]]
 
 

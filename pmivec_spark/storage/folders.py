@@ -182,7 +182,7 @@ class Folder:
         record = self.manifest.model
         if record is None or record.key != key or not record.checksums:
             return None
-        if checksums.changed(self.home / record.folder, record.checksums):
+        if checksums.changed_files(self.home / record.folder, record.checksums):
             return None
         return record
 

@@ -92,7 +92,7 @@ def key_of(*parts: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def new_folder(kind: str) -> str:
+def new_folder_name(kind: str) -> str:
     """Make a new name for a subfolder of results, such as vectors-81d04e6a52fc."""
     return f"{kind}-{uuid.uuid4().hex[:12]}"
 

@@ -33,7 +33,7 @@ PARTNER = np.dtype([("partner", "<i4"), ("strength", "<f4"), ("count", "<f4")])
 PHRASES = pa.schema([("word", pa.string()), ("parts", pa.string()), ("score", pa.float32())])
 
 # A row is a held-out case: the `hidden` items are to be recommended from the `history` before them.
-TRIALS = pa.schema(
+HOLDOUT_CASES = pa.schema(
     [
         ("history", pa.list_(pa.string())),
         # This says whether each item of the history had the same time as the one before it.

@@ -54,11 +54,11 @@ class Links(NamedTuple):
         cuts = _cut_off_affixes(spellings, may_be_derived)
         suffix_links = _adding_links(spellings, cuts.word, cuts.before_suffix, cuts.suffix, _SUFFIX)
         prefix_links = _adding_links(spellings, cuts.word, cuts.after_prefix, cuts.prefix, _PREFIX)
-        links = cls.joined([suffix_links, prefix_links, _replacing_links(spellings, cuts)])
+        links = cls.concatenate([suffix_links, prefix_links, _replacing_links(spellings, cuts)])
         return cls(word_ids[links.base], word_ids[links.derived], links.rule)
 
     @classmethod
-    def joined(cls, parts: Iterable["Links"]) -> "Links":
+    def concatenate(cls, parts: Iterable["Links"]) -> "Links":
         parts = list(parts)
         return cls(
             np.concatenate([part.base for part in parts]),
@@ -70,7 +70,7 @@ class Links(NamedTuple):
         """The links at these positions, or in this mask."""
         return Links(self.base[chosen], self.derived[chosen], self.rule[chosen])
 
-    def distinct(self) -> np.ndarray:
+    def distinct_positions(self) -> np.ndarray:
         """The position of one link for each pair of words, since several rules may join the same two."""
         lower_id = np.minimum(self.base, self.derived)
         higher_id = np.maximum(self.base, self.derived)

@@ -53,7 +53,7 @@ def find_phrases(
     vocabulary, tally = count_words(chunks, every_word, settings.resolution, Counter(), check_tally)
     is_text = bool(tally["text_rows"])
 
-    parts, short_lines = listed(listed_lines, tokenizer if is_text else Tokenizer("whitespace"))
+    parts, short_lines = parse_phrase_list(listed_lines, tokenizer if is_text else Tokenizer("whitespace"))
     if short_lines:
         progress.warn(
             f"{len(short_lines):,} lines of {settings.counts.phrase_list} are not two words or more, "
@@ -70,7 +70,7 @@ def find_phrases(
     return Phrases.of(parts, scores, segmented=is_text and tokenizer.name == "chinese")
 
 
-def listed(listed_lines: list[str], tokenizer: Tokenizer) -> tuple[pa.Array, list[str]]:
+def parse_phrase_list(listed_lines: list[str], tokenizer: Tokenizer) -> tuple[pa.Array, list[str]]:
     """The `parts` of the phrases in the user's list, and the lines that are too short to be a phrase."""
     lines = strings(listed_lines)
     words, codes, offsets = tokenizer.split(lines)
@@ -91,7 +91,7 @@ def _best_bigrams(chunks: Flow[Chunk], vocabulary: WordCounts, tokens: int, sett
     )
     pairs = count_pairs(chunks.map(_only_adjacent_pairs), vocabulary, counting).pairs
 
-    word_counts = chunks.engine.share(vocabulary.counts, pairs.held)
+    word_counts = chunks.engine.share(vocabulary.counts, pairs.owner)
     least_weight = max(settings.vocabulary.min_count, _LEAST_COUNT) * settings.resolution
     threshold = settings.counts.phrase_threshold
     by_shard = pairs.map(
@@ -134,5 +134,5 @@ def _score_bigrams(pairs: Pairs, word_counts: np.ndarray, least_weight: int, thr
 
 def join_phrases(chunks: Flow[Chunk], phrases: Phrases) -> Flow[Chunk]:
     """The chunks with their phrases joined, as a kept flow that takes the place of `chunks`."""
-    table = chunks.engine.share(phrases.table, chunks.held)
+    table = chunks.engine.share(phrases.table, chunks.owner)
     return chunks.pipe(lambda some_chunks: map(Phrases(table()).in_chunk, some_chunks)).keep()

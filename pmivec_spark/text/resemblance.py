@@ -57,7 +57,7 @@ class Resemblance:
         self._features_by_words = words_by_features.T.tocsr()
         self._count_factor = np.maximum(counts, 1) ** _COUNT_POWER
 
-    def likest(self, words: pa.Array) -> "csr_array":
+    def shares_of_known_words(self, words: pa.Array) -> "csr_array":
         """The known words' shares of each of these. A row adds up to 1, unless nothing is like its word."""
         from scipy import sparse
 

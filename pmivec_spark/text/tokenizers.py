@@ -120,7 +120,7 @@ class Tokenizer:
         if self.rules == 1:
             return drop_blanks(encode(pc.split_pattern_regex(strings(fragments), simple_words.SEPARATOR)))
         lines = "".join([fragment.replace("\n", " ") + "\n" for fragment in fragments])
-        words_and_line_ends = strings(unicode_words.in_lines(lines))
+        words_and_line_ends = strings(unicode_words.find_words(lines))
         is_line_end = pc.equal(words_and_line_ends, "\n").to_numpy(zero_copy_only=False)
         offsets = np.append(0, np.flatnonzero(is_line_end) + 1)
         words_and_blanks = pc.utf8_trim(words_and_line_ends, "\n")

@@ -1,6 +1,6 @@
 """What a word is under --token-rules 2: Unicode's word boundaries (UAX #29) and case folding (NFKC_Casefold).
 
-`fold` and then `in_lines` are the rules, and `blank_separators` is a fast first step that changes no word.
+`fold` and then `find_words` are the rules, and `blank_separators` is a fast first step that changes no word.
 The classes of characters are those of the `regex` library. We depart from Unicode's rules in these ways:
 
 - A colon or a semicolon joins nothing, and an underscore must stand inside a word.
@@ -96,7 +96,7 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text)
 
 
-def in_lines(folded: str) -> list[str]:
+def find_words(folded: str) -> list[str]:
     """The words of folded text, with a line feed among them wherever a line ends."""
     return _patterns().word_or_line_end.findall(folded)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pmivec_spark.config import FILES, Settings
 from pmivec_spark.counting.pairs_stage import Counts
-from pmivec_spark.counting.pmi_stage import tables_sound
+from pmivec_spark.counting.pmi_stage import tables_are_sound
 from pmivec_spark.read.user_lists import listed_phrases
 from pmivec_spark.storage import checksums, records
 from pmivec_spark.storage.folders import Folder
@@ -20,7 +20,7 @@ from pmivec_spark.training.sources import Source
 _TIMED_STAGES = ("tokens", "phrases", "vocabulary", "pairs", "pmi")
 
 
-class Counted(NamedTuple):
+class CountResult(NamedTuple):
     """The result of a count. Its counts are in a folder of tables or, without a folder, held by Spark."""
 
     record: CountsRecord
@@ -42,18 +42,18 @@ def counts_key(settings: Settings, source: Source) -> str | None:
     )
 
 
-def reuse_counts(run: Run, folder: Folder, key: str | None) -> Counted | None:
+def reuse_counts(run: Run, folder: Folder, key: str | None) -> CountResult | None:
     """The counts with this key that the folder already has, if they are undamaged."""
     record = folder.counts_for(key)
     if not record:
         return None
     tables = record.tables(folder.home)
-    if not tables_sound(run.engine, tables, record):
+    if not tables_are_sound(run.engine, tables, record):
         run.progress.warn("The stored counts are damaged, so the input is counted again.")
         return None
     run.progress.say("counts: skipped, since the input and settings are unchanged")
     folder.commit(counts=record)
-    return Counted(record, tables)
+    return CountResult(record, tables)
 
 
 def record_of_counts(
@@ -76,14 +76,14 @@ def record_of_counts(
 
 def commit_counts(
     run: Run, record: CountsRecord, folder: Folder, tables: Location, pmi_bytes: int
-) -> Counted:
+) -> CountResult:
     """Make the tables that were just written the folder's counts."""
     record = replace(
         record,
         folder=tables.name,
         pmi_bytes=pmi_bytes,
-        checksums=checksums.of(tables, records.TABLE_FILES),
+        checksums=checksums.compute(tables, records.TABLE_FILES),
         seconds=run.seconds(_TIMED_STAGES),
     )
     folder.commit(counts=record)
-    return Counted(record, tables)
+    return CountResult(record, tables)

@@ -5,7 +5,7 @@ from pmivec_spark.counting.pairs_stage import PairCounting, count_pairs
 from pmivec_spark.counting.pmi_stage import write_tables
 from pmivec_spark.counting.vocabulary import WordCounts
 from pmivec_spark.errors import InputError, TooLittleError
-from pmivec_spark.evaluate.holdout_cases import nothing_to_hide
+from pmivec_spark.evaluate.holdout_cases import explain_no_cases
 from pmivec_spark.read.holding_out import first_cases
 from pmivec_spark.spark.flows import Flow
 from pmivec_spark.storage import records
@@ -37,7 +37,7 @@ def _write_cases(run: Run, chunks: Flow[Chunk], tables: Location) -> int:
             "Nothing was held out that follows another item of its group. "
             "Hold out more, or from an earlier date."
         )
-    run.progress.warn(nothing_to_hide(run.settings.kind.is_unordered))
+    run.progress.warn(explain_no_cases(run.settings.kind.is_unordered))
     return 0
 
 

@@ -14,7 +14,7 @@ from pmivec_spark.storage.folders import Folder
 from pmivec_spark.storage.locations import Location
 from pmivec_spark.storage.records import CountsRecord, ModelRecord
 from pmivec_spark.training.context import Run
-from pmivec_spark.training.count_records import Counted
+from pmivec_spark.training.count_records import CountResult
 
 _TIMED_STAGES = ("blocks", "fit", "spelling", "fold-in", "partners")
 
@@ -26,7 +26,7 @@ class Trained(NamedTuple):
     open: Callable[[], StoredModel]
 
 
-def model_key(settings: Settings, counted: Counted) -> str:
+def model_key(settings: Settings, counted: CountResult) -> str:
     """A key that is the same whenever the model would be. It is empty for counts that are not stored."""
     if not isinstance(counted.counts, Location):
         return ""
@@ -43,7 +43,7 @@ def reuse_model(run: Run, folder: Folder, key: str) -> Trained | None:
 
 
 def record_of_model(
-    run: Run, key: str, counted: Counted, folder: Folder | None, fitted: Fitted, word_count: int
+    run: Run, key: str, counted: CountResult, folder: Folder | None, fitted: Fitted, word_count: int
 ) -> ModelRecord:
     """The record of a model whose files are not yet written."""
     return ModelRecord(
@@ -58,7 +58,7 @@ def record_of_model(
     )
 
 
-def _counts_as_seen_from(folder: Folder | None, counted: Counted) -> CountsRecord:
+def _counts_as_seen_from(folder: Folder | None, counted: CountResult) -> CountsRecord:
     """A model names its tables by their whole address, unless they are in its own folder."""
     tables = counted.counts
     if not isinstance(tables, Location):
@@ -76,7 +76,7 @@ def commit_model(
         record,
         folder=files.name,
         figures=record.figures | figures,
-        checksums=checksums.of(files, records.MODEL_FILES),
+        checksums=checksums.compute(files, records.MODEL_FILES),
         seconds=run.seconds(_TIMED_STAGES),
     )
     folder.commit(model=record)

@@ -11,7 +11,7 @@ from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.counting.pairs_stage import PairCounting
 from pmivec_spark.counting.vocabulary import WordCounts
 from pmivec_spark.progress import Progress
-from pmivec_spark.read.corpus_stage import Corpus, chunks_of
+from pmivec_spark.read.corpus_stage import Corpus, read_chunks
 from pmivec_spark.read.tallies import check_tally
 from pmivec_spark.read.user_lists import listed_phrases
 from pmivec_spark.spark.flows import Flow
@@ -42,10 +42,6 @@ class Source(ABC):
     fractional_counts: FractionalCounts | None = None
     # This is the same whenever the content is, so that a rerun can skip counting. It is None if unknown.
     identity: Any = None
-
-    @staticmethod
-    def of(run: Run, corpus: Corpus, tokenizer: Tokenizer, known: Phrases | None = None) -> "CorpusSource":
-        return CorpusSource(run, corpus, tokenizer, known)
 
     @abstractmethod
     def chunks(self) -> Flow[Chunk]:
@@ -80,7 +76,7 @@ class CorpusSource(Source):
         for warning in self._corpus.files.warnings():
             run.progress.warn(warning)
         with run.progress.stage("tokens"):
-            chunks = chunks_of(run.engine, self._corpus, run.settings, self.tokenizer).keep()
+            chunks = read_chunks(run.engine, self._corpus, run.settings, self.tokenizer).keep()
         if not (self.phrases or run.settings.counts.has_phrases):
             return chunks
         with run.progress.stage("phrases"):

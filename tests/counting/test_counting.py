@@ -108,7 +108,7 @@ def test_counts_are_the_reference_s_however_rows_are_cut_and_sharded(
 @given(st.text("ab3 é\u0301,.;-—", max_size=120), st.integers(1, 6))
 def test_a_long_row_of_raw_text_counts_the_same_in_pieces(text, window):
     chunks = chunks_of({"value": strings([text])}, Settings.of(window=window), 4, Tokenizer("unicode"))
-    tokens = unicode_words.in_lines(unicode_words.fold(text))
+    tokens = unicode_words.find_words(unicode_words.fold(text))
     assert weights_of(chunks) == reference.pair_weights([tokens], window)
 
 
@@ -192,10 +192,10 @@ def chunks_by_task(columns, tasks):
     received = [[] for _ in range(tasks)]
     with patch.object(pieces, "PIECE_BYTES", 20):
         for piece in pieces_of(columns, settings, 20):
-            for key, part in spreading.keyed(piece, tasks):
+            for key, part in spreading.route_piece(piece, tasks):
                 received[key % tasks].append(part)
     return [
-        [pieces.to_chunk(piece, settings, WHITESPACE) for piece in spreading.rejoined(parts)]
+        [pieces.to_chunk(piece, settings, WHITESPACE) for piece in spreading.join_small_pieces(parts)]
         for parts in received
     ]
 

@@ -72,7 +72,7 @@ def test_links_join_words_that_differ_by_an_affix():
     assert len(set(rule_of.values())) == 4
 
     thirds = [Links.of(strings(words), np.arange(first, len(words), 3)) for first in range(3)]
-    assert as_tuples(Links.joined(thirds)) == as_tuples(links)
+    assert as_tuples(Links.concatenate(thirds)) == as_tuples(links)
     assert len(Links.of(strings(["1", "22"])).base) == 0
 
 

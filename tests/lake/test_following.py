@@ -13,7 +13,7 @@ from pyspark.errors import PySparkException
 import pmivec_spark as pmivec
 from pmivec_spark.lake import Lake
 from pmivec_spark.lake.ingest import change_feed
-from pmivec_spark.spark.conf import temporarily
+from pmivec_spark.spark.conf import temporary_settings
 
 FIT = {"dim": 8, "passes": 2, "min_count": 3, "force": True}
 
@@ -98,7 +98,7 @@ def test_a_table_that_cannot_be_followed_names_the_way_to_rebuild(spark, cli, tm
         "spark.databricks.delta.retentionDurationCheck.enabled": "false",
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": "2",
     }
-    with temporarily(spark, vacuum_at_once):
+    with temporary_settings(spark, vacuum_at_once):
         spark.sql(f"VACUUM {table} RETAIN 0 HOURS").collect()
     refusal = cli.refuses(*follow)
     assert "was vacuumed" in refusal

@@ -3,7 +3,7 @@
 import pytest
 
 from pmivec_spark.cli import build_parser
-from pmivec_spark.lake.limits import Gate
+from pmivec_spark.lake.limits import GateLimits
 from pmivec_spark.lake.refresh.batch_rules import copy_faults, measure_faults
 from pmivec_spark.lake.refresh.gate import model_faults
 from pmivec_spark.lake.store.ledger import Batch
@@ -156,7 +156,7 @@ def test_a_near_copy_of_a_live_batch_has_80_percent_of_its_sample():
 def test_a_limit_that_is_given_is_not_widened_even_if_it_is_the_default(flags, drift, loss):
     def faults(flags, changed_share):
         options = build_parser().parse(["refresh", "lake", *flags])
-        gate = Gate(options.max_drift, options.max_loss_rise)
+        gate = GateLimits(options.max_drift, options.max_loss_rise)
         return model_faults(gate, changed_share, drift, loss, 1)
 
     assert faults([], changed_share=0) != []
@@ -166,7 +166,7 @@ def test_a_limit_that_is_given_is_not_widened_even_if_it_is_the_default(flags, d
 
 
 def test_the_default_limits_widen_at_most_threefold():
-    assert model_faults(Gate(), 1, 0.75, 2.5, 1) == []
-    assert model_faults(Gate(), 1, 0.76, 1, 1) != []
-    assert model_faults(Gate(), 1, 0, 2.51, 1) != []
-    assert model_faults(Gate(), 0, None, 100, None) == []
+    assert model_faults(GateLimits(), 1, 0.75, 2.5, 1) == []
+    assert model_faults(GateLimits(), 1, 0.76, 1, 1) != []
+    assert model_faults(GateLimits(), 1, 0, 2.51, 1) != []
+    assert model_faults(GateLimits(), 0, None, 100, None) == []

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pmivec_spark.arrays import strings
 from pmivec_spark.config import SecondWeight
-from pmivec_spark.counting.chunks import Counted
+from pmivec_spark.counting.chunks import CountedPairs
 from pmivec_spark.counting.pair_keys import KeyLayout
 from pmivec_spark.counting.pair_sums import sum_pairs
 from pmivec_spark.counting.pairs import Pairs
@@ -42,7 +42,9 @@ def chunk_of(batch, kind):
     a, b = np.array(list(batch.entries), np.int32).reshape(-1, 2).T
     entries = StoredPairs(a, b, np.array(list(batch.entries.values()), np.int64))
     occurrences = np.bincount(a, minlength=len(batch.words))
-    return Counted(strings(batch.words), occurrences, from_stored(entries, kind), second_weight_kind=kind)
+    return CountedPairs(
+        strings(batch.words), occurrences, from_stored(entries, kind), second_weight_kind=kind
+    )
 
 
 def meaning_of(words, a, b, kind):

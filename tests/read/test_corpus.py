@@ -7,7 +7,7 @@ from helpers import stored_weights, write_rows
 import pmivec_spark as pmivec
 from pmivec_spark.config import Settings
 from pmivec_spark.read import files, pieces
-from pmivec_spark.read.corpus_stage import Corpus, chunks_of
+from pmivec_spark.read.corpus_stage import Corpus, read_chunks
 from pmivec_spark.spark import session
 from pmivec_spark.storage.locations import locate
 from pmivec_spark.text.tokenizers import Tokenizer
@@ -35,7 +35,7 @@ def test_a_corpus_on_one_long_line_is_counted_whole(long_line, tmp_path):
 def test_a_corpus_on_one_long_line_is_tokenized_on_every_core(long_line):
     corpus = Corpus(files.find([str(long_line)], Settings(), locate))
     with session.running(session.Launch("local[2]", {}), None) as engine:
-        chunks = chunks_of(engine, corpus, Settings(), Tokenizer("unicode"))
+        chunks = read_chunks(engine, corpus, Settings(), Tokenizer("unicode"))
         task_sizes = chunks.pipe(lambda task_chunks: [sum(chunk.size for chunk in task_chunks)]).collect()
     assert len(task_sizes) == 2
     assert min(task_sizes) > 0

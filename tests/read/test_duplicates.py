@@ -51,7 +51,7 @@ def test_a_batch_sends_each_row_once_to_a_shard_that_its_content_decides(texts):
 @given(TEXTS)
 def test_spreading_loses_no_row_and_ignores_their_order(texts):
     def spread(rows):
-        parts = spreading.keyed(Piece(batch_of({"value": strings(rows)}), "a.txt"), 3)
+        parts = spreading.route_piece(Piece(batch_of({"value": strings(rows)}), "a.txt"), 3)
         return {partition: sorted(piece.rows["value"].to_pylist()) for partition, piece in parts}
 
     rows_by_partition = spread(texts)

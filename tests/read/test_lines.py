@@ -16,7 +16,7 @@ from samples import TEXT, written
 
 import pmivec_spark as pmivec
 from pmivec_spark.config import InputSettings, Settings
-from pmivec_spark.counting.vocabulary import WordCounts, count_here, merge_words
+from pmivec_spark.counting.vocabulary import WordCounts, count_pairs_in_process, merge_words
 from pmivec_spark.read import routes
 from pmivec_spark.read.chunking import Chunker
 from pmivec_spark.read.formats import lines, parsing
@@ -114,7 +114,7 @@ def test_an_endless_line_keeps_every_pair(tmp_path):
     assert sum(chunk.tally["rows"] for chunk in chunks) == 3
     word_counts = merge_words(WordCounts(chunk.words, chunk.occurrences) for chunk in chunks)
     words = word_counts.most_frequent(None).words
-    pairs = count_here(chunks, words)
+    pairs = count_pairs_in_process(chunks, words)
     spelled = zip(words.take(pairs.a).to_pylist(), words.take(pairs.b).to_pylist(), strict=True)
     weights = {tuple(sorted(pair)): weight for pair, weight in zip(spelled, pairs.weight, strict=True)}
     assert weights == reference.pair_weights([["a", "b"], LONG_ROW, ["c", "d"]], 3)

@@ -19,7 +19,7 @@ from pmivec_spark.counting import labels
 from pmivec_spark.counting.vocabulary import WordCounts, merge_words
 from pmivec_spark.lake.counts.condensing import condense, digest
 from pmivec_spark.read.events import grouping, logs
-from pmivec_spark.read.formats.json_lines import json_rows
+from pmivec_spark.read.formats.json_lines import parse_lines
 from pmivec_spark.read.formats.lines import Lines
 
 
@@ -37,7 +37,7 @@ def one_user_s_rows(items):
 
 def chunks_of(rows, **flags):
     """The last chunk has the groups. Those before it have only tallies and counts."""
-    [chunks] = logs.chunks_here([(rows, "log")], settings_of(**flags))
+    [chunks] = logs.chunks_in_process([(rows, "log")], settings_of(**flags))
     return chunks
 
 
@@ -64,7 +64,7 @@ def test_a_date_in_one_batch_decides_the_order_in_another():
     ambiguous = batch(item=["a", "b"], group0=[0, 0], order=["03/04/2026", "04/03/2026"])
     for deciding_date, expected in (("13/12/2026", ["b", "a", "c"]), ("12/13/2026", ["a", "b", "c"])):
         deciding = batch(item=["c"], group0=[0], order=[deciding_date])
-        [chunks] = logs.chunks_here([(ambiguous, "one"), (deciding, "two")], settings_of())
+        [chunks] = logs.chunks_in_process([(ambiguous, "one"), (deciding, "two")], settings_of())
         assert chunks[-1].words.take(chunks[-1].codes).to_pylist() == expected
 
 
@@ -93,7 +93,7 @@ def test_ids_that_cannot_be_trusted_are_refused(values, cause):
 def test_json_numbers_widen():
     records = [{"item": 1, "user": 7, "time": 1}, {"item": 2**64 - 1, "user": 7.0, "time": 0.5}]
     lines = strings([json.dumps(record) + "\n" for record in records])
-    [rows] = json_rows(Lines(lines, "log"), settings_of())
+    [rows] = parse_lines(Lines(lines, "log"), settings_of())
     assert grouped(rows) == [[str(2**64 - 1), "1"]]
 
 
@@ -104,11 +104,11 @@ def test_rows_that_lack_something_are_counted_and_the_commonest_label_wins():
         order=["1", "2", "3", "4", "5", "6", "7", ""],
         label=["damaged", "Mug ", "Mug", None, "x", "x", "x", "x"],
     )
-    read = logs.parse(rows, "log", settings_of(label="name")).read
+    read = logs.parse(rows, "log", settings_of(label="name")).tally_chunk
     assert read.tally["itemless_rows"] == 2
     assert read.tally["groupless_rows"] == 1
     assert read.tally["untimed_rows"] == 1
-    ids, names = labels.chosen(merge_words(labels.in_chunks([read])), strings(["b", "a"]))
+    ids, names = labels.commonest_labels(merge_words(labels.in_chunks([read])), strings(["b", "a"]))
     assert ids.tolist() == [1]
     assert names.to_pylist() == ["Mug"]
 

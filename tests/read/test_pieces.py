@@ -6,7 +6,7 @@ from item_pairs import weights_by_items
 from pmivec_spark import InputError, config
 from pmivec_spark.arrays import batch_of, strings
 from pmivec_spark.read import pieces
-from pmivec_spark.read.notices import DOUBT
+from pmivec_spark.read.notices import WARNING
 from pmivec_spark.text.tokenizers import Tokenizer
 
 
@@ -48,7 +48,7 @@ def test_a_basket_hides_the_same_item_in_whatever_order_it_is_written():
 
 
 def doubts_about(row, flags):
-    return [key for key in chunk_of([row] * 3, **flags).tally if key.startswith(DOUBT)]
+    return [key for key in chunk_of([row] * 3, **flags).tally if key.startswith(WARNING)]
 
 
 @pytest.mark.parametrize(

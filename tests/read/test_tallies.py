@@ -8,10 +8,10 @@ import pytest
 from pmivec_spark import InputError
 from pmivec_spark.config import Settings
 from pmivec_spark.errors import NoInputError
-from pmivec_spark.read.notices import LOOKED, MARKUP, REPEATED
+from pmivec_spark.read.notices import CHECKED, MARKUP, REPEATED
 from pmivec_spark.read.tallies import check_tally
 
-HEALTHY = {"rows": 100, "tokens": 1000, LOOKED + "rows": 100}
+HEALTHY = {"rows": 100, "tokens": 1000, CHECKED + "rows": 100}
 
 
 def warnings_for(tally, **flags):
@@ -49,9 +49,9 @@ def test_weights_that_could_overflow_are_refused():
 
 
 def test_markup_is_reported_on_over_one_row_in_a_hundred():
-    assert warnings_for(HEALTHY | {LOOKED + "markup": 1, MARKUP + "<p>a</p>": 1}) == ""
+    assert warnings_for(HEALTHY | {CHECKED + "markup": 1, MARKUP + "<p>a</p>": 1}) == ""
     assert "2% of the rows have markup" in warnings_for(
-        HEALTHY | {LOOKED + "markup": 2, MARKUP + "<p>a</p>": 1}
+        HEALTHY | {CHECKED + "markup": 2, MARKUP + "<p>a</p>": 1}
     )
 
 
@@ -63,8 +63,8 @@ def test_a_row_is_reported_at_one_in_twenty_unless_repeats_are_dropped():
 
 
 def test_clauses_are_refused_by_the_default_tokenizer_and_reported_by_the_others():
-    assert warnings_for(HEALTHY | {LOOKED + "Chinese": 50}) == ""
-    unsegmented = HEALTHY | {LOOKED + "Chinese": 51}
+    assert warnings_for(HEALTHY | {CHECKED + "Chinese": 50}) == ""
+    unsegmented = HEALTHY | {CHECKED + "Chinese": 51}
     with pytest.raises(InputError, match=r"Use --tokenizer chinese\. --token-rules 1"):
         warnings_for(unsegmented)
     assert "Use --tokenizer chinese." in warnings_for(unsegmented, token_rules=1)

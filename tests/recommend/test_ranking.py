@@ -91,9 +91,9 @@ def test_the_worked_example_of_the_module_s_docstring():
 @pytest.mark.parametrize("same_time", [True, False])
 def test_the_order_of_two_items_matters_unless_they_came_at_the_same_time(clicks, same_time):
     stored = stored_in(pmivec.load(clicks))
-    rows = stored.rows_for(["SKU-C00", "SKU-A04", "SKU-B07", "SKU-C00", "SKU-B07", "SKU-A04"])
+    rows = stored.find_rows(["SKU-C00", "SKU-A04", "SKU-B07", "SKU-C00", "SKU-B07", "SKU-A04"])
     tied = np.array([False, False, same_time] * 2)
-    histories = Histories.known(rows, np.array([0, 3, 6]), tied)
+    histories = Histories.from_rows(rows, np.array([0, 3, 6]), tied)
 
     scores, swapped_scores = ranking.Recommender(stored).rank(histories, 5).score.reshape(2, 5)
     assert np.allclose(scores, swapped_scores) == same_time

@@ -28,7 +28,9 @@ def test_without_spark_a_command_that_needs_it_says_so(topics, tmp_path):
 
 def test_the_packed_numpy_imports_whole(tmp_path, monkeypatch):
     """numpy 2.2's `testing`, which scipy loads, imports from a tests folder."""
-    monkeypatch.setattr(packaging, "_closure", lambda *_: {"numpy": packaging.metadata.distribution("numpy")})
+    monkeypatch.setattr(
+        packaging, "_collect_libraries", lambda *_: {"numpy": packaging.metadata.distribution("numpy")}
+    )
     packaging.build(str(tmp_path))
     with tarfile.open(tmp_path / packaging.ENVIRONMENT) as archive:
         assert not any("/tests/test_" in name for name in archive.getnames())

@@ -78,7 +78,7 @@ sys.exit("both writers committed")
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
-    cluster = Cluster(folder, jars.fetched(jars.coordinates(delta=True, s3=True), {}))
+    cluster = Cluster(folder, jars.fetch(jars.coordinates(delta=True, s3=True), {}))
     try:
         wait_for_master = cluster.start("master")
         wait_for_s3 = cluster.start("s3")
@@ -180,7 +180,7 @@ def test_a_lake_on_s3_with_the_keys_in_a_profile(cluster, tmp_path):
 
     model = pmivec.load("s3a://pmivec/lake")
     assert model.neighbors("t1w0", 1)[0].word.startswith("t1")
-    s3_jars = jars.fetched(jars.coordinates(delta=False, s3=True), {})
+    s3_jars = jars.fetch(jars.coordinates(delta=False, s3=True), {})
     if any("spark-hadoop-cloud" in jar for jar in s3_jars):
         pmi_table = locate(model.info()["tables"]["pmi_table"])
         assert (pmi_table / "_SUCCESS").read_json()["committer"] == "magic"

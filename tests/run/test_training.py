@@ -187,7 +187,7 @@ def test_a_rerun_skips_what_is_done_and_never_reuses_what_is_stale(cli, tmp_path
 def test_a_failed_run_keeps_the_old_model_and_the_next_resumes(cli, topics, tmp_path, monkeypatch):
     out, flags = tmp_path / "model", ("--dim", 8, "--passes", 9, "--window", 2)
     old = pmivec.train(topics, out, **QUICK)
-    passed = Progress.passed
+    passed = Progress.report_pass
 
     def fail_in_pass_8(self, number, *rest):
         if number == 8:
@@ -195,7 +195,7 @@ def test_a_failed_run_keeps_the_old_model_and_the_next_resumes(cli, topics, tmp_
         passed(self, number, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Progress, "passed", fail_in_pass_8)
+        patch.setattr(Progress, "report_pass", fail_in_pass_8)
         assert "No space left" in cli.refuses("train", topics, "--out", out, *flags, code=1)
     assert (pmivec.load(out).vectors == old.vectors).all() and pmivec.load(out).pair("t0w0", "t0w1").count > 0
     log = cli("train", topics, "--out", out, *flags).err

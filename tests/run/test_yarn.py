@@ -28,7 +28,7 @@ spark.read.text("days").toDF("body", "day").write.partitionBy("day").saveAsTable
 @pytest.fixture(scope="module")
 def yarn(tmp_path_factory):
     folder = tmp_path_factory.mktemp("yarn")
-    cluster = Yarn(folder, jars.fetched(jars.coordinates(delta=True, s3=False), {}))
+    cluster = Yarn(folder, jars.fetch(jars.coordinates(delta=True, s3=False), {}))
     try:
         cluster.start()
         assert run_pmivec("package", cwd=folder).returncode == 0

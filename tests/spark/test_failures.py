@@ -6,7 +6,7 @@ from pyspark.sql import functions as sql
 
 from pmivec_spark.errors import PmivecError
 from pmivec_spark.spark.causes import causes_of
-from pmivec_spark.spark.failures import explain, translated
+from pmivec_spark.spark.failures import explain, explaining_failures
 
 TASK = "Lost task 0.3 in stage 1.0 (TID 7) (10.0.0.5 executor 2): "
 READING = "Encountered error while reading file s3a://b/a.parquet. \nCaused by: "
@@ -42,7 +42,7 @@ def test_a_failure_that_comes_only_as_text_becomes_one_line(trace, exit_code, ex
 
 
 def explained_failure_of(action):
-    with pytest.raises(PmivecError) as caught, translated():
+    with pytest.raises(PmivecError) as caught, explaining_failures():
         action()
     return caught.value
 
@@ -68,9 +68,9 @@ def test_a_file_system_without_a_connector_is_named(spark):
 
 
 def test_a_cast_that_fails_in_a_task_blames_the_filter(spark):
-    from pmivec_spark.spark.conf import temporarily
+    from pmivec_spark.spark.conf import temporary_settings
 
-    with temporarily(spark, {"spark.sql.ansi.enabled": "true"}):
+    with temporary_settings(spark, {"spark.sql.ansi.enabled": "true"}):
         words = spark.range(1).select(sql.concat(sql.lit("x"), "id").alias("word"))
         error = explained_failure_of(lambda: words.where("cast(word as int) > 0").collect())
     assert error.exit_code == 2

@@ -61,7 +61,7 @@ def test_a_pinned_flow_is_computed_once_and_a_lost_file_only_for_its_partition(e
         log.write_text("")
         return numbers
 
-    pinned = engine.spread([[0], [1], [2]]).map(make_array).pin()
+    pinned = engine.parallelize([[0], [1], [2]]).map(make_array).pin()
     sums = pinned.map(np.sum)
     files = pinned.map(mapped_file_finder()).collect()
     # These are deleted below, so each must be the very file that was made for its array.
@@ -96,7 +96,7 @@ def test_tasks_map_a_shared_array_and_do_not_copy_it(engine):
         array = shared()
         return int(array[-1]), mapped_file(array)
 
-    seen_by_first, seen_by_second = engine.spread([[0], [1]]).map(look_at_shared).collect()
+    seen_by_first, seen_by_second = engine.parallelize([[0], [1]]).map(look_at_shared).collect()
     assert seen_by_first == seen_by_second
     last_value, file = seen_by_first
     assert last_value == 999_999
@@ -112,7 +112,7 @@ def test_releasing_a_shuffle_keeps_the_one_before_it(engine, tmp_path):
             file.write("x")
         return 0, number
 
-    first = engine.spread([[5]]).map(send).shuffle(1, lambda _, numbers: numbers).pin()
+    first = engine.parallelize([[5]]).map(send).shuffle(1, lambda _, numbers: numbers).pin()
     for _ in range(2):
         second = first.map(lambda number: (0, number)).shuffle(1, lambda _, numbers: numbers)
         assert second.collect() == [5]
@@ -128,7 +128,7 @@ def test_many_shards_are_gathered_in_turn_by_one_task_a_slot(engine):
     def gather(shard, arrays):
         return [(shard, sorted(array[-1] for array in arrays))]
 
-    gathered = engine.spread([arrays_of_sender(0), arrays_of_sender(10)]).shuffle_to_slots(5, gather)
+    gathered = engine.parallelize([arrays_of_sender(0), arrays_of_sender(10)]).shuffle_to_slots(5, gather)
     first_task, second_task = gathered.pin().pipe(lambda shards: [list(shards)]).collect()
     assert first_task == [(0, [0, 10]), (2, []), (4, [4, 14])]
     assert second_task == [(1, [1, 11]), (3, [])]
@@ -137,4 +137,4 @@ def test_many_shards_are_gathered_in_turn_by_one_task_a_slot(engine):
 @on_transports()
 def test_a_total_over_many_partitions(engine, monkeypatch):
     monkeypatch.setattr("pmivec_spark.spark.flows._FAN_IN", 2)
-    assert engine.spread([[number] for number in range(7)]).total(sum) == 21
+    assert engine.parallelize([[number] for number in range(7)]).total(sum) == 21

@@ -56,7 +56,7 @@ def write_site_files(folder, site_jars):
 def test_a_session_that_we_start_keeps_the_site_s_settings(tmp_path, submitted):
     if submitted:
         # Under spark-submit the JVM is running already, so the site must provide Delta.
-        write_site_files(tmp_path, jars.fetched(jars.coordinates(delta=True, s3=False), {}))
+        write_site_files(tmp_path, jars.fetch(jars.coordinates(delta=True, s3=False), {}))
         runner = [compat.spark_home() / "bin/spark-submit", "--conf", "spark.ui.enabled=false"]
     else:
         write_site_files(tmp_path, [])

@@ -7,7 +7,7 @@ from pmivec_spark import InputError
 from pmivec_spark.arrays import pack_pair
 from pmivec_spark.config import Settings
 from pmivec_spark.fitting import block_sizes
-from pmivec_spark.memory import check_fits
+from pmivec_spark.memory import check_memory
 from pmivec_spark.spark import sizing
 from pmivec_spark.spark.resources import Resources
 
@@ -38,17 +38,17 @@ def test_slots_count_executors_that_have_not_registered_yet(master, cores, conf,
 )
 def test_the_work_bounds_the_blocks_from_both_sides(pairs, words, blocks_by_slots):
     for slots, block_count in blocks_by_slots.items():
-        assert block_sizes.fit_blocks(pairs, words, partitions=None, slots=slots) == block_count
+        assert block_sizes.core_block_count(pairs, words, partitions=None, slots=slots) == block_count
 
 
 def test_a_block_has_no_more_rows_than_an_entry_has_bits_for():
     # These columns take 21 bits and the count 26, which leaves 17.
-    assert block_sizes.fit_blocks(pairs=10, words=2**20, partitions=1, slots=1) == 2**20 // 2**17
+    assert block_sizes.core_block_count(pairs=10, words=2**20, partitions=1, slots=1) == 2**20 // 2**17
 
 
 def test_tail_blocks_are_runs_of_even_work_in_whole_waves():
     entries = 1e5 / np.arange(1, 500_001) ** 0.5
-    block_of = block_sizes.tail_blocks(entries, dim=128, columns=150_000, partitions=None, slots=4)
+    block_of = block_sizes.assign_tail_blocks(entries, dim=128, columns=150_000, partitions=None, slots=4)
     assert (np.diff(block_of) >= 0).all()
     # A word's own vector counts as two entries for each dimension.
     work = np.bincount(block_of, entries + 2 * 128)
@@ -74,10 +74,10 @@ def test_the_distinct_pairs_are_as_many_as_chance_gives():
 def test_only_a_fit_that_is_too_large_is_refused_whatever_the_slots(monkeypatch):
     monkeypatch.setattr("pmivec_spark.memory.machine_bytes", lambda: 2 * 2**30)
     many_slots = Resources("local[64]", 64)
-    check_fits(many_slots, 100, Settings())
+    check_memory(many_slots, 100, Settings())
     with pytest.raises(InputError, match="this machine's memory"):
-        check_fits(many_slots, 150_000, Settings.of(dim=2000))
+        check_memory(many_slots, 150_000, Settings.of(dim=2000))
 
     small_executors = Resources("yarn", 2, {"spark.executor.memory": "256m"})
     with pytest.raises(InputError, match=r"raise spark\.executor\.memoryOverhead"):
-        check_fits(small_executors, 150_000, Settings())
+        check_memory(small_executors, 150_000, Settings())

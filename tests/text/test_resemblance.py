@@ -11,7 +11,7 @@ WORDS = ["house", "horse", "receive", "recipe", "garden", "gardener", "火车", 
 
 def shares_of(unknown, counts=None):
     counts = np.full(len(WORDS), 1000) if counts is None else np.array(counts)
-    [shares] = Resemblance(strings(WORDS), counts).likest(strings([unknown])).toarray()
+    [shares] = Resemblance(strings(WORDS), counts).shares_of_known_words(strings([unknown])).toarray()
     return dict(zip(WORDS, shares, strict=True))
 
 

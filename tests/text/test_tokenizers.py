@@ -59,7 +59,7 @@ def test_words_are_what_a_reader_would_call_them(text, wanted):
 @given(SIGNS)
 @settings(max_examples=600)
 def test_the_fast_path_gives_the_words_of_the_rules(rows):
-    assert split(UNICODE, *rows) == [unicode_words.in_lines(unicode_words.fold(row)) for row in rows]
+    assert split(UNICODE, *rows) == [unicode_words.find_words(unicode_words.fold(row)) for row in rows]
 
 
 @given(SIGNS)

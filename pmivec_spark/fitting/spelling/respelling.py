@@ -44,7 +44,7 @@ def _usable_links(counted: CountedLinks, fitted: Int16Factor, evidence: WordEvid
 
 def _movable_pairs(counted: CountedLinks, evidence: WordEvidence) -> CountedPairs:
     """Each linked pair once, if at least one of its words may move."""
-    links, counts = counted.take(counted.links.distinct())
+    links, counts = counted.take(counted.links.distinct_positions())
     may_move = np.isfinite(evidence.total_weight)
     is_movable = may_move[links.base] | may_move[links.derived]
     return CountedPairs(links.base[is_movable], links.derived[is_movable], counts[is_movable])

@@ -42,7 +42,7 @@ class _Survey(NamedTuple):
 
     @classmethod
     def joined(cls, surveys: "list[_Survey]") -> "_Survey":
-        links = Links.joined(survey.counted.links for survey in surveys)
+        links = Links.concatenate(survey.counted.links for survey in surveys)
         counts = np.concatenate([survey.counted.counts for survey in surveys])
         words = np.concatenate([survey.words for survey in surveys])
         total_weight = np.concatenate([survey.total_weight for survey in surveys])
@@ -69,6 +69,6 @@ def respell_core(
         shared_arguments = engine.share(
             (Int16Factor.of(vectors), signs, evidence, survey.counted, fit.spelling), owner
         )
-        one_task = engine.spread([[0]])
+        one_task = engine.parallelize([[0]])
         [respelled] = one_task.map(lambda _: respell(*shared_arguments())).collect()
     return respelled.rows()

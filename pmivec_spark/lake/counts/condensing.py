@@ -13,7 +13,7 @@ import pyarrow as pa
 from pmivec_spark.arrays import in_groups, sum_by
 from pmivec_spark.config import SecondWeight
 from pmivec_spark.counting import labels
-from pmivec_spark.counting.chunks import Chunk, Counted
+from pmivec_spark.counting.chunks import Chunk, CountedPairs
 from pmivec_spark.counting.pairs import Pairs
 from pmivec_spark.counting.vocabulary import merge_words, split_by_lengths, word_hashes
 from pmivec_spark.lake.counts.stored_pairs import digest_of_pairs, sum_for_storing
@@ -23,13 +23,13 @@ from pmivec_spark.lake.store.lake_schemas import DIGEST_MODULUS
 GROUP_SIZE = 4_000_000
 
 
-def condense(chunks: Iterable[Chunk]) -> Iterator[Counted]:
+def condense(chunks: Iterable[Chunk]) -> Iterator[CountedPairs]:
     """A few chunks of summed pairs, which have the same counts and labels as `chunks`."""
     for group in in_groups(chunks, lambda chunk: chunk.size, GROUP_SIZE):
         yield from _condense_group(group)
 
 
-def _condense_group(chunks: list[Chunk]) -> Iterator[Counted]:
+def _condense_group(chunks: list[Chunk]) -> Iterator[CountedPairs]:
     encoded = pa.concat_arrays([chunk.words for chunk in chunks]).dictionary_encode()
     words = encoded.dictionary
     ids = encoded.indices.to_numpy()
@@ -39,9 +39,11 @@ def _condense_group(chunks: list[Chunk]) -> Iterator[Counted]:
     bufferfuls = sum_for_storing(_pairs_of(chunks, ids), len(words), kind)
     # The first chunk carries the group's word counts and labels. Any others carry only pairs.
     first_pairs = next(bufferfuls, Pairs.empty())
-    yield Counted(words, occurrences, first_pairs, second_weight_kind=kind, labels=_summed_labels(chunks))
+    yield CountedPairs(
+        words, occurrences, first_pairs, second_weight_kind=kind, labels=_summed_labels(chunks)
+    )
     for pairs in bufferfuls:
-        yield Counted(words, np.zeros_like(occurrences), pairs, second_weight_kind=kind)
+        yield CountedPairs(words, np.zeros_like(occurrences), pairs, second_weight_kind=kind)
 
 
 def _pairs_of(chunks: list[Chunk], ids: np.ndarray) -> Iterator[Pairs]:
@@ -63,13 +65,13 @@ def _summed_labels(chunks: list[Chunk]) -> Chunk | None:
     return Chunk(summed.words, summed.counts)
 
 
-def scaled(chunk: Counted, occurrence_factor: int, pair_factor: int) -> Counted:
+def scaled(chunk: CountedPairs, occurrence_factor: int, pair_factor: int) -> CountedPairs:
     """The chunk with its counts multiplied, either into a finer unit, or by -1 to take them back."""
     occurrences = chunk.occurrences * occurrence_factor
     return replace(chunk, occurrences=occurrences, counts=chunk.counts.scaled(pair_factor))
 
 
-def digest(chunk: Counted) -> int:
+def digest(chunk: CountedPairs) -> int:
     """A hash that adds as the counts do, and so is the same however they are divided into chunks."""
     # A product of odd numbers is never 0 modulo 2⁶⁴, so every pair changes the digest.
     hashes = word_hashes(chunk.words) | np.uint64(1)

@@ -22,7 +22,7 @@ import pyarrow.parquet as pq
 
 from pmivec_spark.arrays import pack_pair, string_bytes, strings
 from pmivec_spark.config import SecondWeight
-from pmivec_spark.counting.chunks import Chunk, Counted
+from pmivec_spark.counting.chunks import Chunk, CountedPairs
 from pmivec_spark.counting.pairs import Pairs
 from pmivec_spark.counting.second_weights import renumbered
 from pmivec_spark.counting.vocabulary import WordCounts
@@ -41,7 +41,7 @@ _PAIRS_WRITING = PMI_WRITING | {"write_statistics": False, "row_group_size": 1 <
 def counts_row(chunk: Chunk, batch: str, resolution: int, unit: int) -> pa.RecordBatch:
     """A row of the counts table, for a chunk of summed pairs or for its labels."""
     pairs_file = None
-    if isinstance(chunk, Counted):
+    if isinstance(chunk, CountedPairs):
         entries = to_stored(chunk.counts, chunk.second_weight_kind)
         pairs_file = _write_pairs({"a": entries.a, "b": entries.b, "weight": entries.weight})
     words = _list_cell(chunk.words.cast(pa.string()))
@@ -51,13 +51,13 @@ def counts_row(chunk: Chunk, batch: str, resolution: int, unit: int) -> pa.Recor
     )
 
 
-def chunk_in(row: pa.RecordBatch, second_weight_kind: SecondWeight | None) -> Counted:
+def chunk_in(row: pa.RecordBatch, second_weight_kind: SecondWeight | None) -> CountedPairs:
     """The chunk in a row of the counts table."""
     if has_labels(row):
         return _chunk_of_labels(row)
     words, occurrences = word_counts_in(row)
     pairs = from_stored(StoredPairs(*_read_pairs(row)), second_weight_kind)
-    return Counted(words, occurrences, pairs, second_weight_kind=second_weight_kind)
+    return CountedPairs(words, occurrences, pairs, second_weight_kind=second_weight_kind)
 
 
 def totals_row(shard: int, sums: Sums) -> pa.RecordBatch:
@@ -154,8 +154,8 @@ class _TotalsChunk(Chunk):
         return self.row.nbytes
 
 
-def _chunk_of_labels(row: pa.RecordBatch) -> Counted:
-    return Counted.empty(labels=Chunk(*word_counts_in(row)))
+def _chunk_of_labels(row: pa.RecordBatch) -> CountedPairs:
+    return CountedPairs.empty(labels=Chunk(*word_counts_in(row)))
 
 
 def _fades(row: pa.RecordBatch) -> bool:

@@ -24,7 +24,7 @@ import pyarrow as pa
 
 from pmivec_spark.arrays import in_groups, pack_pair, route, strings
 from pmivec_spark.config import SecondWeight
-from pmivec_spark.counting.chunks import Counted
+from pmivec_spark.counting.chunks import CountedPairs
 from pmivec_spark.counting.vocabulary import split_by_lengths, word_hashes
 from pmivec_spark.lake.counts.fading import Amounts, Factors
 from pmivec_spark.lake.counts.stored_pairs import StoredPairs, renumber_entries, to_stored
@@ -71,7 +71,7 @@ class Change(NamedTuple):
         )
 
 
-def changes_by_shard(chunk: Counted, factors: Factors, grid: int) -> Iterator[tuple[int, Change]]:
+def changes_by_shard(chunk: CountedPairs, factors: Factors, grid: int) -> Iterator[tuple[int, Change]]:
     """Divide a chunk among the shards. Each part has only the words that it needs, in the same order."""
     entries = to_stored(chunk.counts, chunk.second_weight_kind)
     hashes = word_hashes(chunk.words)

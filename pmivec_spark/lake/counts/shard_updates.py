@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from pmivec_spark.config import SecondWeight
-from pmivec_spark.counting.chunks import Counted
+from pmivec_spark.counting.chunks import CountedPairs
 from pmivec_spark.counting.vocabulary import WordCounts, merge_words
 from pmivec_spark.errors import is_retryable
 from pmivec_spark.lake.counts import fading, packing, running_totals
@@ -75,7 +75,9 @@ class ShardUpdater:
     second_weight_kind: SecondWeight | None
     weight_unit: int
 
-    def send_chunk(self, write: str, as_stored: Counted, chunk: Counted) -> Iterator[tuple[int, Message]]:
+    def send_chunk(
+        self, write: str, as_stored: CountedPairs, chunk: CountedPairs
+    ) -> Iterator[tuple[int, Message]]:
         """`chunk` is in the units of the totals. The ledger's digest is of the chunk `as_stored`."""
         factors = self.update.writes[write]
         if chunk.labels:

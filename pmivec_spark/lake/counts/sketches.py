@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from pmivec_spark.arrays import strings
-from pmivec_spark.counting.chunks import Counted
+from pmivec_spark.counting.chunks import CountedPairs
 from pmivec_spark.counting.vocabulary import WordCounts, sum_words, word_hashes
 from pmivec_spark.lake.counts.stored_pairs import in_order_of_time
 
@@ -66,7 +66,7 @@ class Sketch(NamedTuple):
     words: WordCounts
 
     @classmethod
-    def of(cls, chunk: Counted) -> "Sketch":
+    def of(cls, chunk: CountedPairs) -> "Sketch":
         words = strings(chunk.words)
         # The gate compares the pairs with the same two columns paired at random, so their order matters.
         pairs = in_order_of_time(chunk.counts, chunk.second_weight_kind)
@@ -86,7 +86,7 @@ def _with_lowest_hashes(counts: WordCounts) -> WordCounts:
     return counts.take(by_hash[:_COUNTED_WORDS])
 
 
-def by_name(parts: Iterable[dict[str, Sketch]]) -> dict[str, Sketch]:
+def merge_sketches(parts: Iterable[dict[str, Sketch]]) -> dict[str, Sketch]:
     """Merge the sketches that have the same batch's name."""
     merged: dict[str, Sketch] = {}
     for part in parts:

@@ -3,7 +3,7 @@
 Reads: the stored totals, and only those writes that came, went, or are to weigh otherwise.
 Shuffles: both, to their shards.
 Gives the driver: a few figures for each shard, by which it checks what was read against the ledger.
-Writes: the new totals, from the executors, when `store` is called.
+Writes: the new totals, from the executors, when `store_totals` is called.
 """
 
 import math
@@ -25,7 +25,7 @@ from pmivec_spark.lake.store.access import LakeAccess
 from pmivec_spark.lake.store.lake_schemas import DIGEST_MODULUS, LAKE_TOTALS
 from pmivec_spark.lake.store.ledger import TOTALS, Totals
 from pmivec_spark.spark import sizing
-from pmivec_spark.spark.failures import translated
+from pmivec_spark.spark.failures import explaining_failures
 from pmivec_spark.spark.flows import Flow
 from pmivec_spark.storage.locations import Entry
 from pmivec_spark.storage.records import parquet_files
@@ -42,7 +42,7 @@ _FilesByWrite = dict[str, list[Entry]]
 
 
 @dataclass
-class Summed:
+class UpdatedTotals:
     """New totals, which Spark holds. `is_rebuilt` says that they were made from every batch."""
 
     results: Flow[Result]
@@ -83,7 +83,7 @@ class Summed:
         self.results.release()
 
 
-def update_totals(lake: LakeAccess, settings: Settings) -> Summed:
+def update_totals(lake: LakeAccess, settings: Settings) -> UpdatedTotals:
     """Update the stored totals where that is sound and less work, and otherwise sum every batch."""
     stored = lake.state.totals
     weights = fading.write_weights(lake.state)
@@ -125,7 +125,9 @@ def equal_to_batches(lake: LakeAccess, settings: Settings) -> bool:
     return not (remainder.figures.words or remainder.figures.inexact_shards)
 
 
-def store(lake: LakeAccess, summed: Summed, settings: Settings, folder: str, version: int | None) -> Totals:
+def store_totals(
+    lake: LakeAccess, summed: UpdatedTotals, settings: Settings, folder: str, version: int | None
+) -> Totals:
     """Write the totals into a new folder. Returns their record for the ledger."""
     row_files.write(summed.rows, LAKE_TOTALS, lake.home / TOTALS / folder)
     return Totals(
@@ -156,7 +158,7 @@ def _has_right_form(stored: Totals, lake: LakeAccess, settings: Settings) -> boo
 
 
 def _grid_for(pair_count: int, lake: LakeAccess) -> int:
-    shards = sizing.tasks(max(pair_count, 1), _SHARD_PAIRS, lake.engine.slots())
+    shards = sizing.task_count(max(pair_count, 1), _SHARD_PAIRS, lake.engine.slots())
     return math.ceil(math.sqrt(shards))
 
 
@@ -171,10 +173,10 @@ def _update_and_verify(
     stored: Totals,
     update: Update,
     wanted_digest: int,
-) -> Summed | None:
+) -> UpdatedTotals | None:
     """The stored totals after the update, or None if anything that was read is not what the ledger says."""
     try:
-        with translated():
+        with explaining_failures():
             summed = _run(lake, settings, files, update, stored.grid, stored)
     except NotSharedError:
         raise
@@ -197,7 +199,7 @@ def _run(
     update: Update,
     grid: int,
     stored: Totals | None,
-) -> Summed:
+) -> UpdatedTotals:
     """Apply the update to the `stored` totals, or to empty ones."""
     engine = lake.engine
     fades = bool(lake.state.half_life)
@@ -211,14 +213,14 @@ def _run(
         senders.append(_send_old_rows(lake, stored, updater))
 
     # A task may update several shards, so each message keeps the number of its shard.
-    tasks = sizing.tasks(grid * grid, _TASK_SHARDS, engine.slots())
+    tasks = sizing.task_count(grid * grid, _TASK_SHARDS, engine.slots())
     by_task = [sender.map(lambda addressed: (addressed[0] % tasks, addressed)) for sender in senders]
-    results = engine.shuffled_together(by_task, tasks, updater.receive).keep()
+    results = engine.shuffle_together(by_task, tasks, updater.receive).keep()
 
     shard_figures = results.flat_map(lambda result: [result] if isinstance(result, ShardFigures) else [])
     figures = shard_figures.total(add_figures)
     _verify_batch_digests(lake, update, figures)
-    return Summed(results, figures, grid, fades, is_rebuilt=stored is None)
+    return UpdatedTotals(results, figures, grid, fades, is_rebuilt=stored is None)
 
 
 def _send_old_rows(lake: LakeAccess, stored: Totals, updater: ShardUpdater) -> Flow[tuple[int, Message]]:
@@ -234,4 +236,4 @@ def _verify_batch_digests(lake: LakeAccess, update: Update, figures: ShardFigure
         was_read = all(write in update.writes for write in batch.writes)
         read_digest = sum(figures.digests[write] for write in batch.writes) % DIGEST_MODULUS
         if was_read and read_digest != batch.digest:
-            raise delta_tables.damaged(lake.home, name)
+            raise delta_tables.damaged_batch_error(lake.home, name)

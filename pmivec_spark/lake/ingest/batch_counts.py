@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from pmivec_spark.counting.chunks import Counted, added_tallies
+from pmivec_spark.counting.chunks import CountedPairs, add_tallies
 from pmivec_spark.lake.counts.condensing import condense, digest, scaled
 from pmivec_spark.lake.store.lake_schemas import DIGEST_MODULUS
 from pmivec_spark.read.corpus_stage import Corpus
@@ -27,7 +27,7 @@ class SignedRows(NamedTuple):
 class BatchCounts:
     """Spark holds the `flows`. The driver has their `tally` of rows and tokens, and their `digest`."""
 
-    flows: list[Flow[Counted]] = field(default_factory=list)
+    flows: list[Flow[CountedPairs]] = field(default_factory=list)
     tally: Counter[str] = field(default_factory=Counter)
     digest: int = 0
     phrases: Phrases | None = None
@@ -43,7 +43,7 @@ def count_batch(
         chunks = source.chunks()
         counts.phrases = source.phrases
         with run.progress.stage("pairs"):
-            tally = chunks.map(lambda chunk: chunk.tally).total(added_tallies)
+            tally = chunks.map(lambda chunk: chunk.tally).total(add_tallies)
             tally.update(source.tally)
             counts.tally.update({figure: sign * number for figure, number in tally.items()})
             if tally["tokens"] or tally["pair_events"]:

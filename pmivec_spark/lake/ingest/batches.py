@@ -41,7 +41,7 @@ def ingest(
 
     is_damaged = _is_damaged(lake, name)
     if is_damaged and not replace:
-        raise delta_tables.damaged(lake.home, name)
+        raise delta_tables.damaged_batch_error(lake.home, name)
     input_key = origins.input_key(inputs, settings.input) if inputs else None
     earlier = lake.state.batches.get(name)
     if earlier and input_key and earlier.input_key == input_key and not is_damaged:

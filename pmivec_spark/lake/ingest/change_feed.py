@@ -48,7 +48,7 @@ def find_table(lake: LakeAccess, inputs: Inputs | None, settings: InputSettings)
         if "delta" in inputs.by_format:
             return inputs.entries[0].location
         if inputs.tables:
-            details = Table(lake.engine.spark, inputs.tables[0]).existing()
+            details = Table(lake.engine.spark, inputs.tables[0]).require_details()
             if details.get("Provider", "").lower() == "delta":
                 return lake.engine.locate(details["Location"])
     raise InputError("--follow needs the path of one Delta table as the input, or its name. Give one.")

@@ -12,11 +12,11 @@ from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.read.user_lists import listed_phrases
 from pmivec_spark.storage import records
 from pmivec_spark.text.phrases import Phrases
-from pmivec_spark.text.phrases_stage import listed
+from pmivec_spark.text.phrases_stage import parse_phrase_list
 from pmivec_spark.text.tokenizers import Tokenizer
 
 
-def kept(lake: LakeAccess) -> Phrases | None:
+def read_phrases(lake: LakeAccess) -> Phrases | None:
     """Read the lake's phrases, if it has any."""
     if not lake.state.phrases:
         return None
@@ -31,7 +31,7 @@ def phrases_for_batch(lake: LakeAccess, settings: Settings, tokenizer: Tokenizer
     """The phrases with which a new batch must be counted. The first batch gets None, and finds its own."""
     if not lake.state.has_had_batches:
         return None
-    phrases = kept(lake)
+    phrases = read_phrases(lake)
     if settings.counts.phrase_list and not (phrases and _has_all_listed(phrases, settings, tokenizer)):
         raise InputError(
             f"{settings.counts.phrase_list} has phrases that the lake {lake.home} was not made with. "
@@ -44,7 +44,7 @@ def _has_all_listed(phrases: Phrases, settings: Settings, tokenizer: Tokenizer) 
     """The list was split by the lake's tokenizer or, if the input was ready tokens, at white space."""
     lake_parts = phrases.table["parts"].combine_chunks()
     for splitter in (tokenizer, Tokenizer("whitespace")):
-        listed_parts = listed(listed_phrases(settings), splitter)[0]
+        listed_parts = parse_phrase_list(listed_phrases(settings), splitter)[0]
         is_in_lake = pc.is_in(listed_parts, lake_parts.cast(listed_parts.type))
         if trues(is_in_lake) == len(listed_parts):
             return True
@@ -60,7 +60,7 @@ def store_phrases(lake: LakeAccess, phrases: Phrases) -> str:
 
 def drop_unused(lake: LakeAccess, model: StoredModel | None) -> None:
     """For an erasure, keep only the phrases that the user listed and those that are words of the model."""
-    phrases = kept(lake)
+    phrases = read_phrases(lake)
     if phrases is None:
         return
     # A phrase that the user listed has no score.

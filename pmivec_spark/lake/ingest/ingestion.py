@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from pmivec_spark.config import Settings
-from pmivec_spark.counting.chunks import added_tallies
+from pmivec_spark.counting.chunks import add_tallies
 from pmivec_spark.errors import InputError
 from pmivec_spark.lake.ingest import change_feed, fixed_phrases, reading
 from pmivec_spark.lake.ingest.batch_counts import BatchCounts, SignedRows, count_batch
@@ -16,7 +16,7 @@ from pmivec_spark.lake.store.batch_dates import date_of
 from pmivec_spark.lake.store.lake_schemas import DIGEST_MODULUS
 from pmivec_spark.lake.store.ledger import Batch
 from pmivec_spark.read.corpus_stage import Corpus
-from pmivec_spark.read.tallies import check_tally, texts_taken
+from pmivec_spark.read.tallies import check_tally, pop_notes
 from pmivec_spark.spark.delta import DeltaSource
 from pmivec_spark.storage.locations import Location
 from pmivec_spark.text.tokenizers import Tokenizer
@@ -127,13 +127,13 @@ class Ingestion:
         """Write the counts, and any phrases that they found. Returns the batch for the ledger to name."""
         if self.lake.state.number == 0:
             # This marks the folder as a lake before anything else is in it.
-            self.lake.commit_apart("create", **self._fixed_state())
+            self.lake.commit_only("create", **self._fixed_state())
         if counts.phrases and not self._fixed_phrases:
             self._phrase_file = fixed_phrases.store_phrases(self.lake, counts.phrases)
         writes = [self._write_counts(counts)] if counts.flows else []
 
         # The ledger keeps only numbers, so any examples of the input's text are taken out of the tally.
-        texts_taken(counts.tally)
+        pop_notes(counts.tally)
         figures = {figure: number for figure, number in counts.tally.items() if number}
         if self.settings.input.label:
             figures["labelled_batches"] = 1
@@ -192,5 +192,5 @@ def _with_changes(base: Batch, changes: Batch) -> Batch:
         changes,
         writes=base.writes + changes.writes,
         digest=(base.digest + changes.digest) % DIGEST_MODULUS,
-        figures=dict(added_tallies([Counter(base.figures), Counter(changes.figures)])),
+        figures=dict(add_tallies([Counter(base.figures), Counter(changes.figures)])),
     )

@@ -57,7 +57,7 @@ def reading_to_remember(settings: Mapping[str, Any], date: str | None) -> dict[s
     return reading
 
 
-def remembered(lake: LakeAccess, model: StoredModel | None) -> dict[str, Any]:
+def remembered_reading(lake: LakeAccess, model: StoredModel | None) -> dict[str, Any]:
     """The last batch's columns and filter. A lake of format 3 kept them only in its model, if at all."""
     if lake.state.reading is not None:
         return lake.state.reading
@@ -68,7 +68,7 @@ def remembered(lake: LakeAccess, model: StoredModel | None) -> dict[str, Any]:
     return config.inherit(chosen, stored, defaults=_REMEMBERED_SETTINGS)
 
 
-def for_every_date(where: str | None, state: State) -> str | None:
+def filter_for_every_date(where: str | None, state: State) -> str | None:
     """Turn a filter that has `{date}` into one that takes the rows of every live batch."""
     if where is None or DATE not in where:
         return where

@@ -10,11 +10,11 @@ from pmivec_spark.errors import BusyError, InputError, NoInputError, PmivecError
 from pmivec_spark.lake.nights.intake import Intake
 from pmivec_spark.lake.nights.night import Summary, list_days
 from pmivec_spark.lake.refresh import gate
-from pmivec_spark.lake.refresh.refresh_settings import settings_of
+from pmivec_spark.lake.refresh.refresh_settings import refresh_settings_of
 from pmivec_spark.lake.store import batch_dates, delta_tables
 from pmivec_spark.lake.store.access import LakeAccess
 from pmivec_spark.lake.store.ledger import Gap
-from pmivec_spark.spark.failures import translated
+from pmivec_spark.spark.failures import explaining_failures
 
 # Only a query can tell whether a table has rows for a date, so without --keep it is asked for this long.
 _DAYS_TO_QUERY = 60
@@ -102,7 +102,7 @@ def _would_fail_again(intake: Intake, gap: Gap) -> bool:
 
 def _ingest_or_note_gap(intake: Intake, day: str, gap: Gap | None) -> Summary | None:
     try:
-        with translated():
+        with explaining_failures():
             return intake.ingest(day, replace=False)
     except BusyError:
         raise
@@ -121,7 +121,7 @@ def _ingest_or_note_gap(intake: Intake, day: str, gap: Gap | None) -> Summary | 
 def _passes_gate(lake: LakeAccess, name: str) -> bool:
     """--force is for the night's own date, and does not reach a late one."""
     model = lake.open_current_model()
-    settings = settings_of(lake, model, cold=True)
+    settings = refresh_settings_of(lake, model, cold=True)
     judgement = gate.judge(lake, settings, model, only=[name])
     if judgement.faults:
         lake.progress.warn(judgement.faults[name])

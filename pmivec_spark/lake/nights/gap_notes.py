@@ -21,7 +21,7 @@ def commit_gaps(intake: Intake) -> None:
     lake = intake.lake
     gaps = _all_gaps(intake, lake.stored)
     if gaps != lake.stored.gaps:
-        lake.commit_apart("note gaps", gaps=gaps)
+        lake.commit_only("note gaps", gaps=gaps)
 
 
 def commit_failure(intake: Intake, error: BaseException, has_ingested: bool) -> None:

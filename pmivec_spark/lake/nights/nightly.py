@@ -87,7 +87,7 @@ def _check_flags(night: Night, feed: Feed) -> None:
 def _all_or_nothing(intake: Intake, summary: Summary) -> Iterator[None]:
     """Within this block commits wait for the night's model. After a failure, only the gaps are committed."""
     lake = intake.lake
-    lake.night = intake.tonight
+    lake.night_date = intake.tonight
     try:
         yield
     except BaseException as error:

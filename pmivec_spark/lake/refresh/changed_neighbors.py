@@ -41,8 +41,8 @@ def find_changed_neighbors(
         return []
 
     # From here on, a word is known by its place in `rows`.
-    old_units = search.unit(np.asarray(old.vectors[rows_in_old[rows]]))
-    new_units = search.unit(np.asarray(new.vectors[rows]))
+    old_units = search.unit_vectors(np.asarray(old.vectors[rows_in_old[rows]]))
+    new_units = search.unit_vectors(np.asarray(new.vectors[rows]))
     old_neighbors = _nearest(old_units)
     new_neighbors = _nearest(new_units)
     lead_in_old = _cosines(old_units, old_neighbors) - _cosines(old_units, new_neighbors)
@@ -64,7 +64,7 @@ def _nearest(units: np.ndarray) -> np.ndarray:
     """A row of neighbours for each of the first words. No word is its own neighbour."""
     queries = np.arange(min(len(units), _QUERY_WORDS))
     neighbor_count = min(_NEIGHBORS, len(units) - 1)
-    return search.best(units[queries], units, neighbor_count, queries[:, None])[0]
+    return search.top_rows(units[queries], units, neighbor_count, queries[:, None])[0]
 
 
 def _cosines(units: np.ndarray, neighbors: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ def compare_pairs(
         _frequent_pair_keys(old_counts, rows_in_new), _frequent_pair_keys(new_counts, new_rows_if_shared)
     )
     b, a = unpack_pair(keys)
-    counts = np.array([old_counts.at(rows_in_old[a], rows_in_old[b]), new_counts.at(a, b)])
+    counts = np.array([old_counts.count_of(rows_in_old[a], rows_in_old[b]), new_counts.count_of(a, b)])
     expected = np.array([old_counts.expected(rows_in_old[a], rows_in_old[b]), new_counts.expected(a, b)])
     with np.errstate(all="ignore"):
         pmi = np.log(counts / expected)

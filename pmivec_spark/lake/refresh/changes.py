@@ -31,7 +31,7 @@ def compare_versions(home: Location, old: int | None, new: int | str | None, top
     return _compare_models(open_version(home, old), new_model, checked_top(top))
 
 
-def for_report(model: StoredModel, home: Location) -> Json:
+def lake_past_for_report(model: StoredModel, home: Location) -> Json:
     """What the HTML report shows of a lake's past. It is empty for a model that is in no lake."""
     if model.version is None:
         return {}
@@ -55,8 +55,8 @@ def _version_before(state: ledger.State, version: int | str | None) -> int | Non
 
 def _compare_models(old: StoredModel, new: StoredModel, top: int) -> Json:
     # For each word of one model, these have its row in the other, or -1.
-    rows_in_old = old.rows_of(new.vocabulary)
-    rows_in_new = new.rows_of(old.vocabulary)
+    rows_in_old = old.rows_of_vocabulary(new.vocabulary)
+    rows_in_new = new.rows_of_vocabulary(old.vocabulary)
     new_rows = np.flatnonzero(rows_in_old < 0)
     departed_rows = np.flatnonzero(rows_in_new < 0)
     pair_tests = compare_pairs(old, new, rows_in_old, rows_in_new)

@@ -8,10 +8,10 @@ the current one.
 from dataclasses import dataclass, field
 
 from pmivec_spark.config import Settings
-from pmivec_spark.counting.chunks import Counted
+from pmivec_spark.counting.chunks import CountedPairs
 from pmivec_spark.lake.counts import sketches
 from pmivec_spark.lake.counts.sketches import Sketch
-from pmivec_spark.lake.limits import Gate
+from pmivec_spark.lake.limits import GateLimits
 from pmivec_spark.lake.refresh import batch_measures, batch_rules
 from pmivec_spark.lake.store import delta_tables
 from pmivec_spark.lake.store.access import LakeAccess
@@ -31,7 +31,7 @@ class Judgement:
     # Each batch that broke a rule has a sentence here, under its name.
     faults: dict[str, str] = field(default_factory=dict)
     # This says whether the current model predicts every new batch. Only then may the model's limits widen.
-    vouched: bool = True
+    predicts_new_batches: bool = True
 
     def remember(self, measures: Measures) -> None:
         others = [earlier for earlier in self.measures if earlier["batch"] != measures["batch"]]
@@ -59,7 +59,7 @@ def judge(
         if name not in unseen_names
     ]
     has_unjudged_changes = any(state.batches[name].source for name in unseen_names)
-    judgement = Judgement(past, vouched=not has_unjudged_changes)
+    judgement = Judgement(past, predicts_new_batches=not has_unjudged_changes)
     sketch_of = _sketch_batches(lake, settings, new_batches) if new_batches else {}
 
     for name in sorted(new_batches, key=lambda name: date_of(name, new_batches[name]) or ""):
@@ -71,7 +71,7 @@ def judge(
         if faults:
             judgement.faults[name] = f"The batch {name!r} {' and '.join(faults)}."
         if not batch_rules.is_predicted(measures):
-            judgement.vouched = False
+            judgement.predicts_new_batches = False
         # The measures of a batch with faults are stored only if --force lets it in.
         judgement.remember(measures | {"forced": bool(faults)})
         accepted[name] = batch
@@ -90,18 +90,18 @@ def _sketch_batches(lake: LakeAccess, settings: Settings, batches: dict[str, Bat
     all_files = delta_tables.verify_batch_files(lake.home, lake.state)
     files = {write: entries for write, entries in all_files.items() if write in name_of}
 
-    def sketch_chunk(write: str, stored: Counted, chunk: Counted) -> list[dict[str, Sketch]]:
+    def sketch_chunk(write: str, stored: CountedPairs, chunk: CountedPairs) -> list[dict[str, Sketch]]:
         return [{name_of[write]: Sketch.of(chunk)}]
 
     chunk_sketches = delta_tables.read_counts(
         lake.engine, lake.home, lake.state, files, settings, sketch_chunk
     )
     with lake.noting_damage():
-        return chunk_sketches.total(sketches.by_name)
+        return chunk_sketches.total(sketches.merge_sketches)
 
 
 def model_faults(
-    gate: Gate, changed_share: float, drift: float | None, loss: float, earlier_loss: float | None
+    gate: GateLimits, changed_share: float, drift: float | None, loss: float, earlier_loss: float | None
 ) -> list[str]:
     """Compare the new model with the current one. A drift or an earlier loss of None is not checked.
 
@@ -109,8 +109,8 @@ def model_faults(
     changed, up to threefold when all did.
     """
     widening = 1 + 2 * changed_share
-    max_drift = Gate.DEFAULT_DRIFT * widening if gate.max_drift is None else gate.max_drift
-    max_rise = Gate.DEFAULT_LOSS_RISE * widening if gate.max_loss_rise is None else gate.max_loss_rise
+    max_drift = GateLimits.DEFAULT_DRIFT * widening if gate.max_drift is None else gate.max_drift
+    max_rise = GateLimits.DEFAULT_LOSS_RISE * widening if gate.max_loss_rise is None else gate.max_loss_rise
     if drift is not None and drift > max_drift:
         return [f"The vectors drifted by {drift:.3g}, past --max-drift {max_drift:.3g}."]
     if earlier_loss and loss > earlier_loss * (1 + max_rise):

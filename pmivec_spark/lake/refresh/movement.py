@@ -36,7 +36,7 @@ class Movement(NamedTuple):
 def measure_movement(model: StoredModel, earlier: StoredModel | None) -> Movement:
     if earlier is None:
         return Movement(None, [], new_words=len(model), departed_words=0)
-    earlier_rows = earlier.rows_of(model.vocabulary)
+    earlier_rows = earlier.rows_of_vocabulary(model.vocabulary)
     staying_rows = np.flatnonzero(earlier_rows >= 0)
     new_words = len(model) - len(staying_rows)
     departed_words = len(earlier) - len(staying_rows)
@@ -55,7 +55,7 @@ def measure_movement(model: StoredModel, earlier: StoredModel | None) -> Movemen
 
 def _drifts(new_vectors: np.ndarray, old_vectors: np.ndarray) -> np.ndarray:
     """A zero vector has no direction, so its word counts as not having moved."""
-    new = search.unit(new_vectors)
-    old = search.unit(old_vectors)
+    new = search.unit_vectors(new_vectors)
+    old = search.unit_vectors(old_vectors)
     has_directions = new.any(axis=1) & old.any(axis=1)
     return np.where(has_directions, np.maximum(1 - dots(new, old), 0), 0)

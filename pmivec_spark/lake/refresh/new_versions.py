@@ -28,7 +28,7 @@ def version_key(state: State, settings: Settings) -> str:
     return key_of(sorted(weighted_digests), model_settings)
 
 
-def publish_new(
+def publish_new_version(
     lake: LakeAccess, settings: Settings, model: StoredModel, folder: str, drift: float | None
 ) -> int:
     """Publish the model in this folder, with all the changes that wait for it. Returns its number."""
@@ -71,20 +71,20 @@ def stop_at_gate(lake: LakeAccess, faults: list[str], blamed: list[str], candida
     """
     night = {
         "time": ledger.now(),
-        "date": lake.night,
+        "date": lake.night_date,
         "reason": " ".join(faults),
         "batches": waiting_batches(lake),
     }
     earlier_candidate = lake.stored.candidate
     stopped_nights = [*lake.stored.gated, night][-_REMEMBERED_STOPS:]
-    lake.commit_apart("gate", gated=stopped_nights, candidate=candidate)
+    lake.commit_only("gate", gated=stopped_nights, candidate=candidate)
     if earlier_candidate:
         (lake.home / ledger.MODELS / earlier_candidate).delete()
 
     sentences = faults[:_NAMED_FAULTS]
     if len(faults) > _NAMED_FAULTS:
         sentences.append(f"So do {len(faults) - _NAMED_FAULTS:,} more batches.")
-    if lake.night:
+    if lake.night_date:
         sentences.append("Nothing of the night was kept. Correct the input, or run it again with --force.")
     else:
         sentences.append(

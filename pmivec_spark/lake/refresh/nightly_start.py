@@ -23,7 +23,7 @@ _MAX_NIGHTS_BETWEEN_TURNS = 30
 _GOLDEN_RATIO = 0.6180339887
 
 
-def start_from(current: StoredModel, cold: bool, turnover: float, night: int) -> WarmStart:
+def warm_start_for(current: StoredModel, cold: bool, turnover: float, night: int) -> WarmStart:
     """The start for the fit that follows the current model.
 
     `turnover` is the weight added and taken back since that model, over all the weight that there is.

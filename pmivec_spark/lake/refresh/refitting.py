@@ -5,12 +5,12 @@ from dataclasses import asdict
 
 from pmivec_spark import pipeline
 from pmivec_spark.config import DataKind, Settings
-from pmivec_spark.counting.chunks import added_tallies
+from pmivec_spark.counting.chunks import add_tallies
 from pmivec_spark.fitting.warm_start import WarmStart
 from pmivec_spark.lake.counts import fading
-from pmivec_spark.lake.counts.totals_stage import Summed
+from pmivec_spark.lake.counts.totals_stage import UpdatedTotals
 from pmivec_spark.lake.ingest import fixed_phrases
-from pmivec_spark.lake.refresh.nightly_start import start_from
+from pmivec_spark.lake.refresh.nightly_start import warm_start_for
 from pmivec_spark.lake.refresh.refresh_settings import SHAPE_SETTINGS
 from pmivec_spark.lake.store import ledger
 from pmivec_spark.lake.store.access import LakeAccess
@@ -21,8 +21,13 @@ from pmivec_spark.text.tokenizers import Tokenizer
 from pmivec_spark.training.sources import FractionalCounts, ReadyTotals
 
 
-def fitted(
-    lake: LakeAccess, settings: Settings, summed: Summed, earlier: StoredModel | None, cold: bool, name: str
+def fit_model(
+    lake: LakeAccess,
+    settings: Settings,
+    summed: UpdatedTotals,
+    earlier: StoredModel | None,
+    cold: bool,
+    name: str,
 ) -> StoredModel:
     """Fit a model into a new folder of this name. It is not a version until the ledger names it."""
     warm_start = _warm_start(lake.state, settings, summed, earlier, cold)
@@ -33,7 +38,7 @@ def fitted(
     return model
 
 
-def _source(lake: LakeAccess, settings: Settings, summed: Summed) -> ReadyTotals:
+def _source(lake: LakeAccess, settings: Settings, summed: UpdatedTotals) -> ReadyTotals:
     state = lake.state
     fractional_counts = None
     if summed.fades and settings.kind is DataKind.BASKETS:
@@ -44,14 +49,14 @@ def _source(lake: LakeAccess, settings: Settings, summed: Summed) -> ReadyTotals
         totals=summed.chunks(settings),
         weight_unit=settings.weight_unit * summed.scale,
         tokenizer=Tokenizer.from_json(state.tokenizer),
-        tally=added_tallies(Counter(batch.figures) for batch in state.batches.values()),
-        phrases=fixed_phrases.kept(lake),
+        tally=add_tallies(Counter(batch.figures) for batch in state.batches.values()),
+        phrases=fixed_phrases.read_phrases(lake),
         fractional_counts=fractional_counts,
     )
 
 
 def _warm_start(
-    state: State, settings: Settings, summed: Summed, earlier: StoredModel | None, cold: bool
+    state: State, settings: Settings, summed: UpdatedTotals, earlier: StoredModel | None, cold: bool
 ) -> WarmStart | None:
     """There is none without an earlier model whose vectors have the same shape."""
     fit_settings = settings.of_stage("fit")
@@ -63,4 +68,4 @@ def _warm_start(
     same_fit = all(earlier.settings[name] == fit_settings[name] for name in fit_settings if name != "passes")
     same_totals = state.totals is not None and state.totals.version == state.current
     turnover = summed.turnover if same_fit and same_totals else 1.0
-    return start_from(earlier, cold, turnover, len(state.versions))
+    return warm_start_for(earlier, cold, turnover, len(state.versions))

@@ -20,7 +20,7 @@ _FIXED_SHAPE = config.Fixed(
 )
 
 
-def settings_of(lake: LakeAccess, earlier: StoredModel | None, cold: bool) -> Settings:
+def refresh_settings_of(lake: LakeAccess, earlier: StoredModel | None, cold: bool) -> Settings:
     """The lake's fixed settings, with the user's choices, and otherwise those of the `earlier` model."""
     settings = reading.lake_settings(lake)[0]
     if earlier:
@@ -29,8 +29,8 @@ def settings_of(lake: LakeAccess, earlier: StoredModel | None, cold: bool) -> Se
         settings = settings.changed(**inherited)
 
     # A refresh reads no input. Its model records how the batches were read, for later commands to use.
-    settings = settings.changed(**reading.remembered(lake, earlier))
-    where = reading.for_every_date(settings.input.where, lake.state)
+    settings = settings.changed(**reading.remembered_reading(lake, earlier))
+    where = reading.filter_for_every_date(settings.input.where, lake.state)
     return settings.changed(where=where, pairs=False, weight_column=_weight_column(lake.state))
 
 

@@ -17,12 +17,12 @@ from pmivec_spark.config import Settings
 from pmivec_spark.errors import DivergedError, InputError
 from pmivec_spark.lake.counts import fading, totals_stage
 from pmivec_spark.lake.ingest import reading
-from pmivec_spark.lake.limits import Gate
+from pmivec_spark.lake.limits import GateLimits
 from pmivec_spark.lake.refresh import gate
 from pmivec_spark.lake.refresh.movement import Movement, measure_movement
-from pmivec_spark.lake.refresh.new_versions import publish_new, stop_at_gate, waiting_batches
-from pmivec_spark.lake.refresh.refitting import fitted
-from pmivec_spark.lake.refresh.refresh_settings import settings_of
+from pmivec_spark.lake.refresh.new_versions import publish_new_version, stop_at_gate, waiting_batches
+from pmivec_spark.lake.refresh.refitting import fit_model
+from pmivec_spark.lake.refresh.refresh_settings import refresh_settings_of
 from pmivec_spark.lake.refresh.up_to_date import is_up_to_date, keep_current_version, rollback_stands
 from pmivec_spark.lake.store import delta_tables, ledger
 from pmivec_spark.lake.store.access import LakeAccess
@@ -36,7 +36,7 @@ from pmivec_spark.model.stored import StoredModel
 class Refresh:
     """What a user asks of a refresh, beside the settings of the fit."""
 
-    limits: Gate
+    limits: GateLimits
     # Whether to fit from a random start, and take only the coordinates from the current model.
     cold: bool
     # The half-life in days. 0 turns fading off, and None leaves it as the lake has it.
@@ -45,7 +45,7 @@ class Refresh:
     date: str | None
 
     @classmethod
-    def of(cls, limits: Gate, cold: bool, half_life: object, date: object = None) -> "Refresh":
+    def of(cls, limits: GateLimits, cold: bool, half_life: object, date: object = None) -> "Refresh":
         """Check a half-life and a date as the user gave them."""
         checked_date = None if date is None else fading.checked_date(date, "--date")
         days = None if half_life is None else fading.half_life_in_days(half_life)
@@ -67,8 +67,8 @@ def refresh(lake: LakeAccess, asked: Refresh) -> dict[str, Any]:
     if not lake.state.writes:
         raise InputError(f"The lake {lake.home} has no counts. Add a batch with `pmivec ingest`.")
     delta_tables.verify_batch_files(lake.home, lake.state)
-    current = open_record(*lake.state.model(lake.home)) if lake.state.current else None
-    settings = settings_of(lake, current, asked.cold)
+    current = open_record(*lake.state.find_model(lake.home)) if lake.state.current else None
+    settings = refresh_settings_of(lake, current, asked.cold)
     _set_fading(lake, asked)
 
     if current and not asked.cold:
@@ -92,14 +92,14 @@ def refresh(lake: LakeAccess, asked: Refresh) -> dict[str, Any]:
         raise
 
     if not faults and not asked.limits.force:
-        faults = _faults_of_model(asked.limits, candidate, current, judgement.vouched)
+        faults = _faults_of_model(asked.limits, candidate, current, judgement.predicts_new_batches)
     if faults:
         (lake.home / ledger.TOTALS / candidate.name).delete()
         stop_at_gate(lake, faults, blamed, candidate.name)
 
-    columns = reading.remembered(lake, current)
+    columns = reading.remembered_reading(lake, current)
     lake.change(totals=candidate.totals, measures=judgement.measures, reading=columns, rolled_back=[])
-    number = publish_new(lake, settings, candidate.model, candidate.name, candidate.movement.drift)
+    number = publish_new_version(lake, settings, candidate.model, candidate.name, candidate.movement.drift)
     return _summarize(lake, number, candidate)
 
 
@@ -127,8 +127,8 @@ def _fit_candidate(
     try:
         with lake.progress.stage("totals"):
             summed = totals_stage.update_totals(lake, settings)
-            totals = totals_stage.store(lake, summed, settings, name, next_version)
-        model = fitted(lake, settings, summed, current, cold, name)
+            totals = totals_stage.store_totals(lake, summed, settings, name, next_version)
+        model = fit_model(lake, settings, summed, current, cold, name)
         return _Candidate(name, model, totals, summed.turnover, measure_movement(model, current))
     except BaseException:
         (lake.home / ledger.MODELS / name).delete()
@@ -137,7 +137,7 @@ def _fit_candidate(
 
 
 def _faults_of_model(
-    limits: Gate, candidate: _Candidate, current: StoredModel | None, is_vouched_for: bool
+    limits: GateLimits, candidate: _Candidate, current: StoredModel | None, is_vouched_for: bool
 ) -> list[str]:
     """A large turnover excuses some drift, but only if the gate could vouch for the new batches."""
     turnover = candidate.turnover if is_vouched_for else 0.0

@@ -26,7 +26,7 @@ def rollback_stands(lake: LakeAccess, current: StoredModel) -> bool:
     chosen = {name: value for name, value in lake.job.chosen.items() if name in MODEL_SETTINGS}
     if chosen.items() <= current.settings.items():
         return True
-    newest_record = state.model(lake.home, newest.number)[0]
+    newest_record = state.find_model(lake.home, newest.number)[0]
     return chosen.items() <= (newest_record.counts.settings | newest_record.settings).items()
 
 
@@ -46,9 +46,9 @@ def keep_current_version(lake: LakeAccess) -> dict[str, Any]:
             f"The table {lake.home / ledger.VECTORS} did not hold version {number}, so it is written again."
         )
         publish_again(lake, number)
-    elif lake.waiting().keys() - {"date"}:
+    elif lake.waiting_changes().keys() - {"date"}:
         # A night's changes wait for its model. None will come, so the night ends here.
-        lake.night = None
+        lake.night_date = None
         lake.commit("refresh")
     lake.progress.say(f"Version {number} is up to date.")
     return {"status": "unchanged", "version": number}

@@ -14,7 +14,7 @@ from pmivec_spark.lake.store import delta_tables, ledger
 from pmivec_spark.lake.store.ledger import State
 from pmivec_spark.model.model_files import open_record
 from pmivec_spark.model.stored import StoredModel
-from pmivec_spark.spark.failures import translated
+from pmivec_spark.spark.failures import explaining_failures
 from pmivec_spark.spark.flows import Engine
 from pmivec_spark.storage.folders import check_unused, locked
 from pmivec_spark.storage.leases import leased
@@ -38,7 +38,7 @@ class LakeAccess:
         # An ingest sets this if its input needs Delta's jars. The lake's own tables do without them.
         self.needs_delta = False
         # While this holds a night's date, `commit` leaves its changes waiting for the night's model.
-        self.night: str | None = None
+        self.night_date: str | None = None
 
         self.home = self.locate(path)
         self._check_is_or_may_become_lake()
@@ -81,7 +81,7 @@ class LakeAccess:
     def open_current_model(self) -> StoredModel | None:
         if not self.state.current:
             return None
-        record, files = self.state.model(self.home)
+        record, files = self.state.find_model(self.home)
         return open_record(record, files)
 
     def change(self, **changes: Any) -> None:
@@ -91,19 +91,19 @@ class LakeAccess:
     def commit(self, action: str, **changes: Any) -> None:
         """Commit these changes and all that wait. During a night, they wait for its model instead."""
         self.change(**changes)
-        if self.night:
+        if self.night_date:
             return
         self.confirm_lease()
         self.stored = ledger.commit(self.home, self.state, action)
         self.state = self.stored
 
-    def commit_apart(self, action: str, **changes: Any) -> None:
+    def commit_only(self, action: str, **changes: Any) -> None:
         """Commit only these changes, at once even during a night. Those that wait go on waiting."""
         self.confirm_lease()
         self.stored = ledger.commit(self.home, replace(self.stored, **changes), action)
         self.change(number=self.stored.number, time=self.stored.time, action=action, **changes)
 
-    def waiting(self) -> dict[str, Any]:
+    def waiting_changes(self) -> dict[str, Any]:
         """The fields of the state that have waiting changes, as JSON."""
         stored = asdict(self.stored)
         return {name: value for name, value in asdict(self.state).items() if value != stored[name]}
@@ -120,12 +120,12 @@ class LakeAccess:
         Such files may look whole, so without the note `ingest --replace` would not write them again.
         """
         try:
-            with translated():
+            with explaining_failures():
                 yield
         except InputError as error:
             name = delta_tables.damaged_batch_of(error, self.home, self.stored.batches)
             if name is not None and name not in self.stored.damaged:
-                self.commit_apart("note damage", damaged=[*self.stored.damaged, name])
+                self.commit_only("note damage", damaged=[*self.stored.damaged, name])
             raise
 
     def _check_is_or_may_become_lake(self) -> None:

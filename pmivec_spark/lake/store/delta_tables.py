@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from pmivec_spark.arrays import strides
 from pmivec_spark.config import Settings
-from pmivec_spark.counting.chunks import Counted
+from pmivec_spark.counting.chunks import CountedPairs
 from pmivec_spark.errors import InputError
 from pmivec_spark.lake.counts import packing
 from pmivec_spark.lake.counts.condensing import scaled
@@ -90,11 +90,11 @@ def verify_batch_files(home: Location, state: State, others: Iterable[str] = ())
     intact = intact_writes(home, {*state.writes, *others})
     for write, batch in state.writes.items():
         if write not in intact:
-            raise damaged(home, batch)
+            raise damaged_batch_error(home, batch)
     return intact
 
 
-def damaged(home: Location, batch: str) -> InputError:
+def damaged_batch_error(home: Location, batch: str) -> InputError:
     """The error for a batch whose counts are missing, or do not read as they were written."""
     return InputError(
         f"The counts of the batch {batch!r} are missing from {home / COUNTS}, or damaged. "
@@ -104,20 +104,22 @@ def damaged(home: Location, batch: str) -> InputError:
 
 
 def damaged_batch_of(error: InputError, home: Location, batches: Iterable[str]) -> str | None:
-    """The batch that an error from `damaged` is about, if it is one.
+    """The batch that an error from `damaged_batch_error` is about, if it is one.
 
     The texts are compared because a task's error reaches the driver only as its printed traceback, so it
     cannot carry the batch's name in an attribute.
     """
-    return next((batch for batch in batches if str(damaged(home, batch)) == str(error)), None)
+    return next((batch for batch in batches if str(damaged_batch_error(home, batch)) == str(error)), None)
 
 
-def append_counts(chunks: Flow[Counted], home: Location, write: str, batch: str, settings: Settings) -> None:
+def append_counts(
+    chunks: Flow[CountedPairs], home: Location, write: str, batch: str, settings: Settings
+) -> None:
     """Have the executors store the chunks as a new write, and add its files to the counts table."""
     resolution = settings.resolution
     weight_unit = settings.weight_unit
 
-    def pack(chunk: Counted) -> list[pa.RecordBatch]:
+    def pack(chunk: CountedPairs) -> list[pa.RecordBatch]:
         parts = [chunk, chunk.labels] if chunk.labels else [chunk]
         return [packing.counts_row(part, batch, resolution, weight_unit) for part in parts]
 
@@ -132,7 +134,7 @@ def read_counts(
     state: State,
     files: dict[str, list[Entry]],
     settings: Settings,
-    work: Callable[[str, Counted, Counted], Iterable[T]],
+    work: Callable[[str, CountedPairs, CountedPairs], Iterable[T]],
 ) -> Flow[T]:
     """Run `work` on each chunk of the writes in `files`, on the executors.
 
@@ -152,7 +154,7 @@ def read_counts(
         return work(write, stored, scaled(stored, occurrence_factor, pair_factor))
 
     batch_of = state.writes
-    errors = {write: damaged(home, batch_of.get(write, "that expired")) for write in files}
+    errors = {write: damaged_batch_error(home, batch_of.get(write, "that expired")) for write in files}
     return row_files.read(engine, files, packing.COUNTS_FILE, errors, unpack_and_work)
 
 

@@ -226,7 +226,7 @@ class State:
             )
         return version
 
-    def model(self, home: Location, number: int | str | None = None) -> tuple[ModelRecord, Location]:
+    def find_model(self, home: Location, number: int | str | None = None) -> tuple[ModelRecord, Location]:
         """The record of a version or of the candidate, and the folder that holds its files."""
         if not isinstance(number, str):
             name = self.version(home, number).folder

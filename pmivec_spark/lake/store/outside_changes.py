@@ -55,7 +55,7 @@ def _holds_exactly(log: DeltaLog, model: StoredModel, version: int) -> bool:
                 delta_tables.VECTORS_AT_ONCE, columns=lake_schemas.LAKE_VECTORS.names
             )
             for batch in batches:
-                rows = model.rows_of(pa.table(batch))
+                rows = model.rows_of_vocabulary(pa.table(batch))
                 if not _matches_model(batch, model, rows, version):
                     return False
                 np.add.at(times_seen, rows, 1)

@@ -18,11 +18,11 @@ def publish(lake: LakeAccess, version: Version | None, model: StoredModel | None
     number = version.number if version else 0
     pending = Pending(
         version=asdict(version) if version else None,
-        changes=lake.waiting(),
+        changes=lake.waiting_changes(),
         token=f"pmivec-{uuid.uuid4().hex}",
         after=log.version,
     )
-    lake.commit_apart(f"prepare version {number}", pending=pending)
+    lake.commit_only(f"prepare version {number}", pending=pending)
 
     with lake.progress.stage("publish"):
         new_files = delta_tables.write_vectors_file(log, model, number) if model else {}
@@ -35,11 +35,11 @@ def publish(lake: LakeAccess, version: Version | None, model: StoredModel | None
     # This entry only spares readers the look at the Delta log. If another writer got in first, its own
     # entry records the publication.
     with suppress(BusyError):
-        lake.commit_apart(f"publish version {number}")
+        lake.commit_only(f"publish version {number}")
 
 
 def publish_again(lake: LakeAccess, number: int) -> None:
     """Publish a version that the lake already has, to roll back or to repair the vectors table."""
     version = lake.state.version(lake.home, number)
-    record, files = lake.state.model(lake.home, number)
+    record, files = lake.state.find_model(lake.home, number)
     publish(lake, version, open_record(record, files))

@@ -27,8 +27,8 @@ def file_tag(folder_name: str) -> str:
 
 def write(rows: Flow[pa.RecordBatch], schema: pa.Schema, folder: Location) -> list[Entry]:
     """Write the rows from the executors. Returns the files, whose names are unique in the whole lake."""
-    prefix = f"part-{file_tag(folder.name)}"
-    return parquet_io.write_batches(rows, schema, folder, PLAIN_PARQUET, prefix=prefix)
+    suffix = f"-{file_tag(folder.name)}"
+    return parquet_io.write_batches(rows, schema, folder, PLAIN_PARQUET, suffix=suffix)
 
 
 def read(
@@ -61,7 +61,7 @@ def read(
         return damaged[group_of[file.name]]
 
     total_bytes = sum(entry.size for entry in entries)
-    tasks = sizing.tasks(total_bytes, _TASK_BYTES, engine.slots())
+    tasks = sizing.task_count(total_bytes, _TASK_BYTES, engine.slots())
     return parquet_io.read_batches(
         engine, entries, schema, tasks, work_on_rows, error_for, with_file_names=True
     )

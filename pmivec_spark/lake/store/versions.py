@@ -19,7 +19,7 @@ def _find_version(home: Location, version: int | str | None) -> Published:
 
 def published_version(home: Location, state: ledger.State, version: int | str | None) -> Published:
     """Find the files of a version in a lake whose ledger has been read."""
-    record, files = state.model(home, version)
+    record, files = state.find_model(home, version)
     if version is not None:
         return Published(record, files, version)
     return Published(record, files, state.current, partial(ledger.is_surely_latest, home, state))

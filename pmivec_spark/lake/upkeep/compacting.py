@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from pmivec_spark.counting.chunks import Counted
+from pmivec_spark.counting.chunks import CountedPairs
 from pmivec_spark.lake.counts.condensing import condense, digest
 from pmivec_spark.lake.ingest.reading import lake_settings
 from pmivec_spark.lake.store import delta_tables
@@ -43,7 +43,9 @@ def _merge_writes(lake: LakeAccess, name: str, files: dict[str, list[Entry]]) ->
     settings = settings.changed(weight_column=lake.state.batches[name].weight_column)
     merged_write = lake.state.new_name()
 
-    def with_random_key(write: str, stored: Counted, chunk: Counted) -> list[tuple[int, Counted]]:
+    def with_random_key(
+        write: str, stored: CountedPairs, chunk: CountedPairs
+    ) -> list[tuple[int, CountedPairs]]:
         # The digest's high bits spread the chunks evenly, and in the same way if a task is run again.
         return [(digest(chunk) >> 32, chunk)]
 

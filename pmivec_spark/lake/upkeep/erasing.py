@@ -14,9 +14,9 @@ from pmivec_spark.config import Settings
 from pmivec_spark.errors import TooLittleError, is_retryable
 from pmivec_spark.lake.counts import fading, totals_stage
 from pmivec_spark.lake.ingest import fixed_phrases
-from pmivec_spark.lake.refresh.new_versions import publish_new
-from pmivec_spark.lake.refresh.refitting import fitted
-from pmivec_spark.lake.refresh.refresh_settings import settings_of
+from pmivec_spark.lake.refresh.new_versions import publish_new_version
+from pmivec_spark.lake.refresh.refitting import fit_model
+from pmivec_spark.lake.refresh.refresh_settings import refresh_settings_of
 from pmivec_spark.lake.store import delta_tables
 from pmivec_spark.lake.store.access import LakeAccess
 from pmivec_spark.lake.store.ledger import State
@@ -115,7 +115,7 @@ def _publish_without(lake: LakeAccess, name: str) -> None:
         versions=[replace(version, folder=None) for version in lake.state.versions],
         totals=None,
     )
-    settings = settings_of(lake, old_model, cold=True)
+    settings = refresh_settings_of(lake, old_model, cold=True)
     folder = lake.state.new_name()
 
     # A rollback stands through an erasure: its batches stay in the lake, and out of this model.
@@ -128,7 +128,7 @@ def _publish_without(lake: LakeAccess, name: str) -> None:
 
     fixed_phrases.drop_unused(lake, model)
     if model:
-        publish_new(lake, settings, model, folder, drift=None)
+        publish_new_version(lake, settings, model, folder, drift=None)
     else:
         publish(lake, version=None, model=None)
 
@@ -141,9 +141,9 @@ def _fit_cold(
     next_version = len(lake.state.versions) + 1
     with lake.progress.stage("totals"):
         summed = totals_stage.update_totals(lake, settings)
-        lake.change(totals=totals_stage.store(lake, summed, settings, folder, next_version))
+        lake.change(totals=totals_stage.store_totals(lake, summed, settings, folder, next_version))
     try:
-        return fitted(lake, settings, summed, old_model, cold=True, name=folder)
+        return fit_model(lake, settings, summed, old_model, cold=True, name=folder)
     except TooLittleError as error:
         lake.progress.warn(f"What is left gives no model. {error}")
         return None

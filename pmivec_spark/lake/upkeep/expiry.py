@@ -24,7 +24,7 @@ def expire(lake: LakeAccess, name: str | None, keep: int | None) -> dict[str, An
     if leaving:
         remaining = lake.state.batches_without(*leaving)
         lake.commit(f"expire {names}", batches=remaining, expired=lake.state.expired + leaving)
-    verb = "Expiring" if lake.night else "Expired"
+    verb = "Expiring" if lake.night_date else "Expired"
     lake.progress.say(f"{verb} {names or 'nothing'}; {len(lake.state.batches):,} batches remain.")
     return {"expired": leaving, "batches": list(lake.state.batches)}
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pmivec_spark.config import Settings
 from pmivec_spark.lake.counts import fading, totals_stage
-from pmivec_spark.lake.refresh.refresh_settings import settings_of
+from pmivec_spark.lake.refresh.refresh_settings import refresh_settings_of
 from pmivec_spark.lake.store import ledger, outside_changes
 from pmivec_spark.lake.store.access import LakeAccess
 from pmivec_spark.lake.store.publishing import publish, publish_again
@@ -18,7 +18,7 @@ from pmivec_spark.lake.upkeep import vacuuming
 def check(lake: LakeAccess, rebuild: bool) -> dict[str, Any]:
     """With `rebuild`, the totals are made again even if they equal the batches."""
     had_totals = lake.state.totals is not None
-    settings = settings_of(lake, None, cold=False)
+    settings = refresh_settings_of(lake, None, cold=False)
     repaired = []
 
     if outside_changes.restore_counts(lake):
@@ -41,7 +41,7 @@ def check(lake: LakeAccess, rebuild: bool) -> dict[str, Any]:
 def _rebuild_totals(lake: LakeAccess, settings: Settings) -> None:
     lake.change(totals=None, date=fading.run_date(lake.state, None))
     summed = totals_stage.update_totals(lake, settings)
-    totals = totals_stage.store(lake, summed, settings, lake.state.new_name(), None)
+    totals = totals_stage.store_totals(lake, summed, settings, lake.state.new_name(), None)
     lake.commit("check", totals=totals)
     vacuuming.delete_old_totals(lake)
 

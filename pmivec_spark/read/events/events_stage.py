@@ -42,14 +42,14 @@ class _Survey(NamedTuple):
 
 def chunks_of(parsed: Flow[Log], settings: Settings) -> Flow[Chunk]:
     """The chunks to count: the log's sequences or baskets, and the tallies of what was read and cut."""
-    cutoff = logs.until(settings)
+    cutoff = logs.cutoff_of(settings)
     parsed = parsed.keep()
 
     def chunks_of_shard(shard: Shard) -> list[Chunk]:
         return [*shard.left_out, grouping.to_chunk(shard.events, settings, cutoff)]
 
     grouped = shards_of(parsed, settings).flat_map(chunks_of_shard)
-    return parsed.engine.union([grouped, parsed.map(lambda log: log.read)])
+    return parsed.engine.union([grouped, parsed.map(lambda log: log.tally_chunk)])
 
 
 def shards_of(parsed: Flow[Log], settings: Settings, keep_every_item: bool = False) -> Flow[Shard]:
@@ -59,7 +59,7 @@ def shards_of(parsed: Flow[Log], settings: Settings, keep_every_item: bool = Fal
     """
     survey = parsed.map(_survey).total(_add_surveys)
     calendar = logs.calendar_of(survey.date_codes, settings.input)
-    shard_count = sizing.tasks(survey.event_count, sizing.SHARD_EVENTS, parsed.engine.slots())
+    shard_count = sizing.task_count(survey.event_count, sizing.SHARD_EVENTS, parsed.engine.slots())
 
     def send(partition: Iterator[Log]) -> Iterator[tuple[int, _Message]]:
         # Small batches are joined first, so that a shard gets a few large messages.
@@ -103,7 +103,7 @@ def _route_group_names(batches: list[Log], shard_count: int) -> Iterator[tuple[i
     for log in batches:
         if log.groups is None:
             continue
-        shard_of_row = grouping.shard_of(log.groups[logs.HASH].to_numpy(), shard_count)
+        shard_of_row = grouping.shard_of(log.groups[logs.GROUP_HASH].to_numpy(), shard_count)
         for shard, rows in route(shard_of_row, shard_count):
             yield shard, log.groups.take(rows)
 

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from pmivec_spark.arrays import last_places, mixed, pack_pair, route
 from pmivec_spark.config import Settings
-from pmivec_spark.counting.chunks import Chunk, Counted
+from pmivec_spark.counting.chunks import Chunk, CountedPairs
 from pmivec_spark.read.events.times import NANOS_PER_SECOND, Instant
 from pmivec_spark.read.row_chunks import chunk_of
 from pmivec_spark.text.token_rows import TokenRows
@@ -70,7 +70,7 @@ def _concatenate_with_words(words: pa.Array, parts: list[Events]) -> Events:
     )
 
 
-def in_order(events: Events) -> Events:
+def sort_events(events: Events) -> Events:
     """Sort by group and then by time. Events of one time go by item, but only so that repeats are adjacent.
 
     One key sorts faster than several. So each key, from the least significant up, is packed above the rank
@@ -93,7 +93,7 @@ def _small_ranks(keys: np.ndarray) -> np.ndarray:
     return np.unique(keys, return_inverse=True)[1]
 
 
-def starts(events: Events, pause: float | None) -> np.ndarray:
+def group_offsets(events: Events, pause: float | None) -> np.ndarray:
     """The offset at which each group of sorted events starts, and then the number of events.
 
     A gap of over `pause` seconds starts a new group too.
@@ -116,7 +116,7 @@ def _follows_pause(events: Events, pause: float) -> np.ndarray:
 
 def as_rows(events: Events, pause: float | None) -> TokenRows:
     """Make a row of each group of sorted events. Events of one time are tied, and so form one step."""
-    offsets = starts(events, pause)
+    offsets = group_offsets(events, pause)
     tied = np.zeros(len(events.codes), bool)
     tied[1:] = (np.diff(events.seconds) == 0) & (np.diff(events.nanos) == 0)
     tied[offsets[:-1]] = False
@@ -137,7 +137,7 @@ def trim_long_groups(
     is_in_long_group = _is_in_long_group(events, settings.input.max_group)
     if is_in_long_group is None:
         return events, None
-    long_groups = in_order(events.take(is_in_long_group))
+    long_groups = sort_events(events.take(is_in_long_group))
     rows = as_rows(long_groups, None)
     group_and_item = pack_pair(rows.row_of_token, rows.codes)
 
@@ -157,7 +157,7 @@ def trim_long_groups(
 
     cut_events = int((~stays).sum())
     cut_words = np.flatnonzero(cut_counts)
-    left_out = Counted.empty(
+    left_out = CountedPairs.empty(
         rows.words.take(cut_words),
         cut_counts[cut_words],
         tally=Counter({"tokens": cut_events, reason: cut_events}),
@@ -178,7 +178,7 @@ def _is_in_long_group(events: Events, max_group: int) -> np.ndarray | None:
 
 def to_chunk(events: Events, settings: Settings, cutoff: Instant | None) -> Chunk:
     """Turn whole groups into a chunk to count. Events later than `cutoff` are held out."""
-    events = in_order(events)
+    events = sort_events(events)
     rows = as_rows(events, settings.input.pause)
     tally = Counter(groups=len(rows.offsets) - 1)
     is_late = None if cutoff is None else _is_after(events, cutoff)

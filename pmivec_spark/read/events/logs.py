@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from pmivec_spark.arrays import batch_of, strings
 from pmivec_spark.config import InputSettings, Settings
 from pmivec_spark.counting import labels
-from pmivec_spark.counting.chunks import Chunk, Counted
+from pmivec_spark.counting.chunks import Chunk, CountedPairs
 from pmivec_spark.counting.vocabulary import word_hashes
 from pmivec_spark.read import columns
 from pmivec_spark.read.events import grouping
@@ -26,7 +26,7 @@ from pmivec_spark.read.input_checks import refuse_lists
 from pmivec_spark.read.notices import is_notice, tally_of
 
 # The column of `Log.groups` that holds each group's hash.
-HASH = "_pmivec_group"
+GROUP_HASH = "_pmivec_group"
 # A large odd multiplier makes the hash of several columns depend on which value is in which.
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -34,12 +34,12 @@ _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 class Log(NamedTuple):
     """One batch of a log's rows, parsed."""
 
-    # Their times lack the dates in `spelled`, until `dated_events` adds them.
+    # Their times lack the dates in `date_codes`, until `dated_events` adds them.
     events: Events
-    spelled: np.ndarray
+    date_codes: np.ndarray
     # This chunk has the batch's tally and its items' labels, and no counts.
-    read: Chunk
-    # If asked for, this has a row for each group: its `HASH`, and its values in the columns of --group-by.
+    tally_chunk: Chunk
+    # If asked for, this has a row for each group: its `GROUP_HASH`, and its values of --group-by.
     groups: pa.RecordBatch | None
 
     @property
@@ -47,10 +47,10 @@ class Log(NamedTuple):
         return len(self.events.codes)
 
     def distinct_date_codes(self) -> set[int]:
-        return set(pc.unique(pa.array(self.spelled)).to_pylist())
+        return set(pc.unique(pa.array(self.date_codes)).to_pylist())
 
     def dated_events(self, calendar: Calendar) -> Events:
-        times = Times(self.events.seconds, self.events.nanos, self.spelled).with_dates(calendar)
+        times = Times(self.events.seconds, self.events.nanos, self.date_codes).with_dates(calendar)
         return self.events._replace(seconds=times.seconds)
 
 
@@ -101,14 +101,14 @@ def parse(rows: pa.RecordBatch, source: str, settings: Settings, with_groups: bo
     else:
         times = Times.of(np.zeros(len(rows), np.int64))
 
-    read = Counted.empty(tally=tally)
+    tally_chunk = CountedPairs.empty(tally=tally)
     if settings.input.label:
         item_labels = rows["label"].filter(pa.array(is_usable))
-        read.labels = labels.counted(items.ids, items.codes[is_usable], item_labels)
+        tally_chunk.labels = labels.count_labels(items.ids, items.codes[is_usable], item_labels)
 
     groups = _distinct_groups(group_names, group_ids, group_hashes, is_usable) if with_groups else None
     events = Events(items.ids, items.codes, group_hashes, times.seconds, times.nanos)
-    return Log(events.take(is_usable), times.date_codes[is_usable], read, groups)
+    return Log(events.take(is_usable), times.date_codes[is_usable], tally_chunk, groups)
 
 
 def _times_of_all_rows(column: pa.Array, source: str, settings: Settings) -> tuple[Times, np.ndarray]:
@@ -128,7 +128,7 @@ def _distinct_groups(
     """Make `Log.groups` from the first usable row of each group."""
     first_among_usable = np.unique(hashes[is_usable], return_index=True)[1]
     first_rows = np.flatnonzero(is_usable)[first_among_usable]
-    table = {HASH: pa.array(hashes[first_rows])}
+    table = {GROUP_HASH: pa.array(hashes[first_rows])}
     for name, column in zip(names, id_columns, strict=True):
         table[name] = column.ids.take(column.codes[first_rows])
     return batch_of(table)
@@ -139,14 +139,14 @@ def calendar_of(date_codes: set[int], settings: InputSettings, guess: bool = Fal
     return decide_calendar(date_codes, settings.date_order, f"The column {settings.order_by!r}", guess)
 
 
-def until(settings: Settings) -> Instant | None:
+def cutoff_of(settings: Settings) -> Instant | None:
     """The last instant that is trained on, if --hold-out-after sets one."""
     if not settings.split.hold_out_after:
         return None
     return parse_cutoff(settings.split.hold_out_after, settings.input.date_order, settings.needs_clock)
 
 
-def chunks_here(
+def chunks_in_process(
     rows: Iterable[tuple[pa.RecordBatch, str]], settings: Settings, shares: int = 1, guess: bool = False
 ) -> list[list[Chunk]]:
     """Group a log in this process, as `events_stage.chunks_of` does on Spark.
@@ -158,7 +158,7 @@ def chunks_here(
     logs = [parse(batch, source, settings) for batch, source in rows]
     if not logs:
         return chunks_by_share
-    chunks_by_share[0] += [log.read for log in logs]
+    chunks_by_share[0] += [log.tally_chunk for log in logs]
 
     date_codes = {code for log in logs for code in log.distinct_date_codes()}
     calendar = calendar_of(date_codes, settings.input, guess)
@@ -167,5 +167,5 @@ def chunks_here(
         events, left_out = grouping.trim_long_groups(untrimmed, settings)
         if left_out is not None:
             chunks_by_share[share].append(left_out)
-        chunks_by_share[share].append(grouping.to_chunk(events, settings, until(settings)))
+        chunks_by_share[share].append(grouping.to_chunk(events, settings, cutoff_of(settings)))
     return chunks_by_share

@@ -42,10 +42,10 @@ class _MissingColumnError(Exception):
 def parse_roles(file: InputFile, settings: Settings) -> Iterator[pa.RecordBatch]:
     for lines in file.read_lines(settings.input.encoding):
         yield from lines.report_unreadable(settings.input)
-        yield from json_rows(lines, settings)
+        yield from parse_lines(lines, settings)
 
 
-def json_rows(lines: Lines, settings: Settings) -> Iterator[pa.RecordBatch]:
+def parse_lines(lines: Lines, settings: Settings) -> Iterator[pa.RecordBatch]:
     """Parse one block. A row that lacks a column has a null. If all do, the batch carries a complaint."""
     rows, bad_lines = parse_block(lines, settings)
     yield from report_bad_lines(bad_lines, lines, settings.input)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pmivec_spark.arrays import strides, strings
 from pmivec_spark.config import InputSettings
 from pmivec_spark.errors import InputError
-from pmivec_spark.read.formats.opening import Content, opened, refuse_binary
+from pmivec_spark.read.formats.opening import Content, open_text, refuse_binary
 from pmivec_spark.read.notices import skip_or_refuse
 from pmivec_spark.read.pieces import PIECE_BYTES
 
@@ -90,7 +90,7 @@ class InputFile(NamedTuple):
         return _read_lines(self, encoding, may_be_endless)
 
 
-def lines_of(path: str) -> Iterator[Lines]:
+def read_local_lines(path: str) -> Iterator[Lines]:
     """The lines of a local file in UTF-8."""
     return InputFile(path).read_lines()
 
@@ -110,7 +110,7 @@ def _read_lines(file: InputFile, encoding: str | None, may_be_endless: bool) -> 
         first_byte, content = _read_byte_range(file.name, file.byte_range)
 
     lines_read = 0
-    with opened(file.name, content, encoding, "surrogateescape") as stream:
+    with open_text(file.name, content, encoding, "surrogateescape") as stream:
         for text, continues, ahead in _read_blocks(stream, file, may_be_endless):
             if lines_read == 0 and not continues:
                 _refuse_utf16(text[:_CHECKED_START], file.name)

@@ -15,7 +15,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from pmivec_spark.errors import InputError, retryable_or
-from pmivec_spark.read.files import HADOOP_CODECS, compression_of, is_hidden
+from pmivec_spark.read.files import HADOOP_CODECS, compression_of, skips_archive_member
 
 # A file's bytes, or a stream of them. None stands for a local file, which is opened by its name.
 Content = bytes | IO[bytes] | None
@@ -55,7 +55,7 @@ _SIGNATURE_BYTES = 512
 
 
 @contextmanager
-def opened(
+def open_text(
     source: str, content: Content = None, encoding: str | None = None, errors: str = "strict"
 ) -> Iterator[IO[str]]:
     """Open a file as text, unpacked and decoded. Every kind of line end becomes a line feed."""
@@ -132,7 +132,7 @@ def archive_members(source: str, content: Content, hidden: list[str]) -> Iterato
 def _zip_members(file: IO[bytes], source: str, hidden: list[str]) -> Iterator[tuple[str, IO[bytes]]]:
     with zipfile.ZipFile(file) as archive:
         for member in archive.infolist():
-            if member.is_dir() or is_hidden(member.filename, hidden):
+            if member.is_dir() or skips_archive_member(member.filename, hidden):
                 continue
             try:
                 stream = archive.open(member)
@@ -145,7 +145,7 @@ def _tar_members(file: IO[bytes], source: str, hidden: list[str]) -> Iterator[tu
     unpacked = decompress(file, source)
     with tarfile.open(fileobj=unpacked, mode="r|") as archive:
         for member in archive:
-            if not member.isfile() or is_hidden(member.name, hidden):
+            if not member.isfile() or skips_archive_member(member.name, hidden):
                 continue
             # Asked whether it can seek, tarfile's stream raises an error. Arrow's wrapper says no.
             stream = pa.PythonFile(archive.extractfile(member), "r")

@@ -30,7 +30,7 @@ from pmivec_spark.read.formats import (
 from pmivec_spark.read.formats.lines import InputFile
 from pmivec_spark.read.formats.opening import archive_members, decompress, explaining_failures
 from pmivec_spark.read.formats.table_records import Records
-from pmivec_spark.read.notices import notice
+from pmivec_spark.read.notices import make_notice
 
 # A batch with a column for each role, or a notice; and the name of the file or table that it came from.
 Rows = tuple[pa.RecordBatch, str]
@@ -75,7 +75,7 @@ def read_rows(file: InputFile, format_name: str, settings: Settings) -> Iterator
         for batch in FORMATS[member_format].parse_roles(member, settings):
             yield batch, member.name
     if format_name == ARCHIVE:
-        yield notice({"hidden_files": len(hidden)}), file.name
+        yield make_notice({"hidden_files": len(hidden)}), file.name
 
 
 def read_records(
@@ -92,7 +92,7 @@ def read_records(
         for records in parse_records(member, settings, every_column):
             yield records, member.name
     if hidden:
-        yield notice({"hidden_files": len(hidden)}), file.name
+        yield make_notice({"hidden_files": len(hidden)}), file.name
 
 
 def unpack(

@@ -11,7 +11,7 @@ from pmivec_spark.errors import InputError
 from pmivec_spark.read import text_dates
 from pmivec_spark.read.formats.table_records import INTERNAL
 from pmivec_spark.read.sql import frames
-from pmivec_spark.spark.failures import reason
+from pmivec_spark.spark.failures import first_sentence_of
 
 _ROWS_CHECKED_FOR_DATES = 1000
 _MOST_LISTED_COLUMNS = 30
@@ -34,7 +34,7 @@ def filter_rows(frame: DataFrame, where: str, source: str, column_names: Sequenc
         visible_names = [name for name in column_names if not name.startswith(INTERNAL)]
         listed = ", ".join(visible_names[:_MOST_LISTED_COLUMNS])
         raise InputError(
-            f"--where does not fit {source}: {reason(error)}. "
+            f"--where does not fit {source}: {first_sentence_of(error)}. "
             f"Write a condition in Spark SQL over {listed}, or --where true for every row."
         ) from error
 

@@ -22,7 +22,7 @@ from pmivec_spark.read.formats.parsing import Rows
 from pmivec_spark.read.formats.table_records import INTERNAL
 from pmivec_spark.read.pieces import PIECE_BYTES
 from pmivec_spark.spark import compat
-from pmivec_spark.spark.failures import reason
+from pmivec_spark.spark.failures import first_sentence_of
 from pmivec_spark.storage.locations import Entry
 
 # This column has each row's file, as a URI, so that a message can name it.
@@ -85,7 +85,9 @@ def union_by_name(parts: list[DataFrame], source: str) -> DataFrame:
     try:
         return analyze(reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), parts))
     except PySparkException as error:
-        raise InputError(f"The columns of {source} differ: {reason(error)}. Give them one type.") from error
+        raise InputError(
+            f"The columns of {source} differ: {first_sentence_of(error)}. Give them one type."
+        ) from error
 
 
 def select_roles(frame: DataFrame, roles: Roles, source: str) -> DataFrame:

@@ -19,7 +19,7 @@ from pmivec_spark.read.partition_folders import Partitioning
 from pmivec_spark.read.sql import filtering, frames
 from pmivec_spark.read.sql.frames import FileTable
 from pmivec_spark.spark import compat
-from pmivec_spark.spark.conf import temporarily
+from pmivec_spark.spark.conf import temporary_settings
 from pmivec_spark.spark.flows import Engine
 from pmivec_spark.storage.locations import Entry
 
@@ -158,7 +158,7 @@ def _load(
 
 def _read_nanoseconds_as_long(engine: Engine) -> None:
     """The setting must last until the run ends, because the frames are read lazily."""
-    engine.enter_context(temporarily(engine.spark, _NANOSECONDS_AS_LONG))
+    engine.enter_context(temporary_settings(engine.spark, _NANOSECONDS_AS_LONG))
 
 
 def _restore_timestamps(frame: DataFrame, shape: _Shape) -> DataFrame:

@@ -117,7 +117,7 @@ def _parse(
             yield from parsing.read_records(file, format_name, settings, every_column)
 
     if not files:
-        return engine.spread([])
+        return engine.parallelize([])
     # The frame will have the partitions that the files are read in, so one large file must fill every slot.
     slot_bytes = sum(file.size for file in files) // engine.slots() + 1
     part_bytes = min(max(slot_bytes, sizing.SPREAD_FROM_BYTES), routes.PART_BYTES)
