@@ -16,12 +16,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-def pytest_addoption(parser):
-    parser.addoption(
-        "--on-spark", action="store_true", help="run every command on Spark, and none in process"
-    )
-
-
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -38,7 +32,7 @@ def pytest_collection_modifyitems(items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     """A test that does not ask for Spark runs its commands, and its fixtures' too, in this process."""
-    if item.get_closest_marker("spark") or item.config.getoption("--on-spark"):
+    if item.get_closest_marker("spark"):
         return (yield)
     with mock.patch.object(session, "running", in_process.running):
         return (yield)

@@ -280,7 +280,8 @@ def _add_refresh_flags(parser: Parser) -> None:
         "--max-drift",
         type=float,
         metavar="X",
-        help=f"the gate on 1 − mean cosine (default: {GateLimits.DEFAULT_DRIFT}, and more as more counts change)",
+        help="the gate on 1 − mean cosine "
+        f"(default: {GateLimits.DEFAULT_DRIFT}, and more as more counts change)",
     )
     parser.add_argument(
         "--max-loss-rise",

@@ -17,7 +17,7 @@ What crosses the network
     map, flat_map, pipe   nothing, since consecutive steps run in one Python task
     keep, pin             nothing, since the results stay on the executor that computed them
     shuffle, regroup      each object once, from its sender's executor to its shard's
-    spread                small objects, from the driver to the tasks
+    parallelize           small objects, from the driver to the tasks
     share                 one value, from the driver to each executor once
     collect, stream       each object once, from its executor to the driver
     total                 each partition's sum, by way of other executors if there are many
