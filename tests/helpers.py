@@ -20,6 +20,9 @@ from pmivec_spark.storage.records import CountsRecord, ModelRecord
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+# These settings are for a test in which the quality of the vectors does not matter.
+QUICK = {"dim": 8, "passes": 2}
+QUICK_FLAGS = ("--dim", 8, "--passes", 2)
 
 
 def topic_rows(count, seed=0, topics=6, each=12, length=9):

@@ -1,21 +1,17 @@
+"""Whole training runs, held to the reference counts and to each other."""
+
 import bz2
 import gzip
 import json
-import os
 import shutil
 import unicodedata
 
 import numpy as np
-import pyarrow as pa
 import pytest
 import reference
-from helpers import smallest_cosine, stored_weights, topic_rows, write_parquet, write_rows
+from helpers import QUICK, QUICK_FLAGS, smallest_cosine, stored_weights, topic_rows, write_parquet, write_rows
 
 import pmivec_spark as pmivec
-from pmivec_spark.progress import Progress
-
-QUICK = {"dim": 8, "passes": 2}
-QUICK_FLAGS = ("--dim", 8, "--passes", 2)
 
 
 @pytest.mark.end_to_end
@@ -156,100 +152,6 @@ def test_one_count_serves_many_fits(cli, topics, tmp_path):
     assert signed.pair("t0w0", "t0w1")[1:] == (None, None)
 
 
-def test_a_rerun_skips_what_is_done_and_never_reuses_what_is_stale(cli, tmp_path):
-    text, out = write_rows(tmp_path / "a.txt", topic_rows(200)), tmp_path / "model"
-
-    def skipped(*flags):
-        return [
-            line.split(":")[0]
-            for line in cli("train", text, "--out", out, *QUICK_FLAGS, *flags).err.splitlines()
-            if "skipped" in line
-        ]
-
-    assert skipped() == []
-    (out / "notes.txt").write_text("mine")
-    assert skipped("--partitions", 3) == ["counts", "fit"]
-    assert skipped("--seed", 1) == ["counts"]
-    next(out.glob("tables-*/pmi/*.parquet")).unlink()
-    assert skipped("--seed", 1) == []
-    before = text.stat()
-    text.write_text(text.read_text().replace("t0", "q0"))
-    os.utime(text, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert skipped("--seed", 1) == [] and "q0w0" in pmivec.load(out)
-    assert sorted(path.name.split("-")[0] for path in out.glob("[a-z]*")) == [
-        "manifest.json",
-        "notes.txt",
-        "tables",
-        "vectors",
-    ]
-
-
-def test_a_failed_run_keeps_the_old_model_and_the_next_resumes(cli, topics, tmp_path, monkeypatch):
-    out, flags = tmp_path / "model", ("--dim", 8, "--passes", 9, "--window", 2)
-    old = pmivec.train(topics, out, **QUICK)
-    passed = Progress.report_pass
-
-    def fail_in_pass_8(self, number, *rest):
-        if number == 8:
-            raise OSError(28, "No space left on device")
-        passed(self, number, *rest)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Progress, "report_pass", fail_in_pass_8)
-        assert "No space left" in cli.refuses("train", topics, "--out", out, *flags, code=1)
-    assert (pmivec.load(out).vectors == old.vectors).all() and pmivec.load(out).pair("t0w0", "t0w1").count > 0
-    log = cli("train", topics, "--out", out, *flags).err
-    assert "resuming after pass 6" in log and "pass 6:" not in log
-    cli("train", topics, "--out", tmp_path / "undisturbed", *flags)
-    assert (pmivec.load(out).vectors == pmivec.load(tmp_path / "undisturbed").vectors).all()
-
-
-def test_a_second_writer_stops_cleanly(cli, topics, tmp_path):
-    from pmivec_spark.storage.folders import claimed
-    from pmivec_spark.storage.locations import locate
-
-    with claimed(locate(tmp_path / "model")):
-        assert "Another run is writing" in cli.refuses("train", topics, "--out", tmp_path / "model", code=1)
-
-
-@pytest.mark.parametrize(("name", "content", "flags", "message"), [
-    ("a.txt", b"", [], "The input is empty: it has no rows"),
-    ("a.txt", b"\n ,\n", [], "each of its 2 rows is null or empty"),
-    ("a.txt", b"one two two", [], "No word reaches --min-count 5: the most frequent one is seen 2 times"),
-    ("a.txt", b"one\ntwo\n" * 9, [], "There are no pairs"),
-    ("a.jsonl", b'{"id": 1, "body": "a b"}', ["--column", "bdy"], "no column 'bdy'; it has 'id', 'body'. Did you mean 'body'?"),
-    ("a.parquet", b"not parquet at all", [], "truncated or damaged"),
-])  # fmt: skip
-def test_bad_input_gets_one_line_and_leaves_nothing(cli, tmp_path, name, content, flags, message):
-    (tmp_path / name).write_bytes(content)
-    assert message in cli.refuses("train", tmp_path / name, "--out", tmp_path / "model", *flags)
-    assert not (tmp_path / "model").exists()
-
-
-@pytest.mark.parametrize(("columns", "flags", "message"), [
-    ({"id": [1], "body": ["a"]}, [], "no column 'text'"),
-    ({"id": [1], "body": ["a"]}, ["--column", "id"], "has the type int64"),
-    ({"text": pa.array([b"caf\xe9"]).view(pa.string())}, [], "a.parquet has bytes that are not UTF-8"),
-])  # fmt: skip
-def test_a_bad_parquet_column_gets_one_line_and_leaves_nothing(spark, cli, tmp_path, columns, flags, message):
-    table = write_parquet(tmp_path / "a.parquet", **columns)
-    assert message in cli.refuses("train", table, "--out", tmp_path / "model", *flags)
-    assert not (tmp_path / "model").exists()
-
-
-@pytest.mark.parametrize("route", ["local", "cluster"], indirect=True)
-@pytest.mark.parametrize("name", ["latin.txt", "cut.gz", "cut.bz2"])
-def test_a_damaged_file_is_named(route, cli, topics, tmp_path, name):
-    text = topics.read_bytes() * 6
-    content = {
-        "latin.txt": text + b"caf\xe9",
-        "cut.gz": gzip.compress(text)[:-500],
-        "cut.bz2": bz2.compress(text, 1)[:-500],
-    }
-    (tmp_path / name).write_bytes(content[name])
-    assert str(tmp_path / name) in cli.refuses("train", topics, tmp_path / name, "--out", tmp_path / "model")
-
-
 def test_chinese(cli, tmp_path):
     (text := tmp_path / "zh.txt").write_text(
         "我們在火車站等雲原生火車。\n我们坐飞机去机场看云原生。\n" * 9, encoding="utf-8"
@@ -297,29 +199,6 @@ def test_fold_in_gives_a_trained_model_new_words(cli, topics, tmp_path):
     assert new.words[: len(old)] == old.words and (new.vectors[: len(old)] == old.vectors).all()
     assert [word.startswith(("t4", "fresh")) for word, _ in new.neighbors("fresh", 5)] == [True] * 5
     assert new.pair("t0w0", "t0w1") == old.pair("t0w0", "t0w1") and new.pair("fresh", "t4w0").count is None
-
-
-def test_a_fit_that_cannot_fit_is_refused_before_the_pairs_are_counted(cli, topics, tmp_path, monkeypatch):
-    monkeypatch.setattr("pmivec_spark.memory.machine_bytes", lambda: 1 << 28)
-    said = cli.run("train", topics, "--out", tmp_path / "model")
-    assert said.code == 2 and "Lower --core-words or --dim" in said.err and "pairs:" not in said.err
-
-
-@pytest.mark.end_to_end
-@pytest.mark.parametrize("route", ["local", "cluster"], indirect=True)
-def test_a_run_leaves_no_cache_file_or_broadcast_behind(route, spark, topics, tmp_path):
-    from pathlib import Path
-
-    context = spark.sparkContext
-    cached = set(context._jsc.getPersistentRDDs())
-    [disk] = context.parallelize([0], 1).map(lambda _: os.environ["SPARK_LOCAL_DIRS"]).collect()
-
-    def files():
-        return {*Path(context._temp_dir).iterdir(), *Path(disk).glob("pmivec-*")}
-
-    before = files()
-    pmivec.train(topics, tmp_path / "model", **QUICK)
-    assert set(context._jsc.getPersistentRDDs()) <= cached and files() <= before
 
 
 def test_many_dimensions_fit_better_than_few(wikipedia_model, tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 from pmivec_spark.fitting.int16_factor import CODE_LENGTH, MIN_LENGTH, Int16Factor
 from pmivec_spark.fitting.spelling.link_ends import WordEvidence
 from pmivec_spark.fitting.spelling.turn import turn_towards_forms
-from pmivec_spark.fitting.spelling.veto import CountedPairs, veto_excess_pmi
+from pmivec_spark.fitting.spelling.veto import LookalikeCounts, veto_excess_pmi
 from pmivec_spark.text.lookalikes import Links
 
 # A row of zeros has half of this unit.
@@ -42,9 +42,9 @@ def _usable_links(counted: CountedLinks, fitted: Int16Factor, evidence: WordEvid
     return counted.take(order[is_usable[order]])
 
 
-def _movable_pairs(counted: CountedLinks, evidence: WordEvidence) -> CountedPairs:
+def _movable_pairs(counted: CountedLinks, evidence: WordEvidence) -> LookalikeCounts:
     """Each linked pair once, if at least one of its words may move."""
     links, counts = counted.take(counted.links.distinct_positions())
     may_move = np.isfinite(evidence.total_weight)
     is_movable = may_move[links.base] | may_move[links.derived]
-    return CountedPairs(links.base[is_movable], links.derived[is_movable], counts[is_movable])
+    return LookalikeCounts(links.base[is_movable], links.derived[is_movable], counts[is_movable])

@@ -43,7 +43,7 @@ STEPS = 6
 _MAX_PMI = 30
 
 
-class CountedPairs(NamedTuple):
+class LookalikeCounts(NamedTuple):
     """Distinct pairs of look-alike words, and how often each was seen together."""
 
     a: np.ndarray
@@ -64,7 +64,11 @@ class _Violations(NamedTuple):
 
 
 def veto_excess_pmi(
-    turned: Int16Factor, fitted: Int16Factor, signs: np.ndarray, evidence: WordEvidence, pairs: CountedPairs
+    turned: Int16Factor,
+    fitted: Int16Factor,
+    signs: np.ndarray,
+    evidence: WordEvidence,
+    pairs: LookalikeCounts,
 ) -> Int16Factor:
     """The turned vectors after the veto. `fitted` are those from the counts alone."""
     violations = _find_violations(turned, fitted, signs, evidence, pairs)
@@ -90,7 +94,11 @@ def _predicted_pmi(vectors: Int16Factor, signs: np.ndarray, a: np.ndarray, b: np
 
 
 def _find_violations(
-    turned: Int16Factor, fitted: Int16Factor, signs: np.ndarray, evidence: WordEvidence, pairs: CountedPairs
+    turned: Int16Factor,
+    fitted: Int16Factor,
+    signs: np.ndarray,
+    evidence: WordEvidence,
+    pairs: LookalikeCounts,
 ) -> _Violations:
     """A pair's bound is its counted PMI, smoothed towards what the fitted vectors predict."""
     expected = evidence.sqrt_expected[pairs.a].astype(float) * evidence.sqrt_expected[pairs.b]
