@@ -22,10 +22,10 @@ def sequence_pairs(
     """The `wanted` pairs of tokens that came in this order. Pairs of items remember that order."""
     if kind is None:
         return word_pairs(earlier, later, weight, wanted)
-    counts = is_pair(earlier, later) & wanted
-    earlier = earlier[counts]
-    later = later[counts]
-    weight = select_weights(weight, counts)
+    is_counted = is_pair(earlier, later) & wanted
+    earlier = earlier[is_counted]
+    later = later[is_counted]
+    weight = select_weights(weight, is_counted)
     forward = _zero_unless(earlier < later, weight)
     return Pairs(np.minimum(earlier, later), np.maximum(earlier, later), weight, forward)
 

@@ -25,7 +25,7 @@ from pmivec_spark.fitting.factors import (
 )
 from pmivec_spark.fitting.int16_factor import ROWS_AT_ONCE, Int16Factor
 from pmivec_spark.fitting.schedule import Schedule
-from pmivec_spark.fitting.solver import FIXED, MOVING, Solved, Step
+from pmivec_spark.fitting.solver import FIXED, MOVING, PassPlan, Solved
 
 # This is the standard deviation of the random numbers that a vector starts from.
 START_SPREAD = 0.01
@@ -85,10 +85,10 @@ class AlsState:
             schedule=schedule,
         )
 
-    def next_step(self) -> Step:
+    def next_step(self) -> PassPlan:
         """Move to the basis that the next pass works in, and say what that pass is to do."""
         eigenvalues = self._rotate_together() if self.schedule.is_tied else self._balance()
-        return Step(
+        return PassPlan(
             FixedSummary.in_basis(self.bases[FIXED], eigenvalues, self.strengths, self.fixed_moments),
             self._start_maps(),
             tie=TIE if self.schedule.is_tied else 0.0,
@@ -114,6 +114,7 @@ class AlsState:
     def _change_basis(self, basis: CommonBasis, rotation: np.ndarray, strengths: np.ndarray) -> None:
         self.total_rotation = self.total_rotation @ rotation
         if self.schedule.passes_done >= SMOOTHED_STRENGTHS_FROM:
+            # These are the last strengths along the new axes: the diagonal of Rᵀ diag(strengths) R.
             previous_strengths = self.strengths @ rotation**2
             strengths = (strengths + previous_strengths) / 2
         self.strengths = strengths

@@ -6,6 +6,8 @@ streams them.
 
 What crosses the network
 ------------------------
+This is the fit of the core. docs/design.md has a table of every stage, from reading to the tail.
+
 The pairs are large and move once. The vectors are small and move in every pass. As an example, take a core
 of 76,000 words in 100 dimensions, with 17 million distinct pairs, in 4 blocks on 4 executors. A factor is
 76,000 × (100 × 2 + 4) bytes in 16 bits, which is 15.5 MB.

@@ -10,7 +10,7 @@ from pmivec_spark.fitting.factors import FixedSummary
 from pmivec_spark.fitting.int16_factor import Int16Factor
 from pmivec_spark.fitting.kernels.contract import Kernel
 from pmivec_spark.fitting.objective import Objective
-from pmivec_spark.fitting.solver import FIXED, MOVING, Step, half_sweep
+from pmivec_spark.fitting.solver import FIXED, MOVING, PassPlan, half_sweep
 from pmivec_spark.fitting.spelling.block_speller import FinishedCore
 
 # A word starts at zero, and takes this many steps.
@@ -23,7 +23,7 @@ def fold_in_block(
     """Vectors for the block's words, in order of id. `summary` is that of the core's vectors."""
     block = block._replace(words=block.word_ranks())
     vectors = Int16Factor.of(np.zeros((len(block.words), len(core.signs)), np.float32))
-    step = Step.repeated(summary)
+    step = PassPlan.repeated(summary)
     factors = {FIXED: core.vectors, MOVING: vectors}
     for _ in range(STEPS):
         solved = half_sweep(block, factors, step, objective, kernel, with_moments=False)

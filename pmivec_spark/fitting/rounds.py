@@ -16,7 +16,7 @@ from pmivec_spark.fitting.factors import FixedSummary
 from pmivec_spark.fitting.int16_factor import Int16Factor
 from pmivec_spark.fitting.kernels.contract import Kernel
 from pmivec_spark.fitting.objective import Objective
-from pmivec_spark.fitting.solver import FIXED, MOVING, Step, half_sweep
+from pmivec_spark.fitting.solver import FIXED, MOVING, PassPlan, half_sweep
 
 
 class Round(NamedTuple):
@@ -130,7 +130,7 @@ def _solve_batch(
     basis = vectors.summary.basis
     solved = Int16Factor.of((old * vectors.signs) @ basis)
     batch = batch._replace(words=np.arange(len(old)))
-    step = Step.repeated(vectors.summary)
+    step = PassPlan.repeated(vectors.summary)
     for _ in range(this_round.steps):
         factors = {FIXED: gathered, MOVING: solved}
         solved = half_sweep(batch, factors, step, objective, kernel, with_moments=False).vectors

@@ -18,6 +18,12 @@ of d² for every pair of words. This solver costs d for each pair that was seen,
 
    That length gives the lowest objective along the direction. If the step is repeated against the same v,
    it converges to the exact solver's answer.
+
+Most passes take three shortcuts, none of which moves that answer. `schedule.py` says which passes.
+
+* Momentum: the row starts half of its last move further on.
+* Over-relaxation: the step is 1.3 times the length above.
+* Sampling: for a word with many partners, ⟨direction, A direction⟩ is estimated from some (`probes.py`).
 """
 
 from collections.abc import Mapping
@@ -52,7 +58,7 @@ _TINY = 1e-12
 _MIN_ROWS_PER_DIM_FOR_MOMENTS = 8
 
 
-class Step(NamedTuple):
+class PassPlan(NamedTuple):
     """All that a half-sweep needs beside the block and the stored factors. It is a few d × d matrices."""
 
     fixed: FixedSummary
@@ -63,7 +69,7 @@ class Step(NamedTuple):
     relaxation: float = 1.0
 
     @classmethod
-    def repeated(cls, fixed: FixedSummary) -> "Step":
+    def repeated(cls, fixed: FixedSummary) -> "PassPlan":
         """The step to take again and again against one fixed factor, from rows in its eigenbasis."""
         return cls(fixed, {MOVING: np.eye(len(fixed.eigenvalues), dtype=np.float32)})
 
@@ -84,7 +90,7 @@ class Solved(NamedTuple):
 def half_sweep(
     block: Block,
     factors: FactorsByAge,
-    step: Step,
+    step: PassPlan,
     objective: Objective,
     kernel: Kernel,
     with_moments: bool = True,
@@ -108,7 +114,7 @@ def half_sweep(
 
 
 def _descend(
-    block: Block, rows: slice, factors: FactorsByAge, step: Step, objective: Objective, kernel: Kernel
+    block: Block, rows: slice, factors: FactorsByAge, step: PassPlan, objective: Objective, kernel: Kernel
 ) -> tuple[np.ndarray, np.ndarray]:
     """These rows after one step, and the loss of each. The arrays here have a row for each word."""
     fixed = step.fixed
@@ -152,7 +158,7 @@ def _descend(
     return start + length[:, None] * direction, loss
 
 
-def _starting_rows(words: np.ndarray, factors: FactorsByAge, step: Step) -> np.ndarray:
+def _starting_rows(words: np.ndarray, factors: FactorsByAge, step: PassPlan) -> np.ndarray:
     """Where the words start, in the eigenbasis: at their last vectors, plus any momentum."""
     terms = (factors[age].rows(words) @ matrix for age, matrix in step.start_maps.items())
     start = next(terms)

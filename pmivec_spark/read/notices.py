@@ -16,11 +16,11 @@ from pmivec_spark.errors import InputError
 
 # Most keys of a tally name a figure. A key that starts with one of these prefixes carries a text instead.
 COMPLAINT = "complaint: "  # why some rows are empty
-WARNING = "doubt: "  # a warning
+WARNING = "warning: "  # a warning for the user
 SKIPPED = "skipped: "  # an example of a bad row
 MARKUP = "markup: "  # an example of XML or HTML
 REPEATED = "repeated: "  # a row that occurs often
-CHECKED = "looked: "  # the name of something that the input checks counted
+CHECKED = "checked: "  # the name of something that the input checks counted
 PREFIXES = (COMPLAINT, WARNING, SKIPPED, MARKUP, REPEATED, CHECKED)
 
 

@@ -1,7 +1,7 @@
 """Each item's strongest partners, which are the part of the counts that `recommend` reads.
 
-Let c be the count of a pair, where b before a counts `backward` times as much as a before b, and let r be the
-marginals. With the exponents of `POWERS`,
+Let c be the damped count of a pair, where b before a counts `backward` times as much as a before b, and let
+r be the marginals. With the constants of `Powers`,
 
     strength(a → b) = c / ((r_a + SHRINK)^item · (r_b + SHRINK)^partner)
 
@@ -45,10 +45,13 @@ class Powers(NamedTuple):
     backward: float
 
 
-POWERS = {
-    SecondWeight.FORWARD: Powers(item=0.4, partner=0.25, backward=0.4),
-    SecondWeight.UNDAMPED: Powers(item=0.6, partner=0.55, backward=1.0),
-}
+SEQUENCE_POWERS = Powers(item=0.4, partner=0.25, backward=0.4)
+BASKET_POWERS = Powers(item=0.6, partner=0.55, backward=1.0)
+
+
+def _powers_for(kind: SecondWeight) -> Powers:
+    """Only the pairs of sequences have a direction."""
+    return SEQUENCE_POWERS if kind is SecondWeight.FORWARD else BASKET_POWERS
 
 
 class PartnerLayout(NamedTuple):
@@ -66,7 +69,7 @@ class PartnerLayout(NamedTuple):
     def of(
         cls, block_of: np.ndarray, marginals: np.ndarray, kind: SecondWeight, weight_unit: int
     ) -> "PartnerLayout":
-        powers = POWERS[kind]
+        powers = _powers_for(kind)
         shrunk = marginals / weight_unit + SHRINK
         return cls(
             block_of=block_of.astype(np.int32),
@@ -116,7 +119,7 @@ def _counts(pairs: Pairs, layout: PartnerLayout) -> tuple[np.ndarray, np.ndarray
 
     a_first = as_counts(pairs.second_weight)
     b_first = as_counts(pairs.weight - pairs.second_weight)
-    backward = np.float32(POWERS[layout.kind].backward)
+    backward = np.float32(_powers_for(layout.kind).backward)
     return np.append(a_first + backward * b_first, b_first + backward * a_first), counts
 
 

@@ -8,7 +8,9 @@ For a user's history, or for a basket, an item j gets the sum of three terms:
     h                each distinct item of the history
     w_h              its weight. In a sequence the last item has 1, the one before ½, then ⅓, and so on. In a
                      basket all are equal. The weights are then scaled to add up to 1.
-    strength(h → j)  how often j occurred with h, discounted for how common both are (see partners.py).
+    strength(h → j)  c / ((r_h + 5)^p · (r_j + 5)^q), with the marginals r and the powers of partners.py.
+                     c is the pair's count, in which long rows are damped. In a sequence, j before h counts
+                     0.4 times as much as h before j.
                      Each item keeps only its strongest *partners*, and for any other j this is 0.
     PMI(h, j)        the inner product of the two items' vectors
     popularity(j)    how often j occurred (see `StoredModel.popularity`)

@@ -83,7 +83,7 @@ def test_rows_held_out_are_counted_apart_and_grade_the_model(route, cli, tmp_pat
     all_counts = reference.matrix(reference.pair_weights(rows, 6), model.words, 6)
     training_counts = reference.matrix(stored_weights(model), model.words, 6)
     a, b = np.triu_indices(len(model), 1)
-    held_out_counts = stored_in(model).held_out_counts().at(a, b)
+    held_out_counts = stored_in(model).held_out_counts().count_of(a, b)
     assert held_out_counts == pytest.approx((all_counts - training_counts)[a, b])
 
     assert cli("evaluate", out).out.startswith("On held-out data: ")

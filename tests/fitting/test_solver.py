@@ -21,7 +21,7 @@ from pmivec_spark.fitting.int16_factor import Int16Factor
 from pmivec_spark.fitting.kernels.compiled_kernel import compiled_kernel
 from pmivec_spark.fitting.kernels.numpy_kernel import numpy_kernel
 from pmivec_spark.fitting.objective import Objective
-from pmivec_spark.fitting.solver import FIXED, MOVING, Step, half_sweep
+from pmivec_spark.fitting.solver import FIXED, MOVING, PassPlan, half_sweep
 from pmivec_spark.fitting.spelling.block_speller import FinishedCore
 
 
@@ -32,7 +32,7 @@ def random_factors(unseen_weight, dim, scale):
 
 
 def step_against(fixed, unseen_weight):
-    return Step.repeated(FixedSummary.of(Moments.of(fixed, unseen_weight)))
+    return PassPlan.repeated(FixedSummary.of(Moments.of(fixed, unseen_weight)))
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -98,7 +98,7 @@ def test_erasure_reaches_a_date_that_never_came_in(path, tmp_path, monkeypatch, 
     with monkeypatch.context() as patch, pytest.raises(stopped_by):
         if is_killed:
             # The night dies just before it would publish, and cleans nothing up.
-            patch.setattr(refreshing, "publish_new", die)
+            patch.setattr(refreshing, "publish_new_version", die)
             patch.setattr(delta_tables, "discard_writes", die)
         lake.nightly(
             tmp_path / "{date}.txt", from_date=date(1), to_date=date(2), max_drift=0, force=is_killed

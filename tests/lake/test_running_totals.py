@@ -15,7 +15,7 @@ from pmivec_spark.counting.pair_keys import KeyLayout
 from pmivec_spark.counting.pair_sums import sum_pairs
 from pmivec_spark.counting.pairs import Pairs
 from pmivec_spark.lake.counts import fading, packing, running_totals
-from pmivec_spark.lake.counts.fading import Amounts, Factors
+from pmivec_spark.lake.counts.fading import Amounts, Multipliers
 from pmivec_spark.lake.counts.sketches import Sketch
 from pmivec_spark.lake.counts.stored_pairs import StoredPairs, from_stored, sum_for_storing, to_stored
 
@@ -57,7 +57,7 @@ def meaning_of(words, a, b, kind):
 
 def add_batch(shards, batch, sign, grid, kind):
     """Each changed shard goes through its stored row."""
-    factors = Factors(sign, sign * batch.weight)
+    factors = Multipliers(sign, sign * batch.weight)
     for shard, change in running_totals.changes_by_shard(chunk_of(batch, kind), factors, grid):
         net_change = running_totals.sum_changes([change], True, kind)
         sums = running_totals.without_zeros(running_totals.add_sums(shards[shard], [net_change], kind))

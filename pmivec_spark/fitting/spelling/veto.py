@@ -4,8 +4,9 @@ Forms of one word have near vectors, and so a high inner product, yet they seldo
 pair of look-alike words gets an upper bound on its PMI, from its count. Where the vectors predict more, the
 pair pushes its two words apart. That holds for every link, whether or not it turned anything.
 
-A pair's push has a force. The force should be the pair's weight times the excess that is left after the
-push, and a few damped steps bring the two into balance.
+Each such pair moves its words in proportion to a number, its force. A few damped steps solve
+
+    force = the pair's weight × max(0, its PMI after the move − its bound)
 """
 
 from typing import NamedTuple
@@ -25,7 +26,7 @@ from pmivec_spark.fitting.spelling.link_ends import (
 
 # In a pair's bound, the prediction from the counts alone is worth this many meetings of the pair.
 PRIOR_COUNT = 0.25
-# No bound is lower than this PMI. In a large corpus, a pair never seen would otherwise ask for any depth.
+# No bound is lower than this PMI. In a large corpus, an unseen pair's bound would otherwise have no floor.
 MIN_BOUND = -1.0
 # A veto comes into full force over this much excess PMI. Rounding could fall on either side of a jump.
 ONSET = 0.25

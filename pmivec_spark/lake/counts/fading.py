@@ -101,7 +101,7 @@ def faded_baskets(state: State) -> float:
     return thousandths / WEIGHT_RESOLUTION
 
 
-class Factors(NamedTuple):
+class Multipliers(NamedTuple):
     """How many times a write's counts are added to the whole totals, and to the faded ones."""
 
     whole: int
@@ -112,7 +112,7 @@ class Update(NamedTuple):
     """A change of the totals: multiply the faded ones by `decay`, and then add each write by its factors."""
 
     decay: float
-    writes: dict[str, Factors]
+    writes: dict[str, Multipliers]
 
 
 def plan_update(before: dict[str, float], after: dict[str, float]) -> Update:
@@ -126,11 +126,11 @@ def plan_update(before: dict[str, float], after: dict[str, float]) -> Update:
         aged = before.get(write, 0) * decay
         wanted = after.get(write, 0)
         if write not in before:
-            writes[write] = Factors(1, wanted)
+            writes[write] = Multipliers(1, wanted)
         elif write not in after:
-            writes[write] = Factors(-1, -aged)
+            writes[write] = Multipliers(-1, -aged)
         elif not math.isclose(wanted, aged, rel_tol=1e-12):
-            writes[write] = Factors(0, wanted - aged)
+            writes[write] = Multipliers(0, wanted - aged)
     return Update(decay, writes)
 
 
@@ -145,7 +145,7 @@ class Amounts(NamedTuple):
         return cls(np.zeros(size, np.int64), np.zeros(size) if fades else None)
 
     @classmethod
-    def of(cls, counts: np.ndarray, factors: Factors, fades: bool) -> "Amounts":
+    def of(cls, counts: np.ndarray, factors: Multipliers, fades: bool) -> "Amounts":
         """What a write with these counts adds to the totals."""
         return cls(counts * factors.whole, counts * factors.faded if fades else None)
 

@@ -26,7 +26,7 @@ from pmivec_spark.arrays import in_groups, pack_pair, route, strings
 from pmivec_spark.config import SecondWeight
 from pmivec_spark.counting.chunks import CountedPairs
 from pmivec_spark.counting.vocabulary import split_by_lengths, word_hashes
-from pmivec_spark.lake.counts.fading import Amounts, Factors
+from pmivec_spark.lake.counts.fading import Amounts, Multipliers
 from pmivec_spark.lake.counts.stored_pairs import StoredPairs, renumber_entries, to_stored
 
 # Changes with this many entries are sorted together, which bounds the memory that a large batch takes.
@@ -60,7 +60,7 @@ class Change(NamedTuple):
     words: pa.Array
     occurrences: np.ndarray
     entries: StoredPairs
-    factors: Factors
+    factors: Multipliers
 
     def unsorted_sums(self, fades: bool) -> Sums:
         return Sums(
@@ -71,7 +71,7 @@ class Change(NamedTuple):
         )
 
 
-def changes_by_shard(chunk: CountedPairs, factors: Factors, grid: int) -> Iterator[tuple[int, Change]]:
+def changes_by_shard(chunk: CountedPairs, factors: Multipliers, grid: int) -> Iterator[tuple[int, Change]]:
     """Divide a chunk among the shards. Each part has only the words that it needs, in the same order."""
     entries = to_stored(chunk.counts, chunk.second_weight_kind)
     hashes = word_hashes(chunk.words)

@@ -18,7 +18,7 @@ from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.counting.vocabulary import WordCounts
 from pmivec_spark.errors import InputError, NotSharedError
 from pmivec_spark.lake.counts import fading, packing
-from pmivec_spark.lake.counts.fading import Factors, Update
+from pmivec_spark.lake.counts.fading import Multipliers, Update
 from pmivec_spark.lake.counts.shard_updates import Message, Result, ShardFigures, ShardUpdater, add_figures
 from pmivec_spark.lake.store import delta_tables, row_files
 from pmivec_spark.lake.store.access import LakeAccess
@@ -115,7 +115,7 @@ def equal_to_batches(lake: LakeAccess, settings: Settings) -> bool:
     if not (stored and _has_right_form(stored, lake, settings) and stored.writes.keys() <= files.keys()):
         return False
 
-    only_read = dict.fromkeys(lake.state.writes, Factors(0, 0.0))
+    only_read = dict.fromkeys(lake.state.writes, Multipliers(0, 0.0))
     taken_back = fading.plan_update(stored.writes, {})
     update = Update(taken_back.decay, only_read | taken_back.writes)
     remainder = _update_and_verify(lake, settings, files, stored, update, wanted_digest=0)

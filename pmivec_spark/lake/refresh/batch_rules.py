@@ -1,4 +1,4 @@
-"""The gate's rules for a new batch. Each holds its measures to the `past`: those of earlier batches.
+"""The gate's rules for a new batch. Each compares its measures with the `past`, those of earlier batches.
 
 A rule that is broken gives a clause that follows the batch's name, such as "has 27 tokens, where earlier
 ones had 2,700". batch_measures.py says what each measure is.
@@ -25,10 +25,11 @@ _WIDEST_MARGIN = 4
 _UNDATED_MARGIN = 100
 # A feed has the habit of ending its last line once this many batches have done so.
 _LEAST_BATCHES_FOR_HABIT = 3
-# Rows came twice if `repeats` reaches the first, unless it has reached the second before.
+# Rows came twice if `repeats` reaches _DOUBLED_REPEATS, unless an earlier batch reached _HABITUAL_REPEATS.
 _DOUBLED_REPEATS = 0.95
 _HABITUAL_REPEATS = 0.8
-# The share of known tokens may fall this far under the lowest so far. At first it must reach the second.
+# The share of known tokens may fall this far under the lowest so far.
+# A batch with no such history must reach _LEAST_KNOWN_SHARE.
 _KNOWN_SHARE_MARGIN = 0.15
 _LEAST_KNOWN_SHARE = 0.2
 # A model predicts a batch if the gain is above this, in nats.

@@ -23,11 +23,11 @@ _MAX_NIGHTS_BETWEEN_TURNS = 30
 _GOLDEN_RATIO = 0.6180339887
 
 
-def warm_start_for(current: StoredModel, cold: bool, turnover: float, night: int) -> WarmStart:
+def warm_start_for(current: StoredModel, cold: bool, turnover: float, version_count: int) -> WarmStart:
     """The start for the fit that follows the current model.
 
     `turnover` is the weight added and taken back since that model, over all the weight that there is.
-    `night` is a number that grows by one with each version. A `cold` fit keeps only the model's coordinates.
+    `version_count` sets whose turn it is. A `cold` fit keeps only the model's coordinates.
     """
     if cold or turnover >= SMALL_TURNOVER:
         return WarmStart(current.vocabulary, current.vectors, current.signs, only_coordinates=cold)
@@ -36,13 +36,13 @@ def warm_start_for(current: StoredModel, cold: bool, turnover: float, night: int
         current.vectors,
         current.signs,
         passes=FEW_PASSES,
-        choose_tail_words=partial(_words_due, current, turnover, night),
+        choose_tail_words=partial(_words_due, current, turnover, version_count),
     )
 
 
-def _words_due(current: StoredModel, turnover: float, night: int, tail: TailCounts) -> np.ndarray:
+def _words_due(current: StoredModel, turnover: float, version_count: int, tail: TailCounts) -> np.ndarray:
     """A mask of the rare words to solve again: those whose counts jumped, and those whose turn it is."""
-    return _has_jumped(current, tail) | _has_its_turn(turnover, night, tail)
+    return _has_jumped(current, tail) | _has_its_turn(turnover, version_count, tail)
 
 
 def _has_jumped(current: StoredModel, tail: TailCounts) -> np.ndarray:
@@ -52,12 +52,12 @@ def _has_jumped(current: StoredModel, tail: TailCounts) -> np.ndarray:
     return np.abs(tail.marginals - old_marginals) > _LARGE_CHANGE * old_marginals
 
 
-def _has_its_turn(turnover: float, night: int, tail: TailCounts) -> np.ndarray:
+def _has_its_turn(turnover: float, version_count: int, tail: TailCounts) -> np.ndarray:
     """Between a word's turns, about `SMALL_TURNOVER` of the counts changes."""
     nights_for_that_change = math.floor(SMALL_TURNOVER / max(turnover, 1e-9))
     nights_between_turns = min(nights_for_that_change, _MAX_NIGHTS_BETWEEN_TURNS)
     # Each word has a place on a circle, which turns by the golden ratio each night. That spreads a word's
     # turns evenly, even as their number changes from night to night.
     first_places = word_hashes(tail.words) / 2.0**64
-    places = (first_places + night * _GOLDEN_RATIO) % 1
+    places = (first_places + version_count * _GOLDEN_RATIO) % 1
     return places < 1 / nights_between_turns

@@ -66,14 +66,14 @@ def _may_have_left_traces(lake: LakeAccess, name: str) -> bool:
 
 
 def _may_be_in_format_3_candidate(state: State, name: str) -> bool:
-    """Format 3 noted only the last date of a gated backfill, so its candidate may hold any earlier one."""
+    """A lake of format 3 noted only a gated backfill's last date, so its candidate may hold earlier ones."""
     if not state.candidate:
         return False
     night = state.gated[-1]
     if "batches" in night or not night.get("date"):
         return False
-    starts_with_same_century = name[:2] == night["date"][:2]
-    return starts_with_same_century and name < night["date"]
+    looks_like_date = name[:2] == night["date"][:2]
+    return looks_like_date and name < night["date"]
 
 
 def _read_batch_name(lake: LakeAccess, write: str) -> str | None:

@@ -3,9 +3,11 @@
 To add a format:
 
 1. Write a module like `plain_text.py`, with `parse_roles` and `list_columns`. With `parse_records` as well,
-   --where and `embed-table` work on it.
+   --where and `embed-table` work on it. That one gives `Records`, as `table_records.py` describes.
 2. Add a row to `FORMATS` below.
 3. Name its suffixes in `read/files.py`, and add it to the choices of `input_format` in `config/stages.py`.
+4. If a file of it can be cut off or added to and still be read, name it in `lake/ingest/file_edges.py`, so
+   that a lake's gate checks for that.
 
 Compression, archives, remote files, `preview`, `plan` and `evaluate` then work with no further change.
 """
