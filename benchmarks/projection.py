@@ -47,7 +47,7 @@ def probe():
         import pmivec_spark.pipeline  # noqa: F401
 
     with session.running(session.Launch(EXECUTORS)) as engine:
-        context, flow = engine.transport.context, engine.parallelize([[0], [1]])
+        context, flow = engine.spark.sparkContext, engine.parallelize([[0], [1]])
         context.parallelize([0] * 40, 40).sum()
         imports = timed(flow.map(load).collect)
         latency, array = timed(flow.collect, 20), np.ones(PROBE_BYTES, np.uint8)

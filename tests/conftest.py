@@ -23,7 +23,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker("spark")
         if getattr(item, "callspec", None) and item.callspec.params.get("route") == "cluster":
             item.add_marker("spark")
-        if item.get_closest_marker("spark") and not item.get_closest_marker("end_to_end"):
+        markers = {marker.name for marker in item.iter_markers()}
+        if "spark" in markers and not markers & {"end_to_end", "yarn"}:
             item.add_marker("slow")
     # Once the session has started it stays active, so the tests that must not see one go first.
     items.sort(key=lambda item: item.get_closest_marker("spark") is not None)

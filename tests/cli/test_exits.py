@@ -85,10 +85,10 @@ def test_sigterm_leaves_no_histories_in_the_temporary_folder(spark, topics, tmp_
 STOPPING_WITH_LOST_CONNECTIONS = """
 import socket
 from py4j.protocol import Py4JNetworkError
-from pmivec_spark.spark import session
+from pmivec_spark.spark import compat, session
 
-with session.running(session.Launch("local[1]")) as engine:
-    context = engine.transport.context
+with session.running(session.Launch("local[1]")):
+    context = compat.active_context()
     java_context = context._jsc
 
     class LosingConnections:
