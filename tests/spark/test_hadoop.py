@@ -1,7 +1,7 @@
 """Files through Hadoop's FileSystem. Its local file system stands in for the others."""
 
 import os
-import timeit
+from unittest import mock
 
 import pytest
 
@@ -61,20 +61,26 @@ def test_a_listing_gives_each_file_s_name_size_and_stamp_whatever_it_is_called(s
     assert (folder / "missing").children() == []
 
 
-def test_a_large_folder_is_read_much_faster_than_file_by_file(spark, tmp_path):
-    for number in range(500):
-        (tmp_path / f"part-{number}").write_bytes(bytes(number))
+def statuses_in_new_folder(spark, folder, file_count):
+    folder.mkdir()
+    for number in range(file_count):
+        (folder / f"part-{number}").write_bytes(bytes(number))
+    path = compat.gateway_of(spark).jvm.org.apache.hadoop.fs.Path(f"file:{folder}")
+    return path.getFileSystem(compat.hadoop_conf(spark)).listStatus(path)
+
+
+def test_a_listing_read_together_equals_one_read_file_by_file(spark, tmp_path):
+    statuses = statuses_in_new_folder(spark, tmp_path / "files", 50)
+    one_by_one = [file_statuses.read_status(status) for status in statuses]
+    assert file_statuses.read_statuses(compat.gateway_of(spark), statuses) == one_by_one
+
+
+def test_a_large_listing_takes_fewer_round_trips_than_it_has_files(spark, tmp_path):
+    statuses = statuses_in_new_folder(spark, tmp_path / "files", 500)
     gateway = compat.gateway_of(spark)
-    path = gateway.jvm.org.apache.hadoop.fs.Path(f"file:{tmp_path}")
-    statuses = path.getFileSystem(compat.hadoop_conf(spark)).listStatus(path)
-
-    def read_together():
-        return file_statuses.read_statuses(gateway, statuses)
-
-    def read_one_by_one():
-        return [file_statuses.read_status(status) for status in statuses]
-
-    assert read_together() == read_one_by_one()
-    assert (
-        min(timeit.repeat(read_together, number=1, repeat=3)) < timeit.timeit(read_one_by_one, number=1) / 3
-    )
+    client = gateway._gateway_client
+    with mock.patch.object(client, "send_command", wraps=client.send_command) as send:
+        assert len(file_statuses.read_statuses(gateway, statuses)) == 500
+    # py4j starts a method call with "c". Its other commands, such as freeing objects, come at any time.
+    method_calls = [call for call in send.call_args_list if call.args[0].startswith("c")]
+    assert 0 < len(method_calls) < 500
