@@ -78,7 +78,7 @@ def route(request, monkeypatch):
     if request.param == "cluster":
         request.getfixturevalue("spark")
         monkeypatch.setattr(RddTransport, "one_host", False)
-        for module in ("read.routes", "spark.parquet_io"):
+        for module in ("read.routes", "spark.parquet_io", "spark.file_parts"):
             monkeypatch.setattr(f"pmivec_spark.{module}.LocalLocation", type(None))
 
 

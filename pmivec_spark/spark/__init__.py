@@ -32,6 +32,7 @@ The other modules
     worker, packaging                preparing an executor's Python, and shipping our code to it
     hadoop, file_statuses            files, through Spark's own connectors and credentials
     parquet_io, writing              reading and writing our own Parquet tables
+    file_parts                       writing one large file from many tasks
     catalog, delta                   users' tables
     failures, causes                 turning Spark's stack traces into one line
     compat                           every name of Spark's that is private or differs between versions

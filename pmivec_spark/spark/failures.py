@@ -27,7 +27,9 @@ class _Text:
     """The failures that are known only by their text. All others are known by a class or a condition."""
 
     # A Python error on an executor reaches the driver only as its printed traceback.
-    OUR_ERROR = re.compile(r"pmivec_spark\.errors\.(InputError|NotSharedError|PmivecError): (.*)")
+    OUR_ERROR = re.compile(
+        r"pmivec_spark\.errors\.(DivergedError|InputError|NotSharedError|PmivecError): (.*)"
+    )
     MISSING_PACKAGE = re.compile(r"No module named '([\w.]+)'")
     OTHER_PYTHON = re.compile(r"different version:? \(?(\d+)[.,] ?(\d+)\)? than that in driver:? (\d+\.\d+)")
     # This is Python's MemoryError, or the OutOfMemoryError that Spark quotes for an executor that died.

@@ -9,6 +9,7 @@ import os
 import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 from pmivec_spark.storage.locations import Location
 
@@ -59,8 +60,14 @@ def _size_and_sampled_crc(path: Path) -> dict[str, int]:
 
 
 def _whole_crc(path: Path) -> int:
-    crc = 0
     with open(path, "rb") as file:
-        while block := file.read(_READ_BYTES):
-            crc = zlib.crc32(block, crc)
+        return crc_of_next(file, os.fstat(file.fileno()).st_size)
+
+
+def crc_of_next(file: BinaryIO, size: int) -> int:
+    """Read `size` bytes, or as many as the file has left, and give their CRC-32."""
+    crc = 0
+    while block := file.read(min(size, _READ_BYTES)):
+        crc = zlib.crc32(block, crc)
+        size -= len(block)
     return crc

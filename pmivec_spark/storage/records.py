@@ -1,6 +1,7 @@
 """What a manifest says about counts and models, and the files that they name."""
 
 import hashlib
+import io
 import json
 import uuid
 from collections.abc import Callable, Iterable
@@ -132,12 +133,18 @@ def write_table(file: Location, table: pa.Table) -> None:
         pq.write_table(table, path, use_dictionary=False)
 
 
+def vectors_header(shape: tuple[int, int]) -> bytes:
+    """The start of a .npy file of vectors. Their float32 rows follow it."""
+    stream = io.BytesIO()
+    np.lib.format.write_array_header_1_0(stream, {"descr": "<f4", "fortran_order": False, "shape": shape})
+    return stream.getvalue()
+
+
 def write_vectors(file: Location, shape: tuple[int, int], parts: Iterable[np.ndarray]) -> None:
     """Write a .npy file a part at a time, so that it need never be in memory whole."""
-    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
     rows = 0
     with file.writing() as path, open(path, "wb") as stream:
-        np.lib.format.write_array_header_1_0(stream, header)
+        stream.write(vectors_header(shape))
         for part in parts:
             check_finite(part)
             stream.write(np.ascontiguousarray(part, "<f4").data)
