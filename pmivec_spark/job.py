@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame
 
 from pmivec_spark.config import Settings
 from pmivec_spark.errors import InputError, require
-from pmivec_spark.fitting.kernel_choice import choose_kernel
+from pmivec_spark.fitting.kernel_choice import check_compiler
 from pmivec_spark.progress import Progress
 from pmivec_spark.read import files
 from pmivec_spark.read.corpus_stage import Corpus, open_corpus
@@ -22,6 +22,7 @@ from pmivec_spark.read.events import logs
 from pmivec_spark.read.user_lists import listed_phrases, tokenizer_of
 from pmivec_spark.spark import session
 from pmivec_spark.spark.catalog import parts_of
+from pmivec_spark.spark.flows import Engine
 from pmivec_spark.spark.preflight import check_executors
 from pmivec_spark.storage.locations import (
     S3_SCHEMES,
@@ -68,6 +69,8 @@ class Job:
             with self.progress.stage("start"):
                 engine = stack.enter_context(session.running(launch, spark))
                 check_executors(engine, settings)
+                if settings.run.kernel == "compiled":
+                    _check_compilers(engine)
             self.progress.task_counts = engine.transport.task_counts
             yield Run(engine, settings, self.progress)
 
@@ -111,11 +114,17 @@ def _check_settings(settings: Settings, reads_input: bool) -> None:
     """Load what the settings name, and discard it. Each of these calls refuses a value that is bad."""
     logs.cutoff_of(settings)
     listed_phrases(settings)
-    if settings.run.kernel:
-        choose_kernel(settings.run.kernel)
+    if settings.run.kernel == "compiled":
+        check_compiler()
     if settings.counts.tokenizer == "chinese" and reads_input:
         require("rjieba", "chinese")
         tokenizer_of(settings)
+
+
+def _check_compilers(engine: Engine) -> None:
+    """Have the executors compile the kernel, since their llvmlite may not be the driver's."""
+    if not engine.transport.resources().is_local:
+        engine.parallelize([[None]] * engine.slots()).map(lambda _: check_compiler()).collect()
 
 
 def paths_of(data: Data | None) -> list[str]:

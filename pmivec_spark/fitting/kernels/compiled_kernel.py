@@ -83,7 +83,7 @@ def compiled_kernel(block: Block, rows: KernelRows, fixed: Int16Factor, basis: n
         "loss": sums.loss,
     }
     addresses = [_address_of(arrays[name], dtype) for name, dtype in _ARRAYS.items()]
-    _compile(len(basis)).function(row_count, len(block.columns) - 1, len(probes.columns) - 1, *addresses)
+    compile_for(len(basis)).function(row_count, len(block.columns) - 1, len(probes.columns) - 1, *addresses)
     return sums
 
 
@@ -100,22 +100,35 @@ class _Compiled(NamedTuple):
 
 
 @cache
-def _compile(dim: int) -> _Compiled:
+def compile_for(dim: int) -> _Compiled:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     machine = binding.Target.from_default_triple().create_target_machine(
         cpu=binding.get_host_cpu_name(), features=binding.get_host_cpu_features().flatten(), opt=3
     )
     module = binding.parse_assembly(str(_KernelWriter(dim).write()))
-    # The instructions are already vectorised and unrolled, so the quickest level of optimisation is enough.
-    optimiser = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(1))
-    optimiser.getModulePassManager().run(module, optimiser)
+    _optimise(module, machine)
 
     engine = binding.create_mcjit_compiler(module, machine)
     engine.finalize_object()
     argument_types = [ctypes.c_int64] * len(_NUMBERS) + [ctypes.c_void_p] * len(_ARRAYS)
     signature = ctypes.CFUNCTYPE(None, *argument_types)
     return _Compiled(signature(engine.get_function_address(_FUNCTION_NAME)), engine)
+
+
+def _optimise(module: binding.ModuleRef, machine: binding.TargetMachine) -> None:
+    """The instructions are already vectorised and unrolled, so the quickest level, 1, is enough."""
+    if hasattr(binding, "create_pass_builder"):
+        builder = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(1))
+        builder.getModulePassManager().run(module, builder)
+        return
+    # Before 0.44, llvmlite has only LLVM's legacy pass manager.
+    passes = binding.create_module_pass_manager()
+    machine.add_analysis_passes(passes)
+    legacy_builder = binding.create_pass_manager_builder()
+    legacy_builder.opt_level = 1
+    legacy_builder.populate(passes)
+    passes.run(module)
 
 
 def _declare_function() -> ir.Function:
