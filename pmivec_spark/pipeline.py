@@ -27,7 +27,7 @@ from pmivec_spark.model import saving
 from pmivec_spark.model.partner_lists import Partners
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.read.tallies import check_tally
-from pmivec_spark.recommend.partners_stage import choose_partners
+from pmivec_spark.recommend.partners_stage import choose_partners, write_partners
 from pmivec_spark.spark.flows import Flow
 from pmivec_spark.storage import records
 from pmivec_spark.storage.folders import Folder, ModelFolder
@@ -137,8 +137,7 @@ def _write_model(run: Run, counts: Counts, fitted: Fitted, files: Location) -> d
     if not run.settings.kind.has_items:
         return {"zero_vectors": zero_vectors}
     with run.progress.stage("partners"):
-        blocks = choose_partners(counts, run.settings.run.partitions)
-        partner_count = saving.write_partners(files, blocks, len(counts.vocabulary))
+        partner_count = write_partners(files, counts, run.settings.run.partitions)
     return {"partners": partner_count, "zero_vectors": zero_vectors}
 
 

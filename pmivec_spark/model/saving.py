@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from pmivec_spark.arrays import offsets_of, strides
+from pmivec_spark.arrays import strides
 from pmivec_spark.model.partner_lists import Partners
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.storage import checksums, records, schemas
@@ -42,22 +42,16 @@ def write_files(files: Location, vocabulary: pa.Table, dim: int, parts: Iterable
     return zero_vectors
 
 
-def write_partners(files: Location, blocks: Iterable[Partners], items: int) -> int:
-    """Write the partner lists of consecutive blocks of items, and return the number of entries.
-
-    The model has `items` items in all. Those past the last block get empty lists.
-    """
-    lengths = []
+def _write_partners(files: Location, partners: Partners, items: int) -> None:
+    """Write the partner lists of a model with `items` items. Those past the last list get empty ones."""
     with (files / records.PARTNERS_FILE).writing() as path, open(path, "wb") as stream:
-        for block in blocks:
-            stream.write(block.entries.view(np.uint8).data)
-            lengths.append(np.diff(block.offsets))
+        stream.write(partners.entries.view(np.uint8).data)
+    write_partner_offsets(files, np.pad(partners.offsets, (0, items + 1 - len(partners.offsets)), "edge"))
 
-    offsets = offsets_of(np.concatenate(lengths))
-    offsets = np.pad(offsets, (0, items + 1 - len(offsets)), "edge")
+
+def write_partner_offsets(files: Location, offsets: np.ndarray) -> None:
     with (files / records.PARTNER_OFFSETS_FILE).writing() as path, open(path, "wb") as stream:
         np.save(stream, offsets)
-    return int(offsets[-1])
 
 
 def store_copy(
@@ -75,7 +69,7 @@ def store_copy(
     files = folder.home / files_name
     zero_vectors = write_files(files, vocabulary, model.dim, chain(vectors_in_parts(model), new_vectors))
     if model.partners:
-        write_partners(files, [model.partners], len(vocabulary))
+        _write_partners(files, model.partners, len(vocabulary))
 
     record = replace(
         model.record,

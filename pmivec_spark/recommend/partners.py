@@ -11,7 +11,7 @@ block of its item as one 64-bit key:
     | 0 | the item's row in its block: 17 bits | weakness: 20 bits | the partner's id: 26 bits |
 
 Weakness is the leading bits of the strength, turned over. So one sort of a block's keys brings each item's
-partners together, the strongest first.
+partners together, the strongest first. Partners of equal weakness come in the order of their ids.
 """
 
 from collections.abc import Iterable, Iterator
@@ -19,10 +19,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmivec_spark.arrays import offsets_of, route, spans
+from pmivec_spark.arrays import in_groups, offsets_of, route, spans, strides
 from pmivec_spark.config import SecondWeight
 from pmivec_spark.counting.pair_keys import low_bits
-from pmivec_spark.counting.pairs import Pairs
+from pmivec_spark.counting.pairs import STRIDE, Pairs
 from pmivec_spark.model.partner_lists import Partners
 from pmivec_spark.storage.schemas import PARTNER
 
@@ -35,6 +35,10 @@ _WEAKNESS_BITS = 20
 MOST_ROWS = 1 << (63 - _ID_BITS - _WEAKNESS_BITS)
 # A float32 from 0 up has 31 bits, which sort as its value does when they are read as an integer.
 _FLOAT_BITS = 31
+# A task drops weak entries of this many items, whose ids fit in 32 bits beside a weakness.
+_FREQUENT_ITEMS = 1 << (32 - _WEAKNESS_BITS)
+# A block takes in this many entries before it drops the weak ones, which bounds its memory.
+_ENTRIES_AT_ONCE = 8_000_000
 
 
 class Powers(NamedTuple):
@@ -52,6 +56,15 @@ BASKET_POWERS = Powers(item=0.6, partner=0.55, backward=1.0)
 def _powers_for(kind: SecondWeight) -> Powers:
     """Only the pairs of sequences have a direction."""
     return SEQUENCE_POWERS if kind is SecondWeight.FORWARD else BASKET_POWERS
+
+
+def expected_entries(marginals: np.ndarray, pair_count: int, senders: int) -> np.ndarray:
+    """Guess how many entries are sent for each item. Only the balance of the blocks depends on this."""
+    entries = marginals * (2 * pair_count / marginals.sum(dtype=float))
+    # A task sends more of a frequent item's entries than it must, since its cutoff starts out loose.
+    most_sent = 2 * PARTNERS_PER_ITEM * senders
+    entries[:_FREQUENT_ITEMS] = np.minimum(entries[:_FREQUENT_ITEMS], most_sent)
+    return entries
 
 
 class PartnerLayout(NamedTuple):
@@ -88,26 +101,73 @@ class Entries(NamedTuple):
     counts: np.ndarray
 
 
-def entries(pairs: Pairs, layout: PartnerLayout) -> Iterator[tuple[int, Entries]]:
-    """Both directions of each pair, addressed to the blocks of their items."""
-    items = np.append(pairs.a, pairs.b)
-    partners = np.append(pairs.b, pairs.a)
-    directed_counts, shown_counts = _counts(pairs, layout)
-    strengths = directed_counts * layout.item_factors.take(items) * layout.partner_factors.take(partners)
+class _Cutoffs:
+    """For each frequent item, the weakness of the last partner that it would have from a task's pairs so far.
 
+    Further pairs can only add stronger partners, so a weaker entry need not be sent. Ids follow frequency.
+    """
+
+    def __init__(self) -> None:
+        # The last cutoff stands for all the other items, and lets every entry through.
+        self._cutoffs = np.full(_FREQUENT_ITEMS + 1, low_bits(_WEAKNESS_BITS), np.int32)
+        # These are the frequent items' strongest entries so far, each as an item followed by a weakness.
+        self._leaders = np.empty(0, np.uint32)
+
+    def admit(self, items: np.ndarray, weaknesses: np.ndarray) -> np.ndarray | slice:
+        """Take note of some entries, and choose those that may be among the strongest."""
+        if items.min() >= _FREQUENT_ITEMS:
+            return slice(None)
+        contenders = np.flatnonzero(self._passes(items, weaknesses) & (items < _FREQUENT_ITEMS))
+        self._tighten(items.take(contenders), weaknesses.take(contenders))
+        return np.flatnonzero(self._passes(items, weaknesses))
+
+    def _passes(self, items: np.ndarray, weaknesses: np.ndarray) -> np.ndarray:
+        return weaknesses <= self._cutoffs.take(items, mode="clip")
+
+    def _tighten(self, items: np.ndarray, weaknesses: np.ndarray) -> None:
+        keys = (items << _WEAKNESS_BITS | weaknesses).astype(np.uint32)
+        keys = np.sort(np.append(self._leaders, keys))
+        starts = np.searchsorted(keys, np.arange(_FREQUENT_ITEMS, dtype=np.uint32) << _WEAKNESS_BITS)
+        lengths = np.minimum(np.diff(starts, append=len(keys)), PARTNERS_PER_ITEM)
+        self._leaders = keys.take(spans(starts, lengths))
+
+        full_items = np.flatnonzero(lengths == PARTNERS_PER_ITEM)
+        last_leaders = keys.take(starts[full_items] + PARTNERS_PER_ITEM - 1)
+        self._cutoffs[full_items] = last_leaders & low_bits(_WEAKNESS_BITS)
+
+
+def entries(parts: Iterable[Pairs], layout: PartnerLayout) -> Iterator[tuple[int, Entries]]:
+    """Both directions of a task's pairs, addressed to the blocks of their items, less some too weak."""
+    cutoffs = _Cutoffs()
+    for pairs in parts:
+        from_a, from_b, shown_counts = _counts(pairs, layout)
+        # numpy would otherwise widen the ids again for each look-up.
+        a = pairs.a.astype(np.int64)
+        b = pairs.b.astype(np.int64)
+        for items, partners, counts in ((a, b, from_a), (b, a, from_b)):
+            strengths = counts * layout.item_factors.take(items) * layout.partner_factors.take(partners)
+            weaknesses = _weakness_of(strengths)
+            strong = cutoffs.admit(items, weaknesses)
+            yield from _addressed(
+                items[strong], weaknesses[strong], partners[strong], shown_counts[strong], layout
+            )
+
+
+def _addressed(
+    items: np.ndarray, weaknesses: np.ndarray, partners: np.ndarray, counts: np.ndarray, layout: PartnerLayout
+) -> Iterator[tuple[int, Entries]]:
     blocks = layout.block_of.take(items)
     keys = items - layout.first_ids.take(blocks)
     keys <<= _WEAKNESS_BITS
-    keys |= _weakness_of(strengths)
+    keys |= weaknesses
     keys <<= _ID_BITS
     keys |= partners
-    counts = np.tile(shown_counts, 2)
-    routes = route(blocks, len(layout.first_ids) - 1)
-    return ((block, Entries(keys.take(places), counts.take(places))) for block, places in routes)
+    for block, places in route(blocks, len(layout.first_ids) - 1):
+        yield block, Entries(keys.take(places), counts.take(places))
 
 
-def _counts(pairs: Pairs, layout: PartnerLayout) -> tuple[np.ndarray, np.ndarray]:
-    """The c of every a → b followed by that of every b → a; and each pair's count as it is shown."""
+def _counts(pairs: Pairs, layout: PartnerLayout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each pair, the c of a → b, that of b → a, and the count as it is shown."""
     assert pairs.second_weight is not None
 
     def as_counts(weights: np.ndarray) -> np.ndarray:
@@ -115,12 +175,12 @@ def _counts(pairs: Pairs, layout: PartnerLayout) -> tuple[np.ndarray, np.ndarray
 
     counts = as_counts(pairs.weight)
     if layout.kind is SecondWeight.UNDAMPED:
-        return np.tile(counts, 2), as_counts(pairs.second_weight)
+        return counts, counts, as_counts(pairs.second_weight)
 
     a_first = as_counts(pairs.second_weight)
     b_first = as_counts(pairs.weight - pairs.second_weight)
     backward = np.float32(_powers_for(layout.kind).backward)
-    return np.append(a_first + backward * b_first, b_first + backward * a_first), counts
+    return a_first + backward * b_first, b_first + backward * a_first, counts
 
 
 def _weakness_of(strengths: np.ndarray) -> np.ndarray:
@@ -136,21 +196,45 @@ def _strength_of(weaknesses: np.ndarray) -> np.ndarray:
 
 def strongest(parts: Iterable[Entries], row_count: int) -> Partners:
     """The strongest partners of each item of one block, from all the entries that were sent to it."""
-    keys, counts = _concatenated(list(parts))
-    order = np.argsort(keys)
-    entry_counts = np.bincount(keys >> (_WEAKNESS_BITS + _ID_BITS), minlength=row_count)
-    partner_counts = np.minimum(entry_counts, PARTNERS_PER_ITEM)
-    order = order.take(spans(offsets_of(entry_counts)[:-1], partner_counts))
-    keys = keys.take(order)
+    leaders = Entries(np.empty(0, np.int64), np.empty(0, np.float32))
+    lengths = np.zeros(row_count, np.int64)
+    for group in in_groups(parts, lambda part: len(part.keys), _ENTRIES_AT_ONCE):
+        leaders, lengths = _leading([leaders, *group], row_count)
 
-    best = np.empty(len(keys), PARTNER)
-    best["partner"] = keys & low_bits(_ID_BITS)
-    best["strength"] = _strength_of((keys >> _ID_BITS) & low_bits(_WEAKNESS_BITS))
-    best["count"] = counts.take(order)
-    return Partners(offsets_of(partner_counts), best)
+    best = np.empty(len(leaders.keys), PARTNER)
+    for span in strides(len(best), STRIDE):
+        keys = leaders.keys[span]
+        best["partner"][span] = keys & low_bits(_ID_BITS)
+        best["strength"][span] = _strength_of((keys >> _ID_BITS) & low_bits(_WEAKNESS_BITS))
+        best["count"][span] = leaders.counts[span]
+    return Partners(offsets_of(lengths), best)
 
 
-def _concatenated(parts: list[Entries]) -> Entries:
-    keys = np.concatenate([np.empty(0, np.int64), *(part.keys for part in parts)])
-    counts = np.concatenate([np.empty(0, np.float32), *(part.counts for part in parts)])
-    return Entries(keys, counts)
+def _leading(parts: list[Entries], row_count: int) -> tuple[Entries, np.ndarray]:
+    """The strongest entries of each row, in order, and how many of them each row has."""
+    keys = np.concatenate([part.keys for part in parts])
+    counts = np.concatenate([part.counts for part in parts])
+    order, starts = _sorted_order(keys, row_count)
+    lengths = np.minimum(np.diff(starts, append=len(keys)), PARTNERS_PER_ITEM)
+    order = order.take(spans(starts, lengths))
+    return Entries(keys.take(order), counts.take(order)), lengths
+
+
+def _sorted_order(keys: np.ndarray, row_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give `np.argsort(keys)`, and where each row starts in that order.
+
+    numpy sorts values three times as fast as it finds their order. So each key's position takes the place
+    of its partner, and only the entries that tie in row and weakness are then ordered by their whole keys.
+    """
+    marked = keys & ~low_bits(_ID_BITS)
+    marked |= np.arange(len(keys))
+    marked.sort()
+    starts = np.searchsorted(marked, np.arange(row_count) << (_WEAKNESS_BITS + _ID_BITS))
+    order = marked & low_bits(_ID_BITS)
+
+    marked >>= _ID_BITS
+    equals_next = marked[:-1] == marked[1:]
+    ties = np.flatnonzero(np.append(equals_next, False) | np.append(False, equals_next))
+    tied = order.take(ties)
+    order[ties] = tied.take(np.argsort(keys.take(tied)))
+    return order, starts

@@ -13,6 +13,7 @@ import math
 import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import chain
@@ -32,6 +33,7 @@ Part = tuple[int, np.ndarray]
 
 # Where the driver writes the file, it fetches this much of it at a time.
 WINDOW_BYTES = 32 << 20
+_READING_THREADS = 8
 
 
 class _Receipt(NamedTuple):
@@ -156,15 +158,19 @@ def _confirm(path: Path, reports: list[_Report]) -> None:
     """Raise _RangesLost unless the file, as the driver reads it, has every part."""
     if not all(report.is_written for report in reports):
         raise _RangesLost
+    with ThreadPoolExecutor(_READING_THREADS) as threads:
+        if not all(threads.map(partial(_has_part, path), _receipts_of(reports))):
+            raise _RangesLost
+
+
+def _has_part(path: Path, receipt: _Receipt) -> bool:
     try:
         with open(path, "rb") as stream:
-            for receipt in _receipts_of(reports):
-                stream.seek(receipt.offset)
-                if checksums.crc_of_next(stream, receipt.size) != receipt.crc:
-                    raise _RangesLost
-    except OSError as error:
+            stream.seek(receipt.offset)
+            return checksums.crc_of_next(stream, receipt.size) == receipt.crc
+    except OSError:
         # A mount may refuse to read a file that another host has replaced.
-        raise _RangesLost from error
+        return False
 
 
 def _in_windows(parts: Flow[Part], size: int) -> Flow[np.ndarray]:

@@ -8,6 +8,7 @@ quick however large the file is.
 import os
 import zlib
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,13 +25,16 @@ _READ_BYTES = 4 << 20
 
 def compute(folder: Location, names: Iterable[str]) -> Checksums:
     """Compute the checksums of the named files. A missing file is left out."""
-    checksums = {}
-    for name in names:
-        file = folder / name
-        if file.entry():
-            with file.reading() as path:
-                checksums[name] = _size_and_sampled_crc(path) | {"whole": _whole_crc(path)}
-    return checksums
+    present_names = [name for name in names if (folder / name).entry()]
+    # zlib lets other threads run, so the files are read side by side.
+    with ThreadPoolExecutor() as threads:
+        figures = threads.map(_figures_of, (folder / name for name in present_names))
+        return dict(zip(present_names, figures, strict=True))
+
+
+def _figures_of(file: Location) -> dict[str, int]:
+    with file.reading() as path:
+        return _size_and_sampled_crc(path) | {"whole": _whole_crc(path)}
 
 
 def changed_files(folder: Location, stored: Checksums) -> list[str]:
