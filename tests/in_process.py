@@ -2,7 +2,7 @@
 
 Stages see Spark only through a `Transport`, so whole commands run on this one with no JVM. Each task's
 function is pickled and its data is packed into cells, as they are on a cluster. Whatever needs Spark SQL,
-such as Parquet input, --where or a table, needs the `spark` fixture instead.
+such as --where or a table, needs the `spark` fixture instead.
 """
 
 import shutil

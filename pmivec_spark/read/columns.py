@@ -52,6 +52,11 @@ def leaves_of(fields: Iterable[pa.Field], parent: tuple[str, ...] = ()) -> dict[
     return leaves
 
 
+def leaf_names(schema: pa.Schema) -> list[str]:
+    """The dotted names of the leaves. A name that two columns have appears twice."""
+    return [name for field in schema for name in leaves_of([field])]
+
+
 def schema_of(leaves: Iterable[Leaf]) -> pa.Schema:
     """The nested schema that has these leaves and no others."""
     children_of: dict[str, list[Leaf]] = {}

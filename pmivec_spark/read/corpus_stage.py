@@ -16,7 +16,7 @@ from pyspark.sql import DataFrame
 from pmivec_spark.config import InputSettings, Settings
 from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.errors import InputError
-from pmivec_spark.read import columns, duplicates_stage, files_stage, routes, spreading
+from pmivec_spark.read import columns, duplicates_stage, files_stage, parquet_files, routes, spreading
 from pmivec_spark.read.chunking import Chunker
 from pmivec_spark.read.events import events_stage, logs
 from pmivec_spark.read.files import Inputs
@@ -143,13 +143,24 @@ def _read_files(
         return engine.union(flows)
 
     if format_name == "parquet":
-        role_frames = parquet_frames.read_roles(engine, files, settings)
-        return engine.union([_read_frame(engine, frame, work) for frame in role_frames])
+        return _read_parquet(engine, files, settings, work)
 
     def parse(task_files: Iterator[InputFile]) -> Iterable[T]:
         return work(rows for file in task_files for rows in parsing.read_rows(file, format_name, settings))
 
     return files_stage.read_files(engine, files, format_name, settings.input, parse)
+
+
+def _read_parquet(engine: Engine, files: list[Entry], settings: Settings, work: RowWork[T]) -> Flow[T]:
+    for_spark_sql: list[parquet_files.CheckedFile] = []
+    for_tasks: list[parquet_files.CheckedFile] = []
+    for checked in parquet_frames.check_files(engine, files, settings):
+        (for_spark_sql if parquet_files.needs_spark_sql(checked) else for_tasks).append(checked)
+
+    flows = [_read_frame(engine, frame, work) for frame in parquet_frames.read_roles(engine, for_spark_sql)]
+    if for_tasks:
+        flows.append(files_stage.read_parquet(engine, for_tasks).pipe(work))
+    return engine.union(flows)
 
 
 def _read_frame(engine: Engine, frame: DataFrame, work: RowWork[T], name: str | None = None) -> Flow[T]:

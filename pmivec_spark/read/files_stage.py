@@ -12,8 +12,11 @@ from pyspark.sql import functions as sql
 
 from pmivec_spark.config import InputSettings
 from pmivec_spark.errors import InputError, NotSharedError
-from pmivec_spark.read import routes
+from pmivec_spark.read import parquet_files, routes
+from pmivec_spark.read.formats import parquet_rows
 from pmivec_spark.read.formats.lines import InputFile
+from pmivec_spark.read.formats.parsing import Rows
+from pmivec_spark.read.parquet_files import CheckedFile
 from pmivec_spark.read.routes import FilePart, Route
 from pmivec_spark.read.sql import frames
 from pmivec_spark.spark.flows import Engine, Flow
@@ -53,10 +56,26 @@ def read_files(
     return engine.union(flows)
 
 
+def read_parquet(engine: Engine, files: list[CheckedFile]) -> Flow[Rows]:
+    """Read the roles of Parquet files that tasks open themselves, a few row groups at a time."""
+    slots = engine.slots()
+    parts = parquet_files.split_by_row_groups(files, slots)
+    return engine.parallelize(routes.assign_to_tasks(parts, slots)).flat_map(_read_row_groups)
+
+
+def _read_row_groups(part: parquet_rows.RowGroups) -> Iterator[Rows]:
+    _check_shared(part.path)
+    return ((batch, part.path) for batch in parquet_rows.read_row_groups(part))
+
+
 def _open_part(part: FilePart) -> InputFile:
-    if not os.path.exists(part.path):
-        raise NotSharedError(f"The executors do not see {part.path}. Put the input on a shared file system.")
+    _check_shared(part.path)
     return InputFile(part.path, byte_range=part.byte_range)
+
+
+def _check_shared(path: str) -> None:
+    if not os.path.exists(path):
+        raise NotSharedError(f"The executors do not see {path}. Put the input on a shared file system.")
 
 
 def _read_cut_lines(engine: Engine, files: list[Entry], work: FileWork[T]) -> Flow[T]:

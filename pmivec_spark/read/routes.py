@@ -2,12 +2,13 @@
 
 from enum import Enum
 from heapq import heapreplace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pmivec_spark.arrays import strides
 from pmivec_spark.config import InputSettings
 from pmivec_spark.read.files import HADOOP_CODECS, compression_of
 from pmivec_spark.read.formats import parsing
+from pmivec_spark.read.formats.parquet_rows import RowGroups
 from pmivec_spark.spark import sizing
 from pmivec_spark.storage.locations import Entry, LocalLocation
 
@@ -30,8 +31,15 @@ class FilePart(NamedTuple):
     byte_range: range | None = None  # It is None for a whole file.
 
 
+Part = TypeVar("Part", FilePart, RowGroups)
+
+
+def tasks_can_open(file: Entry) -> bool:
+    return isinstance(file.location, LocalLocation)
+
+
 def choose_route(file: Entry, format_name: str, reading: InputSettings, part_bytes: int) -> Route:
-    is_local = isinstance(file.location, LocalLocation)
+    is_local = tasks_can_open(file)
     if parsing.is_splittable(format_name) and not reading.encoding and _spark_can_unpack(file):
         codec = compression_of(file.location.name)
         is_large_bz2 = codec == "bz2" and file.size > part_bytes
@@ -70,12 +78,12 @@ def split_files(
     return parts
 
 
-def assign_to_tasks(parts: list[FilePart], slots: int) -> list[list[FilePart]]:
+def assign_to_tasks(parts: list[Part], slots: int) -> list[list[Part]]:
     """Even out the tasks' bytes, by giving each part, from the largest down, to the task that has least."""
     most_tasks = sizing.task_count(sum(part.size for part in parts), sizing.INPUT_BYTES, slots)
     # A slot without a part gets an empty task, and so starts its Python worker before a stage waits for it.
     task_count = min(max(len(parts), slots), most_tasks)
-    parts_of_task: list[list[FilePart]] = [[] for _ in range(task_count)]
+    parts_of_task: list[list[Part]] = [[] for _ in range(task_count)]
     loads = [(0, task) for task in range(task_count)]
     for part in sorted(parts, key=lambda part: -part.size):
         load, lightest = loads[0]

@@ -59,10 +59,7 @@ def check_all(folder):
 
 @pytest.mark.parametrize(("settings", "files"), samples.READ, ids=CASE_NAMES)
 def test_files_that_tasks_open_are_counted_rightly(tmp_path, settings, files):
-    is_parquet_format = settings.get("input_format") == "parquet"
-    if is_parquet_format:  # Outside an archive only Spark reads Parquet.
-        files = {"a.zip": samples.zipped(files)}
-    check_read(tmp_path, settings, {name: files[name] for name in files if not name.endswith(".parquet")})
+    check_read(tmp_path, settings, files)
 
 
 @pytest.mark.parametrize("route", ["local", "cluster"], indirect=True)

@@ -106,7 +106,7 @@ def test_a_column_that_spark_cannot_read_stops_nothing(spark, cli, model, tmp_pa
     assert pair_weights(file, tmp_path) == {("a", "b"): 6}
 
 
-def test_train_reads_arrow_s_own_types(spark, arrow_typed_file, tmp_path):
+def test_train_reads_arrow_s_own_types(arrow_typed_file, tmp_path):
     assert pair_weights(arrow_typed_file, tmp_path) == reference.pair_weights(ROWS, 6)
 
 

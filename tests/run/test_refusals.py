@@ -27,7 +27,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(cli, tmp_path, name, content
     ({"id": [1], "body": ["a"]}, ["--column", "id"], "has the type int64"),
     ({"text": pa.array([b"caf\xe9"]).view(pa.string())}, [], "a.parquet has bytes that are not UTF-8"),
 ])  # fmt: skip
-def test_a_bad_parquet_column_gets_one_line_and_leaves_nothing(spark, cli, tmp_path, columns, flags, message):
+def test_a_bad_parquet_column_gets_one_line_and_leaves_nothing(cli, tmp_path, columns, flags, message):
     table = write_parquet(tmp_path / "a.parquet", **columns)
     assert message in cli.refuses("train", table, "--out", tmp_path / "model", *flags)
     assert not (tmp_path / "model").exists()

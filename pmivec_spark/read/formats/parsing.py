@@ -57,7 +57,7 @@ FORMATS = {
     "text":    Format(plain_text.parse_roles,   plain_text.parse_records,   plain_text.list_columns,   True),
     "jsonl":   Format(json_lines.parse_roles,   json_records.parse_records, json_lines.list_columns,   True),
     "csv":     Format(delimited.parse_roles,    csv_records.parse_records,  delimited.list_columns,    False),
-    # On a cluster Spark reads, splits and filters Parquet itself, unless it is inside an archive.
+    # Parquet is split by its row groups, in `read/parquet_files.py`, and filtered by Spark SQL.
     "parquet": Format(parquet_rows.parse_roles, None,                       parquet_rows.list_columns, False),
 }  # fmt: skip
 # `files.find` also gives this name, to files whose members each have a format of their own.

@@ -1,4 +1,4 @@
-"""Parquet files as DataFrames.
+"""Parquet files as DataFrames: for --where, for whole tables, and where `parquet_files.needs_spark_sql`.
 
 Given many files, Spark takes one file's schema for all, and silently reads a missing column as nulls. So the
 driver checks every footer first, and Spark reads each group of like files apart.
@@ -12,9 +12,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from pmivec_spark.config import Settings
-from pmivec_spark.read import columns, partition_folders
-from pmivec_spark.read.columns import Leaf, Roles
+from pmivec_spark.read import columns, parquet_files
+from pmivec_spark.read.columns import Leaf
 from pmivec_spark.read.formats.parquet_footers import Footer, read_footers
+from pmivec_spark.read.parquet_files import CheckedFile
 from pmivec_spark.read.partition_folders import Partitioning
 from pmivec_spark.read.sql import filtering, frames
 from pmivec_spark.read.sql.frames import FileTable
@@ -34,12 +35,6 @@ _SPARK_TYPES = {
 }
 
 
-class _CheckedFile(NamedTuple):
-    file: Entry
-    footer: Footer
-    roles: Roles  # as this file spells them
-
-
 class _Shape(NamedTuple):
     """What files must share for Spark to read them together."""
 
@@ -49,10 +44,10 @@ class _Shape(NamedTuple):
     roles: tuple[tuple[str, str], ...] = ()
 
 
-def read_roles(engine: Engine, files: list[Entry], settings: Settings) -> list[DataFrame]:
+def read_roles(engine: Engine, checked_files: list[CheckedFile]) -> list[DataFrame]:
     """Read only the roles, so that no other column can be at fault. Each shape of file gives a frame."""
     files_by_shape = defaultdict(list)
-    for checked in _check_files(engine, files, settings):
+    for checked in checked_files:
         files_by_shape[_shape_of_roles(checked)].append(checked.file)
 
     role_frames = []
@@ -69,7 +64,7 @@ def read_roles(engine: Engine, files: list[Entry], settings: Settings) -> list[D
 
 def read_table(engine: Engine, files: list[Entry], settings: Settings) -> FileTable:
     """Read every column that any file or partition folder has, and apply --where."""
-    checked_files = _check_files(engine, files, settings)
+    checked_files = check_files(engine, files, settings)
     files_by_shape = defaultdict(list)
     for file, footer, _ in checked_files:
         files_by_shape[_Shape(footer.schema, footer.nanosecond_columns, Partitioning.of(file))].append(file)
@@ -87,38 +82,22 @@ def read_table(engine: Engine, files: list[Entry], settings: Settings) -> FileTa
     return FileTable(selected, roles)
 
 
-def _check_files(engine: Engine, files: list[Entry], settings: Settings) -> list[_CheckedFile]:
-    """The first file decides the roles, and every other must have them. Files without rows are left out."""
+def check_files(engine: Engine, files: list[Entry], settings: Settings) -> list[CheckedFile]:
+    """Read the footers, and find each file's roles. Only an encrypted footer needs Spark SQL for that."""
     footers = [
         (file, footer or _ask_spark_for_footer(engine, file))
         for file, footer in zip(files, read_footers(files), strict=True)
     ]
-    footers = [(file, footer) for file, footer in footers if footer.row_count] or footers[:1]
-    first_file, first_footer = footers[0]
-    wanted = partition_folders.choose_roles(
-        list(columns.leaves_of(first_footer.schema)), first_file, settings
-    )
-
-    checked_files = []
-    for file, footer in footers:
-        source = str(file.location)
-        leaves = columns.leaves_of(footer.schema)
-        names = partition_folders.names_with_keys(list(leaves), file)
-        roles = columns.find_roles(wanted, names, settings, source)
-        for role, name in roles.items():
-            if name in leaves:
-                columns.check_type(role, name, leaves[name].type, source)
-        checked_files.append(_CheckedFile(file, footer, roles))
-    return checked_files
+    return parquet_files.check_files(footers, settings)
 
 
 def _ask_spark_for_footer(engine: Engine, file: Entry) -> Footer:
     """Only Spark can open an encrypted file. It is taken to have rows."""
     frame = engine.spark.read.parquet(*frames.spark_paths([file]))
-    return Footer(compat.arrow_schema(frame), row_count=1)
+    return Footer(compat.arrow_schema(frame), row_group_sizes=[1])
 
 
-def _shape_of_roles(checked: _CheckedFile) -> _Shape:
+def _shape_of_roles(checked: CheckedFile) -> _Shape:
     """A file's shape when its other columns, and any partition folders that give no role, are ignored."""
     leaves = columns.leaves_of(checked.footer.schema)
     names = list(dict.fromkeys(checked.roles.values()))
