@@ -13,12 +13,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pmivec_spark.arrays import last_places, mixed, pack_pair, route
+from pmivec_spark.arrays import last_places, mixed, pack_pair, route, unpack_pair
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.chunks import Chunk, CountedPairs
 from pmivec_spark.read.events.times import NANOS_PER_SECOND, Instant
 from pmivec_spark.read.row_chunks import chunk_of
 from pmivec_spark.text.token_rows import TokenRows
+
+# A span of fewer seconds than this, which is 292 years, fits in 64 bits as nanoseconds.
+_MOST_SECONDS_AS_NANOS = 2**63 // NANOS_PER_SECOND - 1
 
 
 class Events(NamedTuple):
@@ -71,26 +74,48 @@ def _concatenate_with_words(words: pa.Array, parts: list[Events]) -> Events:
 
 
 def sort_events(events: Events) -> Events:
-    """Sort by group and then by time. Events of one time go by item, but only so that repeats are adjacent.
-
-    One key sorts faster than several. So each key, from the least significant up, is packed above the rank
-    that the keys before it gave.
-    """
-    rank_of_word = np.empty(len(events.words), np.int64)
-    rank_of_word[pc.sort_indices(events.words).to_numpy()] = np.arange(len(events.words))
-    ranks = rank_of_word[events.codes]
-    for key in (events.nanos, events.seconds):
-        if len(key) and key.min() != key.max():
-            ranks = _small_ranks(pack_pair(_small_ranks(key), ranks))
+    """Sort by group and then by time. Events of one time go by item, so that repeats are adjacent."""
+    by_time = _order_by_time(events)
     group_numbers = pa.array(events.group).dictionary_encode().indices.to_numpy()
-    return events.take(np.argsort(pack_pair(group_numbers, ranks)))
+    # Sorting plain integers in place is several times faster than a stable sort by group.
+    keys = pack_pair(group_numbers[by_time], np.arange(len(by_time)))
+    keys.sort()
+    _, ranks_in_time = unpack_pair(keys)
+    events = events.take(by_time[ranks_in_time])
+    _sort_steps_by_item(events)
+    return events
 
 
-def _small_ranks(keys: np.ndarray) -> np.ndarray:
-    """Numbers under 2³¹ that are in the same order as the keys. Keys in a narrow range need no sort."""
-    if int(keys.max()) - int(keys.min()) < 2**31:
-        return keys.astype(np.int64) - keys.min()
-    return np.unique(keys, return_inverse=True)[1]
+def _order_by_time(events: Events) -> np.ndarray:
+    """The positions of the events from the earliest on. One key sorts faster than two, where it fits."""
+    if not events.nanos.any():
+        return np.argsort(events.seconds)
+    earliest = int(events.seconds.min())
+    if int(events.seconds.max()) - earliest >= _MOST_SECONDS_AS_NANOS:
+        return np.lexsort((events.nanos, events.seconds))
+    return np.argsort((events.seconds - earliest) * NANOS_PER_SECOND + events.nanos)
+
+
+def _sort_steps_by_item(events: Events) -> None:
+    """Sort, in place, the items of each run of events that have one group and one time."""
+    starts_step = np.ones(len(events.codes) + 1, bool)
+    starts_step[1:-1] = events.group[1:] != events.group[:-1]
+    starts_step[1:-1] |= events.seconds[1:] != events.seconds[:-1]
+    starts_step[1:-1] |= events.nanos[1:] != events.nanos[:-1]
+    is_alone = starts_step[:-1] & starts_step[1:]
+    tied = np.flatnonzero(~is_alone)
+
+    # Strings are slow to sort, so only those of the tied events are.
+    tied_codes = events.codes[tied]
+    used_codes = np.flatnonzero(np.bincount(tied_codes))
+    code_of_rank = used_codes[pc.sort_indices(events.words.take(used_codes)).to_numpy()]
+    rank_of_code = np.empty(len(events.words), np.int32)
+    rank_of_code[code_of_rank] = np.arange(len(code_of_rank))
+
+    keys = pack_pair(np.cumsum(starts_step[tied]), rank_of_code[tied_codes])
+    keys.sort()
+    _, ranks = unpack_pair(keys)
+    events.codes[tied] = code_of_rank[ranks]
 
 
 def group_offsets(events: Events, pause: float | None) -> np.ndarray:
@@ -168,12 +193,13 @@ def trim_long_groups(
 
 def _is_in_long_group(events: Events, max_group: int) -> np.ndarray | None:
     """A mask of the events whose group has over `max_group` events, or None if there are none."""
-    groups = pa.array(events.group)
-    sizes = pc.value_counts(groups)
-    long_groups = sizes.field("values").filter(pc.greater(sizes.field("counts"), max_group))
+    # Once the events are sorted by group, a long group is one that is still there `max_group` places on.
+    groups = np.sort(events.group)
+    later_groups = groups[max_group:]
+    long_groups = later_groups[later_groups == groups[: len(later_groups)]]
     if not len(long_groups):
         return None
-    return pc.is_in(groups, long_groups).to_numpy(zero_copy_only=False)
+    return pc.is_in(pa.array(events.group), pa.array(long_groups)).to_numpy(zero_copy_only=False)
 
 
 def to_chunk(events: Events, settings: Settings, cutoff: Instant | None) -> Chunk:
