@@ -4,6 +4,7 @@ from pmivec_spark.config import SecondWeight
 from pmivec_spark.counting.pair_keys import KeyLayout
 from pmivec_spark.counting.pair_sums import sum_pairs
 from pmivec_spark.counting.vocabulary import WordCounts, merge_words, pairs_in
+from pmivec_spark.counting.word_index import WordIndex
 
 
 def weights_by_items(chunks):
@@ -12,7 +13,7 @@ def weights_by_items(chunks):
     if not kinds:
         return {}
     vocabulary = merge_words(map(WordCounts.of, chunks)).most_frequent(None).words
-    pairs = sum_pairs(pairs_in(chunks, vocabulary), KeyLayout(len(vocabulary), kinds[0]))
+    pairs = sum_pairs(pairs_in(chunks, WordIndex.of(vocabulary)), KeyLayout(len(vocabulary), kinds[0]))
 
     items = vocabulary.to_pylist()
     weights = {}

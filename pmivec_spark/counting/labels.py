@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from pmivec_spark.arrays import pack_pair, strings, unpack_pair
 from pmivec_spark.counting.chunks import Chunk
-from pmivec_spark.counting.vocabulary import WordCounts, combine_words, ids_in, route_words
+from pmivec_spark.counting.vocabulary import WordCounts, combine_words
+from pmivec_spark.counting.word_index import WordIndex, quick_hashes
 
 # A longer label is cut short.
 MOST_CHARACTERS = 300
@@ -52,14 +53,13 @@ def in_chunks(chunks: Iterable[Chunk]) -> Iterator[WordCounts]:
 def sharded(counts: WordCounts, shards: int) -> Iterator[tuple[int, WordCounts]]:
     """Divide counted labels so that all those of one item meet in one shard."""
     items, _ = _items_and_labels(counts)
-    for shard, positions in route_words(items, shards):
-        yield shard, counts.take(positions)
+    return counts.sharded(quick_hashes(items), shards)
 
 
-def commonest_labels(counts: WordCounts, vocabulary: pa.Array) -> tuple[np.ndarray, pa.Array]:
+def commonest_labels(counts: WordCounts, vocabulary: WordIndex) -> tuple[np.ndarray, pa.Array]:
     """The ids of the vocabulary's items that have a label in `counts`, and the commonest label of each."""
     items, labels = _items_and_labels(counts.most_frequent(None))
-    ids, first_places = np.unique(ids_in(items, vocabulary), return_index=True)
+    ids, first_places = np.unique(vocabulary.ids_of(items), return_index=True)
     is_known = ids >= 0
     return ids[is_known], labels.take(first_places[is_known])
 

@@ -12,6 +12,7 @@ from pmivec_spark.arrays import strings
 from pmivec_spark.counting import labels
 from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.counting.vocabulary import merge_words
+from pmivec_spark.counting.word_index import WordIndex
 from pmivec_spark.spark.flows import Flow
 
 _MOST_SHARDS = 256
@@ -33,8 +34,8 @@ def _choose_labels(vocabulary: pa.Table, chunks: Flow[Chunk]) -> tuple[np.ndarra
     shards = min(chunks.partitions, _MOST_SHARDS)
     sent = chunks.pipe(labels.in_chunks).flat_map(lambda counts: labels.sharded(counts, shards))
     with chunks.engine.new_owner() as resources:
-        words = chunks.engine.share(strings(vocabulary["word"]), resources)
-        chosen = sent.shuffle(shards, lambda _, parts: [labels.commonest_labels(merge_words(parts), words())])
+        index = chunks.engine.share(WordIndex.of(strings(vocabulary["word"])), resources)
+        chosen = sent.shuffle(shards, lambda _, parts: [labels.commonest_labels(merge_words(parts), index())])
         resources.callback(chosen.release)
         by_shard = chosen.collect()
     all_ids = np.concatenate([ids for ids, _ in by_shard])

@@ -11,11 +11,12 @@ Sorted keys are in the order of (b, a), and those of one pair adjoin.
 A pair of items has two weights, and a key has room for one. So it may have two keys, one for each of its
 `second_weights.WeightParts`, which the part's bit tells apart. No other module sees that bit.
 
-A weight that is negative, or too large for its bits, is *heavy*. Keys with a heavy weight among them have
-no bits for weights, and carry an array of weights beside them.
+A weight that is negative, or too large for its bits, is *heavy*, and any other is *light*. Heavy keys are
+kept apart. They have no bits for weights, and carry an array of weights beside them.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,9 @@ from pmivec_spark.config import SecondWeight
 from pmivec_spark.counting import second_weights
 from pmivec_spark.counting.pairs import STRIDE, Pairs
 from pmivec_spark.counting.second_weights import WeightParts
+
+# Keys are few if the vocabulary has this many words for each of them.
+_FEW_KEYS_RATIO = 16
 
 
 def low_bits(count: int) -> int:
@@ -90,7 +94,7 @@ class Keys(NamedTuple):
 
     def marginals(self) -> tuple[np.ndarray, np.ndarray]:
         """The ids of the words that have pairs here, and the sum of each one's weights."""
-        if self.layout.word_count > len(self.keys):
+        if self.layout.word_count > _FEW_KEYS_RATIO * len(self.keys):
             # A few keys must not cost as much time as the whole vocabulary.
             pairs = _pair_for_each_key(*self.separated(), self.layout)
             ids, places = np.unique(np.append(pairs.a, pairs.b), return_inverse=True)
@@ -110,13 +114,13 @@ def pack(pairs: Pairs, layout: KeyLayout) -> Iterator[Keys]:
     if not len(pairs.a):
         return
     if layout.second_weight_kind is None:
-        yield with_weights(_bare_keys(pairs.a, pairs.b, layout), pairs.weight, layout)
+        yield from with_weights(_bare_keys(pairs.a, pairs.b, layout), pairs.weight, layout)
         return
     for parts in second_weights.split(pairs, layout.second_weight_kind):
         keys = _bare_keys(parts.a, parts.b, layout)
         keys <<= 1
         keys |= parts.is_second
-        yield with_weights(keys, parts.weight, layout)
+        yield from with_weights(keys, parts.weight, layout)
 
 
 def _bare_keys(a: np.ndarray, b: np.ndarray, layout: KeyLayout) -> np.ndarray:
@@ -126,27 +130,32 @@ def _bare_keys(a: np.ndarray, b: np.ndarray, layout: KeyLayout) -> np.ndarray:
     return keys
 
 
-def with_weights(bare_keys: np.ndarray, weights: np.ndarray, layout: KeyLayout) -> Keys:
-    """Move the weights into the keys, in place, unless any of them is heavy."""
+def with_weights(bare_keys: np.ndarray, weights: np.ndarray, layout: KeyLayout) -> list[Keys]:
+    """The light keys and, if there are any, the heavy ones. This may overwrite `bare_keys`."""
+    heavy = []
     if weights.min(initial=0) < 0 or int(weights.max(initial=0)) > low_bits(layout.weight_bits):
-        return Keys(bare_keys, np.broadcast_to(weights, bare_keys.shape), layout)
+        weights = np.broadcast_to(weights, bare_keys.shape)
+        is_light = (weights >> layout.weight_bits) == 0
+        heavy.append(Keys(bare_keys, weights, layout).take(np.flatnonzero(~is_light)))
+        bare_keys = bare_keys[is_light]
+        weights = weights[is_light]
     bare_keys <<= layout.weight_bits
     bare_keys |= weights
-    return Keys(bare_keys, None, layout)
+    return [Keys(bare_keys, None, layout), *heavy]
 
 
-def unpack(keys: Keys) -> Pairs:
-    """The pairs of keys that are sorted and distinct. Each pair comes once, in the order of (b, a)."""
-    size = len(keys.keys)
-    has_parts = keys.layout.second_weight_kind is not None
+def unpack(light: Keys, heavy: Keys) -> Pairs:
+    """Sum sorted keys into pairs. Each pair comes once, in the order of (b, a)."""
+    # This is room for the most pairs that there can be. Pages that stay unused cost nothing.
+    size = len(light.keys) + len(heavy.keys)
+    has_parts = light.layout.second_weight_kind is not None
     a = np.empty(size, np.int32)
     b = np.empty(size, np.int32)
     weight = np.empty(size, np.int64)
     second_weight = np.empty(size, np.int64) if has_parts else None
 
     filled = 0
-    for span in _strides_of_whole_pairs(keys):
-        pairs = _summed_pairs(*keys.separated(span), keys.layout)
+    for pairs in _pairs_by_strides(light, heavy):
         room = slice(filled, filled + len(pairs.a))
         a[room] = pairs.a
         b[room] = pairs.b
@@ -157,28 +166,48 @@ def unpack(keys: Keys) -> Pairs:
     return Pairs(a, b, weight, second_weight).take(slice(filled))
 
 
-def _strides_of_whole_pairs(keys: Keys) -> Iterator[slice]:
-    """Strides of sorted keys, each longer by one where it would end between the two parts of a pair."""
-    start = 0
-    while start < len(keys.keys):
-        stop = start + STRIDE
-        if stop < len(keys.keys):
-            bare_keys, _ = keys.separated(slice(stop - 1, stop + 1))
-            last_pair, next_pair = bare_keys >> keys.layout.part_bits
-            if last_pair == next_pair:
-                stop += 1
-        yield slice(start, stop)
-        start = stop
+def _pairs_by_strides(light: Keys, heavy: Keys) -> Iterator[Pairs]:
+    """Merge and sum the keys a stride at a time, so that the work stays in the processor's cache."""
+    for light_span, heavy_span in _strides_of_whole_pairs(light, heavy):
+        bare_keys, weights = light.separated(light_span)
+        heavy_keys, heavy_weights = heavy.separated(heavy_span)
+        if not len(heavy_keys):
+            yield _summed_pairs(bare_keys, weights, light.layout)
+            continue
+
+        places = np.searchsorted(bare_keys, heavy_keys)
+        bare_keys = np.insert(bare_keys, places, heavy_keys)
+        weights = np.insert(weights, places, heavy_weights)
+        pairs = _summed_pairs(bare_keys, weights, light.layout)
+        yield _without_zeros(pairs) if heavy_weights.min() <= 0 else pairs
+
+
+def _strides_of_whole_pairs(light: Keys, heavy: Keys) -> Iterator[tuple[slice, slice]]:
+    """Strides of the light and the heavy keys, cut at the same pairs, so that no pair is in two strides."""
+    layout = light.layout
+    every_stride = slice(None, None, STRIDE)
+    first_keys = np.append(light.separated(every_stride)[0], heavy.keys[every_stride])
+    cuts = np.unique(first_keys & ~low_bits(layout.part_bits))
+    light_bounds = [*np.searchsorted(light.keys, cuts << layout.weight_bits), len(light.keys)]
+    heavy_bounds = [*np.searchsorted(heavy.keys, cuts), len(heavy.keys)]
+    for light_ends, heavy_ends in zip(pairwise(light_bounds), pairwise(heavy_bounds), strict=True):
+        yield slice(*light_ends), slice(*heavy_ends)
+
+
+def _without_zeros(pairs: Pairs) -> Pairs:
+    """A lake takes deleted rows back with negative weights, which may leave nothing of a pair."""
+    remains = pairs.weight != 0
+    if pairs.second_weight is not None:
+        remains |= pairs.second_weight != 0
+    return pairs.take(remains)
 
 
 def _summed_pairs(bare_keys: np.ndarray, weights: np.ndarray, layout: KeyLayout) -> Pairs:
-    """The pairs of sorted, distinct keys, with the two parts of each pair put together."""
+    """The pairs of sorted keys, with all the keys of each pair added up."""
     pairs = _pair_for_each_key(bare_keys, weights, layout)
-    if pairs.second_weight is None:
-        return pairs
     ends = run_ends(bare_keys >> layout.part_bits)
     weight = run_sums(pairs.weight, ends)
-    second_weight = run_sums(pairs.second_weight, ends)
+    second_weight = None if pairs.second_weight is None else run_sums(pairs.second_weight, ends)
     return Pairs(pairs.a.take(ends), pairs.b.take(ends), weight, second_weight)
 
 
@@ -201,4 +230,7 @@ def run_ends(sorted_keys: np.ndarray) -> np.ndarray:
 
 def run_sums(weights: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """The sum of the weights in each run, given the `run_ends`."""
-    return np.diff(np.cumsum(weights).take(ends), prepend=0)
+    running_totals = np.cumsum(weights).take(ends)
+    sums = running_totals.copy()
+    sums[1:] -= running_totals[:-1]
+    return sums

@@ -22,15 +22,27 @@ from pmivec_spark.counting.pairs import BUFFERED_PAIRS, STRIDE, Pairs
 
 
 def combine(parts: Iterable[Pairs], layout: KeyLayout) -> Iterator[Keys]:
-    """Sum equal pairs a bufferful at a time. Results may share pairs, and each overwrites the one before."""
+    """Sum equal keys a bufferful at a time. Results may share keys, and a bufferful overwrites the last."""
+    for buffer in _bufferfuls(parts, layout):
+        yield from buffer.drain_keys()
+
+
+def sum_bufferfuls(parts: Iterable[Pairs], layout: KeyLayout) -> Iterator[Pairs]:
+    """As `combine`, but each bufferful is given as pairs in the order of (b, a)."""
+    for buffer in _bufferfuls(parts, layout):
+        yield buffer.drain_pairs()
+
+
+def _bufferfuls(parts: Iterable[Pairs], layout: KeyLayout) -> Iterator["_Buffer"]:
+    """Give the same buffer each time that it is full, and at the end. The caller must drain it."""
     buffer = _Buffer(layout)
     for pairs in parts:
         for keys in pack(pairs, layout):
             buffer.add(keys)
         if buffer.size >= BUFFERED_PAIRS:
-            yield buffer.drain()
+            yield buffer
     if buffer.size:
-        yield buffer.drain()
+        yield buffer
 
 
 def merge(parts: Iterable[Keys], layout: KeyLayout) -> Pairs:
@@ -39,71 +51,30 @@ def merge(parts: Iterable[Keys], layout: KeyLayout) -> Pairs:
     limit = BUFFERED_PAIRS
     for keys in parts:
         if buffer.size >= limit:
-            buffer.add(buffer.drain())
+            for summed in buffer.drain_keys():
+                buffer.add(summed)
             # Waiting until the buffer has doubled keeps the time of all the sorts near that of one.
             limit = max(limit, 2 * buffer.size)
         buffer.add(keys)
-    return unpack(buffer.drain())
+    return buffer.drain_pairs()
 
 
 def sum_pairs(parts: Iterable[Pairs], layout: KeyLayout) -> Pairs:
     """Every pair once, in the order of (b, a), summed in this process alone."""
-    return merge((keys for pairs in parts for keys in pack(pairs, layout)), layout)
+    return merge(pack_all(parts, layout), layout)
 
 
-def pack_distinct(parts: Iterable[Pairs], layout: KeyLayout) -> Iterator[Keys]:
+def pack_all(parts: Iterable[Pairs], layout: KeyLayout) -> Iterator[Keys]:
     """This takes the place of `combine` where no key comes twice, so that there is nothing to sum."""
-    for pairs in parts:
-        for keys in pack(pairs, layout):
-            yield from _heavy_apart(keys)
+    return (keys for pairs in parts for keys in pack(pairs, layout))
 
 
-def _heavy_apart(keys: Keys) -> list[Keys]:
-    """Part the heavy keys from the others, so that a few of them do not double the size of all."""
-    if keys.weights is None:
-        return [keys]
-    is_heavy = (keys.weights >> keys.layout.weight_bits) != 0
-    if is_heavy.all():
-        return [keys]
-    heavy = Keys(keys.keys[is_heavy], keys.weights[is_heavy], keys.layout)
-    light = with_weights(keys.keys[~is_heavy], keys.weights[~is_heavy], keys.layout)
-    return [heavy, light]
-
-
-def merge_distinct(parts: Iterable[Keys], layout: KeyLayout) -> Pairs:
-    """This takes the place of `merge` for the keys of `pack_distinct`, and only sorts them."""
-    light, heavy = _sorted_light_and_heavy(list(parts), layout)
-    if not len(heavy.keys):
-        return unpack(light)
-    if not len(light.keys):
-        return unpack(heavy)
-
-    places = np.searchsorted(light.keys, heavy.keys << layout.weight_bits)
-    bare_keys, weights = light.separated()
-    del light
-    bare_keys = np.insert(bare_keys, places, heavy.keys)
-    weights = np.insert(weights, places, heavy.separated()[1])
-    return unpack(Keys(bare_keys, weights, layout))
-
-
-def _sorted_light_and_heavy(parts: list[Keys], layout: KeyLayout) -> tuple[Keys, Keys]:
+def _sorted_heavy(parts: list[Keys], layout: KeyLayout) -> Keys:
     nothing = np.empty(0, np.int64)
-    light_keys = np.concatenate([nothing, *(part.keys for part in parts if part.weights is None)])
-    light_keys.sort()
-    heavy = _concatenated_bare([part for part in parts if part.weights is not None], layout)
-    parts.clear()
-    return Keys(light_keys, None, layout), heavy.take(np.argsort(heavy.keys))
-
-
-def _concatenated_bare(parts: list[Keys], layout: KeyLayout) -> Keys:
-    """All the keys end to end, with their weights beside them."""
-    key_arrays = [np.empty(0, np.int64)]
-    weight_arrays = [np.empty(0, np.int64)]
-    for part in parts:
-        bare_keys, weights = part.separated()
-        key_arrays.append(bare_keys)
-        weight_arrays.append(weights)
-    return Keys(np.concatenate(key_arrays), np.concatenate(weight_arrays), layout)
+    keys = np.concatenate([nothing, *(part.keys for part in parts)])
+    weights = np.concatenate([nothing, *(part.separated()[1] for part in parts)])
+    # The parts are mostly sorted already, which a stable sort makes use of.
+    return Keys(keys, weights, layout).take(np.argsort(keys, kind="stable"))
 
 
 def _summed_runs(sorted_bare_keys: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -115,7 +86,7 @@ def _summed_runs(sorted_bare_keys: np.ndarray, weights: np.ndarray) -> tuple[np.
 class _Buffer:
     """Keys that wait to be summed.
 
-    Keys that hold their weights are sorted and summed in place, in one array. Its pages are touched once
+    Light keys are sorted and summed in place, in one array. Its pages are touched once
     and then used again, which spares the page faults of fresh memory.
     """
 
@@ -140,38 +111,36 @@ class _Buffer:
         self._light[self._light_count : end] = keys.keys
         self._light_count = end
 
-    def drain(self) -> Keys:
-        """Empty the buffer, and return each key once, in order. The next `add` overwrites the result."""
-        light = self._sum_light_keys()
-        heavy = self._heavy
+    def drain_keys(self) -> list[Keys]:
+        """Empty the buffer into its light and its heavy sums. The next `add` overwrites the result."""
+        light, heavy_parts = self._take_out()
+        # The sums go to the front of the light keys' own array, but for those that have grown heavy.
+        filled = 0
+        for span in _strides_of_whole_runs(light):
+            sums = _summed_runs(*light.separated(span))
+            still_light, *grown_heavy = with_weights(*sums, self._layout)
+            light.keys[filled : filled + len(still_light.keys)] = still_light.keys
+            filled += len(still_light.keys)
+            heavy_parts += grown_heavy
+
+        heavy = _sorted_heavy(heavy_parts, self._layout)
+        heavy_sums = _summed_runs(*heavy.separated())
+        return [Keys(light.keys[:filled], None, self._layout), Keys(*heavy_sums, self._layout)]
+
+    def drain_pairs(self) -> Pairs:
+        """Empty the buffer, and return each pair once, in order."""
+        light, heavy_parts = self._take_out()
+        return unpack(light, _sorted_heavy(heavy_parts, self._layout))
+
+    def _take_out(self) -> tuple[Keys, list[Keys]]:
+        """Empty the buffer, and return its light keys sorted, and its heavy keys as they came."""
+        light = Keys(self._light[: self._light_count], None, self._layout)
+        light.keys.sort()
+        heavy_parts = self._heavy
         self.size = 0
         self._light_count = 0
         self._heavy = []
-        if not heavy:
-            return light
-
-        keys, weights = _concatenated_bare([light, *heavy], self._layout).separated()
-        # The parts are mostly sorted already, which a stable sort makes use of.
-        order = np.argsort(keys, kind="stable")
-        keys, weights = _summed_runs(keys[order], weights[order])
-        # A lake takes deleted rows back with negative weights, which may leave nothing of a pair.
-        remains = weights != 0
-        return Keys(keys[remains], weights[remains], self._layout)
-
-    def _sum_light_keys(self) -> Keys:
-        """Sum them into the front of their own array. A stride whose sums grow heavy joins the heavy keys."""
-        waiting = Keys(self._light[: self._light_count], None, self._layout)
-        waiting.keys.sort()
-        filled = 0
-        for span in _strides_of_whole_runs(waiting):
-            bare_keys, weights = _summed_runs(*waiting.separated(span))
-            summed = with_weights(bare_keys, weights, self._layout)
-            if summed.weights is None:
-                self._light[filled : filled + len(summed.keys)] = summed.keys
-                filled += len(summed.keys)
-            else:
-                self._heavy.append(summed)
-        return Keys(self._light[:filled], None, self._layout)
+        return light, heavy_parts
 
 
 def _strides_of_whole_runs(light: Keys) -> Iterator[slice]:

@@ -1,6 +1,6 @@
 """The stage that counts the pairs.
 
-Reads: the chunks, and the vocabulary, which each executor gets once.
+Reads: the chunks, and the vocabulary's index, which each executor gets once.
 Shuffles: each task's pairs, already summed within the task, as keys of 8 bytes (see `pair_keys.py`). A pair
     goes to the shard of its rarer word. Beside the keys goes the task's share of each word's marginal.
 Gives the driver: each word's marginal, once. The pairs stay on the executors.
@@ -25,6 +25,7 @@ from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.counting.pair_keys import KeyLayout, Keys
 from pmivec_spark.counting.pairs import Pairs, sqrt_expected_of
 from pmivec_spark.counting.vocabulary import WordCounts, pairs_in, with_exact_counts
+from pmivec_spark.counting.word_index import WordIndex
 from pmivec_spark.spark import sizing
 from pmivec_spark.spark.flows import Flow
 from pmivec_spark.storage import schemas
@@ -82,7 +83,7 @@ class PairCounting:
     # How many pairs of tokens the chunks give. It decides the number of shards, unless `partitions` does.
     pair_events: int
     partitions: int | None
-    # Whether the chunks are ready totals, whose pairs need only sorting.
+    # Whether the chunks are ready totals, in which a task has nothing to sum.
     is_summed: bool = False
 
     @classmethod
@@ -120,7 +121,7 @@ class _Shuffle:
     is_summed: bool
 
     def send(self, pairs: Iterator[Pairs]) -> Iterator[tuple[int, Keys | _Marginals]]:
-        to_keys = pair_sums.pack_distinct if self.is_summed else pair_sums.combine
+        to_keys = pair_sums.pack_all if self.is_summed else pair_sums.combine
         for keys in to_keys(pairs, self.layout):
             yield from keys.sharded(self.shards)
             ids, sums = keys.marginals()
@@ -138,8 +139,7 @@ class _Shuffle:
                 else:
                     marginals[message.places] += message.sums
 
-        merge = pair_sums.merge_distinct if self.is_summed else pair_sums.merge
-        pairs = merge(received_keys(), self.layout)
+        pairs = pair_sums.merge(received_keys(), self.layout)
         return [_Shard(pairs, marginals)]
 
 
@@ -154,8 +154,8 @@ def count_pairs(chunks: Flow[Chunk], vocabulary: WordCounts, counting: PairCount
     shuffle = _Shuffle(layout, shard_count, counting.is_summed)
 
     resources = engine.new_owner()
-    words = engine.share(vocabulary.words, resources)
-    sent = chunks.pipe(lambda some_chunks: shuffle.send(pairs_in(some_chunks, words())))
+    index = engine.share(WordIndex.of(vocabulary.words), resources)
+    sent = chunks.pipe(lambda some_chunks: shuffle.send(pairs_in(some_chunks, index())))
     shards = sent.shuffle(shard_count, shuffle.receive)
     # The shared vocabulary must last as long as the shards do, since a lost shard is counted again.
     shards.owner.callback(resources.close)

@@ -12,11 +12,10 @@ from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.counting.pair_keys import KeyLayout
 from pmivec_spark.counting.pair_sums import sum_pairs
 from pmivec_spark.counting.pairs import Pairs
+from pmivec_spark.counting.word_index import WordIndex
 
 # A task holds about this many dictionary entries before it sums them.
 BUFFERED_WORDS = 2_000_000
-# A task holds chunks of about this many tokens before it looks their words up.
-BUFFERED_TOKENS = 32_000_000
 
 
 class WordCounts(NamedTuple):
@@ -35,8 +34,9 @@ class WordCounts(NamedTuple):
     def without_zeros(self) -> "WordCounts":
         return self.take(np.flatnonzero(self.counts))
 
-    def sharded(self, shards: int) -> Iterator[tuple[int, "WordCounts"]]:
-        for shard, positions in route_words(self.words, shards):
+    def sharded(self, hashes: np.ndarray, shards: int) -> Iterator[tuple[int, "WordCounts"]]:
+        """Divide the counts among shards, given a hash for each."""
+        for shard, positions in route((hashes % np.uint64(shards)).astype(np.int32), shards):
             yield shard, self.take(positions)
 
     def most_frequent(self, limit: int | None) -> "WordCounts":
@@ -51,12 +51,6 @@ def word_hashes(words: pa.Array) -> np.ndarray:
     from pandas.util import hash_array
 
     return hash_array(words.to_numpy(zero_copy_only=False), categorize=False)
-
-
-def route_words(words: pa.Array, shards: int) -> Iterator[tuple[int, np.ndarray]]:
-    """For each shard that gets any, the positions of the words whose hashes send them there."""
-    shard_of = (word_hashes(words) % np.uint64(shards)).astype(np.int32)
-    return route(shard_of, shards)
 
 
 def concatenate_words(parts: list[WordCounts]) -> WordCounts:
@@ -112,28 +106,13 @@ def with_exact_counts(vocabulary: pa.Table, counts: np.ndarray) -> pa.Table:
     return vocabulary.select(other_columns).append_column("exact_count", pa.array(counts, pa.float64()))
 
 
-def with_ids(chunks: Iterable[Chunk], vocabulary: pa.Array) -> Iterator[tuple[Chunk, np.ndarray]]:
-    """Each chunk, with the ids of its words.
-
-    Every look-up hashes the whole vocabulary. So chunks share one, until their dictionaries together are as
-    large as the vocabulary, or their tokens fill a buffer.
-    """
-
-    def share_of_a_group(chunk: Chunk) -> float:
-        return max(len(chunk.words) / len(vocabulary), chunk.size / BUFFERED_TOKENS)
-
-    for group in in_groups(chunks, share_of_a_group, 1):
-        ids = ids_in(pa.concat_arrays([chunk.words for chunk in group]), vocabulary)
-        ids_by_chunk = split_by_lengths(ids, [len(chunk.words) for chunk in group])
-        yield from zip(group, ids_by_chunk, strict=True)
-
-
-def pairs_in(chunks: Iterable[Chunk], vocabulary: pa.Array) -> Iterator[Pairs]:
+def pairs_in(chunks: Iterable[Chunk], vocabulary: WordIndex) -> Iterator[Pairs]:
     """The chunks' pairs of the vocabulary's words, not yet summed."""
-    for chunk, ids in with_ids(chunks, vocabulary):
-        yield from chunk.pairs(ids)
+    for chunk in chunks:
+        if chunk.size:
+            yield from chunk.pairs(vocabulary.ids_of(chunk.words))
 
 
 def count_pairs_in_process(chunks: Iterable[Chunk], vocabulary: pa.Array) -> Pairs:
     """Every pair of the chunks once, counted in this process, and without any second weight."""
-    return sum_pairs(pairs_in(chunks, vocabulary), KeyLayout(len(vocabulary)))
+    return sum_pairs(pairs_in(chunks, WordIndex.of(vocabulary)), KeyLayout(len(vocabulary)))

@@ -19,10 +19,10 @@ from pmivec_spark.counting.vocabulary import (
     WordCounts,
     combine_words,
     concatenate_words,
-    ids_in,
     merge_words,
     with_exact_counts,
 )
+from pmivec_spark.counting.word_index import WordIndex, quick_hashes
 from pmivec_spark.errors import InputError, TooLittleError
 from pmivec_spark.spark.flows import Flow
 
@@ -83,7 +83,7 @@ def _send(chunks: Iterator[Chunk], shard_count: int) -> Iterator[tuple[int, _Mes
                 yield WordCounts.of(chunk)
 
     for counts in combine_words(dictionaries()):
-        yield from counts.sharded(shard_count)
+        yield from counts.sharded(quick_hashes(counts.words), shard_count)
     yield 0, tally
 
 
@@ -99,8 +99,8 @@ def _receive(messages: Iterator[_Message], settings: VocabularySettings, resolut
 
     total = merge_words(word_counts())
     frequent = total.take(np.flatnonzero(total.counts >= settings.min_count * resolution))
-    if settings.max_vocab and len(frequent.words) > settings.max_vocab:
-        frequent = frequent.most_frequent(settings.max_vocab)
+    # The driver sorts all the words, which is several times quicker if each shard's are in order.
+    frequent = frequent.most_frequent(settings.max_vocab)
     return _Shard(
         frequent=frequent,
         distinct_words=int(np.count_nonzero(total.counts)),
@@ -124,17 +124,17 @@ def add_exact_counts(vocabulary: pa.Table, fractional_counts: Flow[WordCounts]) 
     """The vocabulary with these counts as its `exact_count`. The flow has each word at most once."""
     engine = fractional_counts.engine
     with engine.new_owner() as resources:
-        words = engine.share(strings(vocabulary["word"]), resources)
-        by_task = fractional_counts.pipe(lambda parts: [_by_id(list(parts), words())]).collect()
+        index = engine.share(WordIndex.of(strings(vocabulary["word"])), resources)
+        by_task = fractional_counts.pipe(lambda parts: [_by_id(list(parts), index())]).collect()
     exact_counts = np.zeros(len(vocabulary))
     for ids, counts in by_task:
         exact_counts[ids] += counts
     return with_exact_counts(vocabulary, exact_counts)
 
 
-def _by_id(parts: list[WordCounts], vocabulary: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+def _by_id(parts: list[WordCounts], vocabulary: WordIndex) -> tuple[np.ndarray, np.ndarray]:
     """The ids of those words that the vocabulary has, and their counts."""
     words, counts = concatenate_words(parts)
-    ids = ids_in(words, vocabulary)
+    ids = vocabulary.ids_of(words)
     is_known = ids >= 0
     return ids[is_known], counts[is_known]

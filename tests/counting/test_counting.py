@@ -19,6 +19,7 @@ from pmivec_spark.counting import pair_keys, pair_sums
 from pmivec_spark.counting.pair_keys import KeyLayout
 from pmivec_spark.counting.pairs import Pairs, counted_pmi, sqrt_expected_of
 from pmivec_spark.counting.vocabulary import WordCounts, merge_words, pairs_in
+from pmivec_spark.counting.word_index import WordIndex
 from pmivec_spark.lake.counts import condensing
 from pmivec_spark.read import pieces, spreading
 from pmivec_spark.text import unicode_words
@@ -60,7 +61,7 @@ def weights_of(chunks, min_count=1, shards=1):
         return {}
     layout = KeyLayout(len(words))
     received = [[] for _ in range(shards)]
-    for keys in pair_sums.combine(pairs_in(chunks, strings(words)), layout):
+    for keys in pair_sums.combine(pairs_in(chunks, WordIndex.of(strings(words))), layout):
         for shard, shard_keys in keys.sharded(shards):
             received[shard].append(shard_keys)
 

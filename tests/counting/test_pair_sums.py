@@ -91,7 +91,7 @@ def test_distinct_pairs_need_only_sorting(weights, word_count, kind):
     rows = [(*ids, *both_weights) for ids, both_weights in weights.items()]
     layout = KeyLayout(word_count, kind)
     parts = [pairs_of(rows[0::2], kind), pairs_of(rows[1::2], kind)]
-    merged = pair_sums.merge_distinct(pair_sums.pack_distinct(parts, layout), layout)
+    merged = pair_sums.merge(pair_sums.pack_all(parts, layout), layout)
     assert rows_of(merged) == summed_rows(rows, kind)
 
 

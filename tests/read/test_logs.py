@@ -17,6 +17,7 @@ from pmivec_spark import InputError, config
 from pmivec_spark.arrays import batch_of, strings
 from pmivec_spark.counting import labels
 from pmivec_spark.counting.vocabulary import WordCounts, merge_words
+from pmivec_spark.counting.word_index import WordIndex
 from pmivec_spark.lake.counts.condensing import condense, digest
 from pmivec_spark.read.events import grouping, logs
 from pmivec_spark.read.formats.json_lines import parse_lines
@@ -108,7 +109,8 @@ def test_rows_that_lack_something_are_counted_and_the_commonest_label_wins():
     assert read.tally["itemless_rows"] == 2
     assert read.tally["groupless_rows"] == 1
     assert read.tally["untimed_rows"] == 1
-    ids, names = labels.commonest_labels(merge_words(labels.in_chunks([read])), strings(["b", "a"]))
+    vocabulary = WordIndex.of(strings(["b", "a"]))
+    ids, names = labels.commonest_labels(merge_words(labels.in_chunks([read])), vocabulary)
     assert ids.tolist() == [1]
     assert names.to_pylist() == ["Mug"]
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from pmivec_spark.config import SecondWeight
 from pmivec_spark.counting.chunks import CountedPairs
-from pmivec_spark.counting.vocabulary import WordCounts, merge_words
+from pmivec_spark.counting.vocabulary import WordCounts, merge_words, word_hashes
 from pmivec_spark.errors import is_retryable
 from pmivec_spark.lake.counts import fading, packing, running_totals
 from pmivec_spark.lake.counts.condensing import digest
@@ -82,7 +82,7 @@ class ShardUpdater:
         factors = self.update.writes[write]
         if chunk.labels:
             labels = WordCounts(chunk.labels.words, chunk.labels.occurrences * factors.whole)
-            yield from labels.sharded(self.grid * self.grid)
+            yield from labels.sharded(word_hashes(labels.words), self.grid * self.grid)
 
         weight = 0
         for shard, change in running_totals.changes_by_shard(chunk, factors, self.grid):

@@ -21,8 +21,8 @@ import numpy as np
 from pmivec_spark.arrays import strides
 from pmivec_spark.config import SecondWeight
 from pmivec_spark.counting import second_weights
-from pmivec_spark.counting.pair_keys import KeyLayout, unpack
-from pmivec_spark.counting.pair_sums import combine
+from pmivec_spark.counting.pair_keys import KeyLayout
+from pmivec_spark.counting.pair_sums import sum_bufferfuls
 from pmivec_spark.counting.pairs import STRIDE, Pairs
 from pmivec_spark.counting.second_weights import WeightParts
 from pmivec_spark.lake.store.lake_schemas import DIGEST_MODULUS
@@ -94,8 +94,7 @@ def sum_for_storing(parts: Iterable[Pairs], word_count: int, kind: SecondWeight 
             # An entry can pass for a pair of words here, since summing never compares a with b.
             yield Pairs(*to_stored(pairs, kind))
 
-    for keys in combine(entries_as_pairs(), KeyLayout(word_count)):
-        summed = unpack(keys)
+    for summed in sum_bufferfuls(entries_as_pairs(), KeyLayout(word_count)):
         yield from_stored(StoredPairs(summed.a, summed.b, summed.weight), kind)
 
 

@@ -16,7 +16,7 @@ from pmivec_spark.arrays import batch_of, strings
 from pmivec_spark.config import InputSettings, Settings
 from pmivec_spark.counting import labels
 from pmivec_spark.counting.chunks import Chunk, CountedPairs
-from pmivec_spark.counting.vocabulary import word_hashes
+from pmivec_spark.counting.word_index import quick_hashes
 from pmivec_spark.read import columns
 from pmivec_spark.read.events import grouping
 from pmivec_spark.read.events.date_order import Calendar, decide_calendar
@@ -93,7 +93,7 @@ def parse(rows: pa.RecordBatch, source: str, settings: Settings, with_groups: bo
     group_hashes = np.zeros(len(rows), np.uint64)
     for column in group_ids:
         drop_rows_without(column.is_present(), "groupless_rows")
-        group_hashes = group_hashes * _HASH_MULTIPLIER + word_hashes(column.ids)[column.codes]
+        group_hashes = group_hashes * _HASH_MULTIPLIER + quick_hashes(column.ids)[column.codes]
 
     if "order" in rows.schema.names:
         times, has_time = _times_of_all_rows(rows["order"], source, settings)
