@@ -6,7 +6,6 @@ Rows of different lengths are held as one flat array and their *offsets*. Row i 
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -55,19 +54,6 @@ def strides(size: int, step: int) -> Iterator[slice]:
     """Slices that cover an array of this size. Work on one at a time keeps its temporaries in the cache."""
     for start in range(0, size, step):
         yield slice(start, min(start + step, size))
-
-
-def runs_of(keys: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, slice, np.ndarray]]:
-    """Cut sorted keys into slices of about `size`, and never between two equal keys.
-
-    For each slice this gives its distinct keys, the slice, and the offsets of those keys' runs within it.
-    """
-    run_starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    run_offsets = np.append(run_starts, len(keys))
-    first_runs = np.flatnonzero(np.diff(run_starts // size, prepend=-1))
-    for first_run, end_run in pairwise([*first_runs.tolist(), len(run_starts)]):
-        offsets = run_offsets[first_run : end_run + 1]
-        yield keys[offsets[:-1]], slice(offsets[0], offsets[-1]), offsets - offsets[0]
 
 
 def mixed(numbers: np.ndarray) -> np.ndarray:

@@ -10,14 +10,14 @@ A rule is one int64. For city → cities it holds:
     the affix "ies"  _REPLACING_SUFFIX    the byte "y" that the affix replaces, or else 0
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pmivec_spark.arrays import pack_pair, string_bytes
+from pmivec_spark.arrays import pack_pair, string_bytes, strings
 
 # Sizes are in UTF-8 bytes, so that one Chinese character weighs as three Latin letters do.
 LONGEST_AFFIX = 6
@@ -40,22 +40,24 @@ class Links(NamedTuple):
     rule: np.ndarray
 
     @classmethod
-    def of(cls, words: pa.Array, among: np.ndarray | None = None) -> "Links":
-        """Find the links between these words, or only those whose derived word's id is `among` some.
+    def of(cls, words: pa.Array) -> "Links":
+        """Find the links among these words."""
+        return cls.between(words, words)
+
+    @classmethod
+    def between(cls, bases: pa.Array, derived: pa.Array) -> "Links":
+        """Find the links from some words to others. A word's id is its position in its own array.
 
         A word with a digit is an id or a number, and has no links. Where several bases differ only in the
         byte that a suffix replaces, the first is taken.
         """
-        has_digit = pc.match_substring_regex(words, "[0-9]").to_numpy(zero_copy_only=False)
-        word_ids = np.flatnonzero(~has_digit)
-        spellings = words.take(word_ids).cast(pa.large_binary())
-        may_be_derived = np.ones(len(word_ids), bool) if among is None else np.isin(word_ids, among)
-
-        cuts = _cut_off_affixes(spellings, may_be_derived)
-        suffix_links = _adding_links(spellings, cuts.word, cuts.before_suffix, cuts.suffix, _SUFFIX)
-        prefix_links = _adding_links(spellings, cuts.word, cuts.after_prefix, cuts.prefix, _PREFIX)
-        links = cls.concatenate([suffix_links, prefix_links, _replacing_links(spellings, cuts)])
-        return cls(word_ids[links.base], word_ids[links.derived], links.rule)
+        base_ids, base_spellings = _without_digits(bases)
+        derived_ids, derived_spellings = _without_digits(derived)
+        cuts = _cut_off_affixes(derived_spellings)
+        links = cls.concatenate(
+            [*_adding_links(base_spellings, cuts), _replacing_links(base_spellings, cuts)]
+        )
+        return cls(base_ids[links.base], derived_ids[links.derived], links.rule)
 
     @classmethod
     def concatenate(cls, parts: Iterable["Links"]) -> "Links":
@@ -77,6 +79,17 @@ class Links(NamedTuple):
         return np.unique(pack_pair(higher_id, lower_id), return_index=True)[1]
 
 
+def _without_digits(words: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    """The positions of the words that have no ASCII digit, and their bytes."""
+    offsets, data = string_bytes(strings(words))
+    all_bytes = np.frombuffer(data, np.uint8)
+    digit_places = np.flatnonzero((all_bytes >= ord("0")) & (all_bytes <= ord("9")))
+    has_digit = np.zeros(len(words), bool)
+    has_digit[np.searchsorted(offsets, digit_places, side="right") - 1] = True
+    positions = np.flatnonzero(~has_digit)
+    return positions, words.take(positions).cast(pa.large_binary())
+
+
 class _Cuts(NamedTuple):
     """An entry for each word and each length of affix that it has room for. The examples are for length 2."""
 
@@ -87,12 +100,12 @@ class _Cuts(NamedTuple):
     after_prefix: pa.Array  # lked
 
 
-def _cut_off_affixes(spellings: pa.Array, may_be_derived: np.ndarray) -> _Cuts:
-    """All lengths go into the same arrays, so that the words are hashed once for each kind of rule."""
+def _cut_off_affixes(spellings: pa.Array) -> _Cuts:
+    """All lengths go into the same arrays, so that the bases need not be hashed again for each."""
     sizes = pc.binary_length(spellings).to_numpy()
     parts = []
     for length in range(1, LONGEST_AFFIX + 1):
-        positions = np.flatnonzero(may_be_derived & (sizes >= SHORTEST_STEM + length))
+        positions = np.flatnonzero(sizes >= SHORTEST_STEM + length)
         long_enough = spellings.take(positions)
         parts.append(
             _Cuts(
@@ -112,23 +125,24 @@ def _cut_off_affixes(spellings: pa.Array, may_be_derived: np.ndarray) -> _Cuts:
     )
 
 
-def _adding_links(
-    spellings: pa.Array, derived: np.ndarray, stems: pa.Array, affixes: pa.Array, kind: int
-) -> Links:
-    """The links in which the stem is the whole base."""
-    base = _position_in(spellings, stems)
-    linked = np.flatnonzero(base >= 0)
-    return Links(base[linked], derived[linked], _pack_rule(_as_numbers(affixes.take(linked)), kind))
+def _adding_links(spellings: pa.Array, cuts: _Cuts) -> Iterator[Links]:
+    """The links in which the stem is the whole base. One look-up serves suffixes and prefixes."""
+    stems = pa.concat_arrays([cuts.before_suffix, cuts.after_prefix])
+    suffix_bases, prefix_bases = np.split(_position_in(spellings, stems), 2)
+    for base, affixes, kind in [(suffix_bases, cuts.suffix, _SUFFIX), (prefix_bases, cuts.prefix, _PREFIX)]:
+        linked = np.flatnonzero(base >= 0)
+        yield Links(base[linked], cuts.word[linked], _pack_rule(_as_numbers(affixes.take(linked)), kind))
 
 
 def _replacing_links(spellings: pa.Array, cuts: _Cuts) -> Links:
     """The links in which the stem is the base without its last byte."""
     base = _position_in(pc.binary_slice(spellings, 0, -1), cuts.before_suffix)
-    linked = np.flatnonzero((base >= 0) & (base != cuts.word))
+    linked = np.flatnonzero(base >= 0)
     suffixes = _as_numbers(cuts.suffix.take(linked))
     replaced_bytes = _as_numbers(pc.binary_slice(spellings.take(base[linked]), -1, _END))
     links = Links(base[linked], cuts.word[linked], _pack_rule(suffixes, _REPLACING_SUFFIX, replaced_bytes))
     # A suffix that starts with the byte that it replaces, as in wal(k) → wal-ked, is a plain suffix.
+    # This also drops each word's link to itself.
     first_bytes = suffixes & 0xFF
     return links.take(first_bytes != replaced_bytes)
 

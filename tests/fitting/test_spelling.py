@@ -9,7 +9,8 @@ import pytest
 from pmivec_spark.arrays import dots, strings
 from pmivec_spark.fitting.int16_factor import Int16Factor
 from pmivec_spark.fitting.spelling.link_ends import WordEvidence
-from pmivec_spark.fitting.spelling.respelling import CountedLinks, respell
+from pmivec_spark.fitting.spelling.measured_links import MeasuredLinks
+from pmivec_spark.fitting.spelling.respelling import Respelling
 from pmivec_spark.text.lookalikes import Links
 
 DIM = 200
@@ -33,9 +34,10 @@ def respelled(pair_count, sqrt_expected=1.0, strength=1.0, weight=300.0, sign=1,
     total_weight = np.full(len(WORDS), weight)
     total_weight[STEMS] = 1e5
     evidence = WordEvidence(np.full(len(WORDS), 1000), np.full(len(WORDS), sqrt_expected), total_weight)
-    counted = CountedLinks(links, np.full(len(links.base), pair_count))
+    fitted = Int16Factor.of(VECTORS)
     signs = np.full(DIM, sign, np.float32)
-    return respell(Int16Factor.of(VECTORS), signs, evidence, counted, strength).rows()
+    measured = MeasuredLinks.of(links, np.full(len(links.base), pair_count), fitted, signs)
+    return Respelling.learn(measured, fitted, evidence, strength).respell(fitted, signs, slice(None)).rows()
 
 
 def stem_past_products(vectors):
@@ -71,9 +73,14 @@ def test_links_join_words_that_differ_by_an_affix():
     assert rule_of["walk", "walked"] == rule_of["talk", "talked"]
     assert len(set(rule_of.values())) == 4
 
-    thirds = [Links.of(strings(words), np.arange(first, len(words), 3)) for first in range(3)]
-    assert as_tuples(Links.concatenate(thirds)) == as_tuples(links)
     assert len(Links.of(strings(["1", "22"])).base) == 0
+
+
+def test_links_between_two_lists_name_each_word_by_its_place_in_its_own():
+    links = Links.between(
+        strings(["citi9", "city", "", "kind"]), strings(["unkind", "kind2", "cities", "city"])
+    )
+    assert sorted(zip(links.base, links.derived, strict=True)) == [(1, 2), (3, 0)]
 
 
 def test_words_turn_only_along_the_rules_that_the_counts_bear_out():
@@ -112,14 +119,15 @@ def test_a_pair_s_own_count_vetoes_what_it_does_not_bear_out():
 
 
 def test_in_negative_dimensions_near_vectors_have_a_low_pmi_and_need_no_veto():
-    negative = respelled(pair_count=0, sqrt_expected=5.0, sign=-1)
-    without_veto = respelled(OFTEN, sqrt_expected=5.0)
-    np.testing.assert_allclose(stem_past_products(negative), stem_past_products(without_veto), rtol=0.02)
+    related = LINKS.take(np.maximum(LINKS.base, LINKS.derived) < ACCIDENTS.start)
+    negative = respelled(pair_count=0, sqrt_expected=5.0, sign=-1, links=related)
+    without_veto = respelled(OFTEN, sqrt_expected=5.0, links=related)
+    np.testing.assert_allclose(stem_past_products(negative), stem_past_products(without_veto), rtol=1e-3)
 
 
-def test_the_order_of_the_links_changes_nothing():
+def test_the_order_of_the_links_changes_only_the_rounding():
     shuffled = LINKS.take(np.random.default_rng(1).permutation(len(LINKS.base)))
-    np.testing.assert_array_equal(respelled(pair_count=1), respelled(pair_count=1, links=shuffled))
+    np.testing.assert_allclose(respelled(pair_count=1), respelled(pair_count=1, links=shuffled), atol=2e-4)
 
 
 def test_words_of_infinite_weight_stay():

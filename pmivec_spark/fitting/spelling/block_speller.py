@@ -1,7 +1,7 @@
 """Spelling for words outside the core, a block at a time.
 
-They learn from their forms in the finished core and tell each other nothing. So a task needs only the core,
-and it makes no difference where the blocks begin and end.
+They learn from their forms in the finished core and tell each other nothing. So a task needs only the core
+and its rules, and it makes no difference where the blocks begin and end.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,10 @@ from pmivec_spark.fitting.blocks import Block
 from pmivec_spark.fitting.int16_factor import Int16Factor
 from pmivec_spark.fitting.objective import Objective
 from pmivec_spark.fitting.spelling.link_ends import WordEvidence
-from pmivec_spark.fitting.spelling.respelling import CountedLinks, respell
+from pmivec_spark.fitting.spelling.measured_links import MeasuredLinks
+from pmivec_spark.fitting.spelling.respelling import Respelling
+from pmivec_spark.fitting.spelling.rules import Rules, learn_rules
+from pmivec_spark.fitting.spelling.veto import typical_mean_square
 from pmivec_spark.text.lookalikes import Links
 
 
@@ -32,8 +35,11 @@ class BlockSpeller(NamedTuple):
     """All that a task needs in order to respell a block. It is sent to each executor once."""
 
     core: FinishedCore
+    core_words: pa.Array
     core_counts: np.ndarray
-    # These two are by word id, for the whole vocabulary.
+    rules: Rules
+    mean_square: float
+    # These two are by word id, for the whole vocabulary. A task reads only its own block's.
     words: pa.Array
     sqrt_expected: np.ndarray
     fit: FitSettings
@@ -42,39 +48,49 @@ class BlockSpeller(NamedTuple):
     def of(
         cls, core: FinishedCore, vocabulary: pa.Table, sqrt_expected: np.ndarray, fit: FitSettings
     ) -> "BlockSpeller":
+        """Learn the rules from the links within the core."""
+        words = strings(vocabulary["word"])
+        core_words = words.take(core.ids)
         core_counts = vocabulary["count"].to_numpy()[core.ids]
-        return cls(core, core_counts, strings(vocabulary["word"]), sqrt_expected, fit)
+        evidence = WordEvidence(core_counts, sqrt_expected[core.ids], np.full(len(core.ids), np.inf))
+        links = Links.of(core_words)
+        # Only the veto reads a link's count, and it moves no word of the core.
+        measured = MeasuredLinks.of(links, np.zeros(len(links.base)), core.vectors, core.signs)
+        rules, _ = learn_rules(measured.usable(core.vectors, evidence), core.vectors, evidence)
+        mean_square = typical_mean_square(core.vectors)
+        return cls(core, core_words, core_counts, rules, mean_square, words, sqrt_expected, fit)
 
     def respell_block(self, block: Block, fitted: np.ndarray) -> np.ndarray:
         """The block's vectors after spelling. They come and go in order of id.
 
-        The work is done on a small vocabulary of the core's words, followed by the block's.
+        The work is done on a small vocabulary: the core's words that the block links to, and then its own.
         """
-        core_size = len(self.core.ids)
         rows_by_id = np.argsort(block.words)
-        ids = np.append(self.core.ids, block.words[rows_by_id])
-        links = Links.of(self.words.take(ids))
-        links = links.take(links.base < core_size)
-        if not (links.derived >= core_size).any():
+        ids = block.words[rows_by_id]
+        links = Links.between(self.core_words, self.words.take(ids))
+        if not len(links.base):
             return fitted
+        counts = self._link_counts(block, words=ids[links.derived], columns=links.base)
 
+        bases, base_places = np.unique(links.base, return_inverse=True)
+        links = Links(base_places, len(bases) + links.derived, links.rule)
+        base_vectors = Int16Factor(self.core.vectors.codes[bases], self.core.vectors.units[bases])
+        vectors = base_vectors.followed_by(Int16Factor.of(fitted))
         # The core's words cannot move, and the block's give no suggestions.
         evidence = WordEvidence(
-            counts=np.pad(self.core_counts, (0, len(block.words))),
-            sqrt_expected=self.sqrt_expected[ids],
-            total_weight=np.append(np.full(core_size, np.inf), block.total_weight[rows_by_id]),
+            counts=np.pad(self.core_counts[bases], (0, len(ids))),
+            sqrt_expected=self.sqrt_expected[np.append(self.core.ids[bases], ids)],
+            total_weight=np.append(np.full(len(bases), np.inf), block.total_weight[rows_by_id]),
         )
-        counted = CountedLinks(links, self._link_counts(block, links, ids))
-        vectors = self.core.vectors.followed_by(Int16Factor.of(fitted))
-        respelled = respell(vectors, self.core.signs, evidence, counted, self.fit.spelling)
-        return respelled.rows(slice(core_size, None))
 
-    def _link_counts(self, block: Block, links: Links, ids: np.ndarray) -> np.ndarray:
-        """A link within the core only helps to find its rule's offset, so its count is left at 0."""
-        leaves_core = links.derived >= len(self.core.ids)
-        words = ids[links.derived[leaves_core]]
-        columns = links.base[leaves_core]
-        wanted = WantedPairs(words, columns, self.sqrt_expected[words], self.sqrt_expected[ids[columns]])
-        counts = np.zeros(len(links.base))
-        counts[leaves_core] = look_up_counts(block, wanted, Objective.of(self.fit))
-        return counts
+        measured = MeasuredLinks.of(links, counts, vectors, self.core.signs).usable(vectors, evidence)
+        plausible = self.rules.plausible_links(measured, evidence)
+        respelling = Respelling(
+            evidence, measured, plausible, self.rules.offsets, self.mean_square, self.fit.spelling
+        )
+        return respelling.respell(vectors, self.core.signs, slice(len(bases), None)).rows()
+
+    def _link_counts(self, block: Block, words: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        column_sqrt_expected = self.sqrt_expected[self.core.ids[columns]]
+        wanted = WantedPairs(words, columns, self.sqrt_expected[words], column_sqrt_expected)
+        return look_up_counts(block, wanted, Objective.of(self.fit))

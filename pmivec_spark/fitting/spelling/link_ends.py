@@ -1,11 +1,13 @@
 """What both steps of spelling work with: the evidence on each word, the ends of links, and sums over them."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from pmivec_spark.arrays import dots, strides
-from pmivec_spark.fitting.int16_factor import ROWS_AT_ONCE, Int16Factor
+from pmivec_spark.arrays import pack_pair, strides
+from pmivec_spark.fitting.int16_factor import Int16Factor
 
 # The vectors of about this many ends are gathered at once, so that they stay in cache.
 ENDS_AT_ONCE = 2048
@@ -22,7 +24,7 @@ class WordEvidence(NamedTuple):
 
 
 class LinkEnds(NamedTuple):
-    """Each link as seen from either of its words, sorted by word, without the words that must not move."""
+    """Links as some of their words see them. A link between two of those words is here twice."""
 
     word: np.ndarray
     partner: np.ndarray
@@ -31,16 +33,43 @@ class LinkEnds(NamedTuple):
     side: np.ndarray
 
     @classmethod
-    def of(cls, base: np.ndarray, derived: np.ndarray, total_weight: np.ndarray) -> "LinkEnds":
-        word = np.append(base, derived)
-        partner = np.append(derived, base)
-        link = np.tile(np.arange(len(base)), 2)
-        side = np.array([-1, 1], np.float32).repeat(len(base))
+    def of(cls, base: np.ndarray, derived: np.ndarray, is_wanted: np.ndarray) -> "LinkEnds":
+        """The ends at the words of a mask."""
+        at_base = np.flatnonzero(is_wanted[base])
+        at_derived = np.flatnonzero(is_wanted[derived])
+        return cls(
+            word=np.append(base[at_base], derived[at_derived]),
+            partner=np.append(derived[at_base], base[at_derived]),
+            link=np.append(at_base, at_derived),
+            side=np.array([-1, 1], np.float32).repeat([len(at_base), len(at_derived)]),
+        )
 
-        order = np.argsort(word, kind="stable")
-        may_move = np.isfinite(total_weight[word[order]])
-        order = order[may_move]
-        return cls(word[order], partner[order], link[order], side[order])
+    def take(self, places: np.ndarray) -> "LinkEnds":
+        return LinkEnds(self.word[places], self.partner[places], self.link[places], self.side[places])
+
+    def with_partners(self, is_wanted: np.ndarray) -> np.ndarray:
+        """A mask of words, widened by the partners of these ends."""
+        widened = is_wanted.copy()
+        widened[self.partner] = True
+        return widened
+
+
+def equal_groups(keys: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Batches of keys that occur equally often, with a matrix that has a row of places for each.
+
+    numpy can then work on a whole batch at once. The keys [5, 3, 5, 8] give these two batches:
+
+        keys 3  places 1        keys 5  places 0 2
+             8         3
+    """
+    group_sizes = np.bincount(keys)[keys]
+    order = np.argsort(pack_pair(group_sizes, keys), kind="stable")
+    size_changes = np.flatnonzero(np.diff(group_sizes[order], prepend=0, append=0))
+    for start, end in pairwise(size_changes):
+        group_size = group_sizes[order[start]]
+        places = order[start:end].reshape(-1, group_size)
+        for span in strides(len(places), max(ENDS_AT_ONCE // group_size, 1)):
+            yield keys[places[span, 0]], places[span]
 
 
 def directions(factor: Int16Factor, words: np.ndarray) -> np.ndarray:
@@ -48,27 +77,6 @@ def directions(factor: Int16Factor, words: np.ndarray) -> np.ndarray:
     return factor.codes.take(words, axis=0).astype(np.float32)
 
 
-def code_products(
-    factor_a: Int16Factor,
-    a: np.ndarray,
-    factor_b: Int16Factor,
-    b: np.ndarray,
-    signs: np.ndarray | None = None,
-) -> np.ndarray:
-    """For each k, the inner product of the codes of `a[k]` in one factor and of `b[k]` in the other."""
-    products = np.empty(len(a))
-    for span in strides(len(a), ROWS_AT_ONCE):
-        rows_a = directions(factor_a, a[span])
-        if signs is not None:
-            rows_a *= signs
-        products[span] = dots(rows_a, directions(factor_b, b[span]))
-    return products
-
-
-def weighted_sums(bounds: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Σ weight × row, over the rows between each bound and the next."""
-    # Only the tasks that respell pay for this import.
-    from scipy import sparse
-
-    groups = sparse.csr_array((weights.astype(np.float32), np.arange(len(rows)), bounds))
-    return groups @ rows
+def weighted_sums(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each group g of a batch, Σ_k weights[g, k] × rows[g, k]."""
+    return (weights.astype(np.float32)[:, None, :] @ rows)[:, 0]

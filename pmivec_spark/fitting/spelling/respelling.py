@@ -1,50 +1,58 @@
-"""Both steps of spelling, on vectors that are all in memory: the turn, and then the veto."""
+"""Both steps of spelling, for any choice of words: the turn, and then the veto.
+
+A word's veto needs its partners turned, and their turn needs their own partners. Whoever respells some words
+therefore turns those neighbours too, and a word comes out the same in any company.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pmivec_spark.fitting.int16_factor import CODE_LENGTH, MIN_LENGTH, Int16Factor
-from pmivec_spark.fitting.spelling.link_ends import WordEvidence
-from pmivec_spark.fitting.spelling.turn import turn_towards_forms
-from pmivec_spark.fitting.spelling.veto import LookalikeCounts, veto_excess_pmi
-from pmivec_spark.text.lookalikes import Links
+from pmivec_spark.arrays import pack_pair
+from pmivec_spark.fitting.int16_factor import Int16Factor
+from pmivec_spark.fitting.spelling.link_ends import LinkEnds, WordEvidence
+from pmivec_spark.fitting.spelling.measured_links import MeasuredLinks
+from pmivec_spark.fitting.spelling.rules import PlausibleLinks, learn_rules
+from pmivec_spark.fitting.spelling.turn import Turn
+from pmivec_spark.fitting.spelling.veto import Veto, typical_mean_square
 
-# A row of zeros has half of this unit.
-_MIN_UNIT_WITH_DIRECTION = 2 * MIN_LENGTH / CODE_LENGTH
-
-
-class CountedLinks(NamedTuple):
-    """Links, and how often the two words of each were seen together."""
-
-    links: Links
-    counts: np.ndarray
-
-    def take(self, places: np.ndarray) -> "CountedLinks":
-        return CountedLinks(self.links.take(places), self.counts[places])
+# Noise shortens the offsets between vectors that have not been turned yet. This makes up for it.
+OFFSET_GAIN = 1.25
 
 
-def respell(
-    fitted: Int16Factor, signs: np.ndarray, evidence: WordEvidence, counted: CountedLinks, strength: float
-) -> Int16Factor:
-    """`fitted` are the vectors from the counts alone, and `strength` is --spelling."""
-    counted = _usable_links(counted, fitted, evidence)
-    turned = turn_towards_forms(fitted, evidence, counted.links, strength)
-    return veto_excess_pmi(turned, fitted, signs, evidence, _movable_pairs(counted, evidence))
+class Respelling(NamedTuple):
+    """All that is needed to respell a vocabulary, apart from its fitted vectors and their signs."""
 
+    evidence: WordEvidence
+    measured: MeasuredLinks
+    plausible: PlausibleLinks
+    offsets: np.ndarray
+    mean_square: float
+    # This is --spelling.
+    strength: float
 
-def _usable_links(counted: CountedLinks, fitted: Int16Factor, evidence: WordEvidence) -> CountedLinks:
-    """The links between words that have a direction, sorted by rule and so the same from any blocks."""
-    links = counted.links
-    has_direction = (fitted.units > _MIN_UNIT_WITH_DIRECTION) & (evidence.total_weight > 0)
-    is_usable = has_direction[links.base] & has_direction[links.derived]
-    order = np.lexsort((links.base, links.derived, links.rule))
-    return counted.take(order[is_usable[order]])
+    @classmethod
+    def learn(
+        cls, measured: MeasuredLinks, fitted: Int16Factor, evidence: WordEvidence, strength: float
+    ) -> "Respelling":
+        """Learn the rules from the very words that are to be respelled."""
+        measured = measured.usable(fitted, evidence)
+        rules, plausible = learn_rules(measured, fitted, evidence)
+        offsets = OFFSET_GAIN * rules.offsets
+        return cls(evidence, measured, plausible, offsets, typical_mean_square(fitted), strength)
 
+    def respell(self, fitted: Int16Factor, signs: np.ndarray, words: slice) -> Int16Factor:
+        """These words' vectors after spelling. `fitted` are all the vectors from the counts alone."""
+        is_wanted = np.zeros(fitted.row_count, bool)
+        is_wanted[words] = True
+        is_wanted &= np.isfinite(self.evidence.total_weight)
+        links = self.measured.links
+        ends = LinkEnds.of(links.base, links.derived, is_wanted)
+        # Several rules may join the same two words, which are still one pair.
+        _, distinct = np.unique(pack_pair(ends.word, ends.partner), return_index=True)
+        ends = ends.take(distinct)
 
-def _movable_pairs(counted: CountedLinks, evidence: WordEvidence) -> LookalikeCounts:
-    """Each linked pair once, if at least one of its words may move."""
-    links, counts = counted.take(counted.links.distinct_positions())
-    may_move = np.isfinite(evidence.total_weight)
-    is_movable = may_move[links.base] | may_move[links.derived]
-    return LookalikeCounts(links.base[is_movable], links.derived[is_movable], counts[is_movable])
+        turn = Turn(fitted, self.evidence, self.plausible, self.offsets, self.strength)
+        turned = turn.apply(ends.with_partners(is_wanted))
+        vetoed = Veto(self.measured, signs, self.evidence, self.mean_square).apply(turned, ends)
+        return Int16Factor(vetoed.codes[words].copy(), vetoed.units[words].copy())

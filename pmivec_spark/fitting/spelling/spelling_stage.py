@@ -1,7 +1,8 @@
-"""Spelling for the core, on Spark.
+"""Spelling for the core, on Spark, in two jobs. It sends each executor the core's words and 16-bit vectors.
 
-It reads the core's pinned blocks, where each task finds its words' links and their counts. It shuffles
-nothing. The driver passes the links and the vectors, in 16 bits, to one task, which gives the vectors back.
+The first job reads the core's pinned blocks, where each task finds and measures its words' links. The driver
+learns the rules from those links, and sends each executor both. In the second job, each task respells a share
+of the words and gives the driver their vectors. Nothing is shuffled.
 """
 
 from contextlib import ExitStack
@@ -18,35 +19,40 @@ from pmivec_spark.fitting.blocks import Block
 from pmivec_spark.fitting.int16_factor import Int16Factor
 from pmivec_spark.fitting.objective import Objective
 from pmivec_spark.fitting.spelling.link_ends import WordEvidence
-from pmivec_spark.fitting.spelling.respelling import CountedLinks, respell
+from pmivec_spark.fitting.spelling.measured_links import MeasuredLinks
+from pmivec_spark.fitting.spelling.respelling import Respelling
+from pmivec_spark.spark import sizing
 from pmivec_spark.spark.flows import Flow
 from pmivec_spark.text.lookalikes import Links
 
+# These are the fewest and the most links that one task of the second job is given.
+TASK_LINKS = (10_000, 2_000_000)
+
+
+class _Core(NamedTuple):
+    words: pa.Array
+    sqrt_expected: np.ndarray
+    fitted: Int16Factor
+    signs: np.ndarray
+
 
 class _Survey(NamedTuple):
-    """What spelling needs from the blocks: the links of their words, and each word's total weight W_i."""
+    """What spelling needs from a block: the links of its words, and each word's total weight W_i."""
 
-    counted: CountedLinks
+    measured: MeasuredLinks
     words: np.ndarray
     total_weight: np.ndarray
 
     @classmethod
-    def of(cls, block: Block, words: pa.Array, sqrt_expected: np.ndarray, objective: Objective) -> "_Survey":
-        links = Links.of(words, block.words)
+    def of(cls, block: Block, core: _Core, objective: Objective) -> "_Survey":
+        links = Links.between(core.words, core.words.take(block.words))
+        links = links._replace(derived=block.words[links.derived])
         wanted = WantedPairs(
-            links.derived, links.base, sqrt_expected[links.derived], sqrt_expected[links.base]
+            links.derived, links.base, core.sqrt_expected[links.derived], core.sqrt_expected[links.base]
         )
-        counted = CountedLinks(links, look_up_counts(block, wanted, objective))
+        measured = MeasuredLinks.of(links, look_up_counts(block, wanted, objective), core.fitted, core.signs)
         # These are copies, since a view would keep the whole block in memory.
-        return cls(counted, block.words.copy(), block.total_weight.copy())
-
-    @classmethod
-    def joined(cls, surveys: "list[_Survey]") -> "_Survey":
-        links = Links.concatenate(survey.counted.links for survey in surveys)
-        counts = np.concatenate([survey.counted.counts for survey in surveys])
-        words = np.concatenate([survey.words for survey in surveys])
-        total_weight = np.concatenate([survey.total_weight for survey in surveys])
-        return cls(CountedLinks(links, counts), words, total_weight)
+        return cls(measured, block.words.copy(), block.total_weight.copy())
 
 
 def respell_core(
@@ -55,20 +61,36 @@ def respell_core(
     """The core's vectors after spelling."""
     engine = blocks.engine
     objective = Objective.of(fit)
-    vocabulary = counts.vocabulary[: len(vectors)]
-    sqrt_expected = counts.sqrt_expected[: len(vectors)]
+    core_size = len(vectors)
+    vocabulary = counts.vocabulary[:core_size]
+    core = _Core(
+        strings(vocabulary["word"]), counts.sqrt_expected[:core_size], Int16Factor.of(vectors), signs
+    )
     with ExitStack() as owner:
-        shared_words = engine.share((strings(vocabulary["word"]), sqrt_expected), owner)
-        surveys = blocks.map(lambda block: _Survey.of(block, *shared_words(), objective))
-        survey = _Survey.joined(surveys.collect())
-        if not len(survey.counted.counts):
+        shared_core = engine.share(core, owner)
+        surveys = blocks.map(lambda block: _Survey.of(block, shared_core(), objective)).collect()
+        measured = MeasuredLinks.concatenate([survey.measured for survey in surveys])
+        if not len(measured.counts):
             return vectors
 
-        total_weight = survey.total_weight[np.argsort(survey.words)]
-        evidence = WordEvidence(vocabulary["count"].to_numpy(), sqrt_expected, total_weight)
-        shared_arguments = engine.share(
-            (Int16Factor.of(vectors), signs, evidence, survey.counted, fit.spelling), owner
+        total_weight = np.zeros(core_size, np.float32)
+        for survey in surveys:
+            total_weight[survey.words] = survey.total_weight
+        evidence = WordEvidence(vocabulary["count"].to_numpy(), core.sqrt_expected, total_weight)
+        shared_respelling = engine.share(
+            Respelling.learn(measured, core.fitted, evidence, fit.spelling), owner
         )
-        one_task = engine.parallelize([[0]])
-        [respelled] = one_task.map(lambda _: respell(*shared_arguments())).collect()
-    return respelled.rows()
+
+        def respell(words: slice) -> Int16Factor:
+            core = shared_core()
+            return shared_respelling().respell(core.fitted, core.signs, words)
+
+        # Dealing the words out in order of frequency gives every task the same work.
+        task_count = sizing.task_count(len(measured.counts), TASK_LINKS, engine.slots())
+        shares = [slice(first, None, task_count) for first in range(task_count)]
+        parts = engine.parallelize([[words] for words in shares]).map(respell).collect()
+
+        respelled = np.empty(vectors.shape, np.float32)
+        for words, part in zip(shares, parts, strict=True):
+            respelled[words] = part.rows()
+    return respelled

@@ -4,25 +4,28 @@ Forms of one word have near vectors, and so a high inner product, yet they seldo
 pair of look-alike words gets an upper bound on its PMI, from its count. Where the vectors predict more, the
 pair pushes its two words apart. That holds for every link, whether or not it turned anything.
 
-Each such pair moves its words in proportion to a number, its force. A few damped steps solve
+Each such pair moves a word in proportion to a number, its force. A few damped steps solve
 
     force = the pair's weight × max(0, its PMI after the move − its bound)
+
+Each word solves this alone, for all its pairs. It estimates each partner's move from their own pair's force,
+and so need not wait for the partner.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pmivec_spark.arrays import runs_of
+from pmivec_spark.arrays import dots
 from pmivec_spark.fitting.int16_factor import CODE_LENGTH, Int16Factor
 from pmivec_spark.fitting.spelling.link_ends import (
-    ENDS_AT_ONCE,
     LinkEnds,
     WordEvidence,
-    code_products,
     directions,
+    equal_groups,
     weighted_sums,
 )
+from pmivec_spark.fitting.spelling.measured_links import MeasuredLinks
 
 # In a pair's bound, the prediction from the counts alone is worth this many meetings of the pair.
 PRIOR_COUNT = 0.25
@@ -44,120 +47,120 @@ STEPS = 6
 _MAX_PMI = 30
 
 
-class LookalikeCounts(NamedTuple):
-    """Distinct pairs of look-alike words, and how often each was seen together."""
+class Veto(NamedTuple):
+    """All that the veto needs but the turned vectors."""
 
-    a: np.ndarray
-    b: np.ndarray
-    counts: np.ndarray
+    measured: MeasuredLinks
+    signs: np.ndarray
+    evidence: WordEvidence
+    # This is the square of a coordinate in a typical vector of the core.
+    mean_square: float
+
+    def apply(self, turned: Int16Factor, ends: LinkEnds) -> Int16Factor:
+        """Every word's vector, with the words of these ends moved. No word may have a partner twice."""
+        total_weight = self.evidence.total_weight
+        squared_length = np.square(turned.units.astype(float) * CODE_LENGTH)
+        expected, bound = self._expected_and_bound(ends)
+
+        moved = Int16Factor(turned.codes.copy(), turned.units.copy())
+        for words, places in equal_groups(ends.word):
+            partners = ends.partner[places]
+            batch = _Batch(
+                # With the signs on one side, a plain inner product is a PMI.
+                start=turned.rows(words) * self.signs,
+                partner_directions=directions(turned, partners),
+                partner_units=turned.units[partners],
+                expected=expected[places],
+                bound=bound[places],
+                word=_Body(self._mobility(total_weight[words, None]), squared_length[words, None]),
+                partner=_Body(self._mobility(total_weight[partners]), squared_length[partners]),
+            )
+            moved.put(words, Int16Factor.of(batch.solve() * self.signs))
+        return moved
+
+    def _expected_and_bound(self, ends: LinkEnds) -> tuple[np.ndarray, np.ndarray]:
+        """A pair's bound is its counted PMI, smoothed towards what the fitted vectors predict."""
+        sqrt_expected = self.evidence.sqrt_expected
+        expected = sqrt_expected[ends.word].astype(float) * sqrt_expected[ends.partner]
+        fitted_pmi = np.clip(self.measured.fitted_pmi[ends.link], -_MAX_PMI, _MAX_PMI)
+        prior_expected = PRIOR_COUNT * np.exp(-fitted_pmi)
+        bound = np.log((self.measured.counts[ends.link] + PRIOR_COUNT) / (expected + prior_expected))
+        return expected, np.maximum(bound, MIN_BOUND)
+
+    def _mobility(self, total_weight: np.ndarray) -> np.ndarray:
+        """A word resists as its row of the loss does: by its weight, times the square of a coordinate."""
+        return 1 / (total_weight.astype(float) * self.mean_square)
 
 
-class _Violations(NamedTuple):
-    """The pairs whose predicted PMI, before any push, is above their bound."""
+def typical_mean_square(vectors: Int16Factor) -> float:
+    """The mean square of a coordinate, in the vector of median length."""
+    squared_lengths = np.square(vectors.units.astype(float) * CODE_LENGTH)
+    return float(np.median(squared_lengths)) / vectors.codes.shape[1]
 
-    a: np.ndarray
-    b: np.ndarray
+
+class _Body(NamedTuple):
+    """One word of each pair, and what a unit of force does to it."""
+
+    mobility: np.ndarray
+    squared_length: np.ndarray
+
+    def shortening(self, predicted: np.ndarray) -> np.ndarray:
+        """The share of its own vector that it loses."""
+        return SHORTENING_SHARE * self.mobility * predicted / self.squared_length
+
+    def repulsion(self) -> np.ndarray:
+        """The share of the other word's vector that it loses."""
+        return (1 - SHORTENING_SHARE) * self.mobility
+
+    def pmi_drop(self, predicted: np.ndarray, other: "_Body") -> np.ndarray:
+        return self.shortening(predicted) * predicted + self.repulsion() * other.squared_length
+
+
+class _Batch(NamedTuple):
+    """Words that have equally many pairs. Every array has a row for each word."""
+
+    start: np.ndarray
+    # These have a column for each pair.
+    partner_directions: np.ndarray
+    partner_units: np.ndarray
     expected: np.ndarray
     bound: np.ndarray
-    predicted: np.ndarray
-    # This rises from 0 to 1 over the first `ONSET` of excess.
-    severity: np.ndarray
+    word: _Body
+    partner: _Body
 
+    def solve(self) -> np.ndarray:
+        """The words' vectors after the veto."""
+        predicted = self._pmi_of(self.start)
+        # A pair that starts within its bound has a severity of 0, and never gets a force.
+        severity = np.clip((predicted - self.bound) / ONSET, 0, 1)
+        shortening = self.word.shortening(predicted)
+        crowding = np.maximum(severity.sum(axis=1, keepdims=True), 1) ** CROWDING_POWER
+        partner_drop = self.partner.pmi_drop(predicted, self.word)
+        pmi_drop = crowding * self.word.pmi_drop(predicted, self.partner) + partner_drop
 
-def veto_excess_pmi(
-    turned: Int16Factor,
-    fitted: Int16Factor,
-    signs: np.ndarray,
-    evidence: WordEvidence,
-    pairs: LookalikeCounts,
-) -> Int16Factor:
-    """The turned vectors after the veto. `fitted` are those from the counts alone."""
-    violations = _find_violations(turned, fitted, signs, evidence, pairs)
-    pushes = _Pushes(turned, signs, evidence, violations)
-    vectors = Int16Factor(turned.codes.copy(), turned.units.copy())
-    forces = np.zeros(len(violations.a))
-    predicted = violations.predicted
-    for step in range(STEPS):
-        if step > 0:
-            predicted = _predicted_pmi(vectors, signs, violations.a, violations.b)
-        # The count that sets a pair's weight lies halfway, in PMI, between the prediction and the bound.
-        count = violations.expected * np.exp((predicted + violations.bound) / 2)
-        weight = VETO_WEIGHT * violations.severity * count**VETO_POWER
-        imbalance = weight * (predicted - violations.bound) - forces
-        forces = np.maximum(forces + imbalance / (weight * pushes.pmi_drop + 1), 0)
-        pushes.apply(forces, out=vectors)
-    return vectors
+        forces = np.zeros_like(self.bound)
+        vectors = self.start
+        for step in range(STEPS):
+            if step > 0:
+                predicted = self._pmi_of(vectors) - forces * partner_drop
+            # The count that sets a pair's weight lies halfway, in PMI, between the prediction and the bound.
+            count = self.expected * np.exp((predicted + self.bound) / 2)
+            weight = VETO_WEIGHT * severity * count**VETO_POWER
+            imbalance = weight * (predicted - self.bound) - forces
+            forces = np.maximum(forces + imbalance / (weight * pmi_drop + 1), 0)
+            vectors = self._pushed(forces, shortening)
+        return vectors
 
+    def _pmi_of(self, vectors: np.ndarray) -> np.ndarray:
+        products = (self.partner_directions @ vectors[:, :, None])[:, :, 0]
+        return np.clip(products * self.partner_units, -_MAX_PMI, _MAX_PMI)
 
-def _predicted_pmi(vectors: Int16Factor, signs: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    products = code_products(vectors, a, vectors, b, signs) * vectors.units[a] * vectors.units[b]
-    return np.clip(products, -_MAX_PMI, _MAX_PMI)
-
-
-def _find_violations(
-    turned: Int16Factor,
-    fitted: Int16Factor,
-    signs: np.ndarray,
-    evidence: WordEvidence,
-    pairs: LookalikeCounts,
-) -> _Violations:
-    """A pair's bound is its counted PMI, smoothed towards what the fitted vectors predict."""
-    expected = evidence.sqrt_expected[pairs.a].astype(float) * evidence.sqrt_expected[pairs.b]
-    prior_expected = PRIOR_COUNT * np.exp(-_predicted_pmi(fitted, signs, pairs.a, pairs.b))
-    bound = np.log((pairs.counts + PRIOR_COUNT) / (expected + prior_expected))
-    bound = np.maximum(bound, MIN_BOUND)
-
-    predicted = _predicted_pmi(turned, signs, pairs.a, pairs.b)
-    severity = np.minimum((predicted - bound) / ONSET, 1)
-    is_above = predicted > bound
-    return _Violations(
-        a=pairs.a[is_above],
-        b=pairs.b[is_above],
-        expected=expected[is_above],
-        bound=bound[is_above],
-        predicted=predicted[is_above],
-        severity=severity[is_above],
-    )
-
-
-class _Pushes:
-    """What a unit of force on each violating pair does to its two words, and so to its PMI."""
-
-    def __init__(
-        self, start: Int16Factor, signs: np.ndarray, evidence: WordEvidence, violations: _Violations
-    ) -> None:
-        self.start = start
-        self.signs = signs
-        ends = LinkEnds.of(violations.a, violations.b, evidence.total_weight)
-        self.ends = ends
-
-        # A word resists as its row of the loss does: by its weight, times the mean square of a coordinate.
-        squared_length = np.square(start.units.astype(float) * CODE_LENGTH)
-        typical_squared_length = np.median(squared_length[evidence.counts > 0])
-        mobility = len(signs) / (evidence.total_weight[ends.word] * typical_squared_length)
-
-        # For each end, these are the share of its own vector that it loses, and the share of its partner's.
-        predicted = violations.predicted[ends.link]
-        self.shortening = SHORTENING_SHARE * mobility * predicted / squared_length[ends.word]
-        self.repulsion = (1 - SHORTENING_SHARE) * mobility
-
-        pairs_on_word = np.maximum(np.bincount(ends.word, violations.severity[ends.link]), 1)
-        crowding = pairs_on_word[ends.word] ** CROWDING_POWER
-        drop_by_end = self.shortening * predicted + self.repulsion * squared_length[ends.partner]
-        self.pmi_drop = np.bincount(ends.link, crowding * drop_by_end, len(violations.a))
-
-    def apply(self, forces: np.ndarray, out: Int16Factor) -> None:
-        """Write the vectors that these forces give. They are always moved from where they started."""
-        start = self.start
-        ends = self.ends
-        end_forces = forces[ends.link]
-        length_share = np.clip(1 - np.bincount(ends.word, end_forces * self.shortening), MIN_LENGTH_SHARE, 1)
-        partner_share = end_forces * self.repulsion * start.units[ends.partner]
-        for words, span, bounds in runs_of(ends.word, ENDS_AT_ONCE):
-            units = (length_share[words] * start.units[words]).astype(np.float32)
-            moved = directions(start, words) * units[:, None]
-            partners = directions(start, ends.partner[span])
-            moved -= weighted_sums(bounds, partner_share[span], partners) * self.signs
-            out.put(words, Int16Factor.of(moved))
+    def _pushed(self, forces: np.ndarray, shortening: np.ndarray) -> np.ndarray:
+        """The vectors that these forces give. They are always moved from where they started."""
+        length_share = np.clip(1 - dots(forces, shortening), MIN_LENGTH_SHARE, 1)
+        vectors = self.start * length_share.astype(np.float32)[:, None]
+        vectors -= weighted_sums(forces * self.word.repulsion() * self.partner_units, self.partner_directions)
         # A veto never lengthens a vector.
-        np.minimum(out.units, start.units, out=out.units)
+        growth = np.sqrt(dots(vectors, vectors) / self.word.squared_length[:, 0])
+        vectors *= (1 / np.maximum(growth, 1)).astype(np.float32)[:, None]
+        return vectors
