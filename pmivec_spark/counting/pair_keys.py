@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmivec_spark.arrays import route, strides, sum_by
+from pmivec_spark.arrays import route, spans, strides, sum_by
 from pmivec_spark.config import SecondWeight
 from pmivec_spark.counting import second_weights
 from pmivec_spark.counting.pairs import STRIDE, Pairs
@@ -29,6 +29,8 @@ from pmivec_spark.counting.second_weights import WeightParts
 
 # Keys are few if the vocabulary has this many words for each of them.
 _FEW_KEYS_RATIO = 16
+# Runs of keys are long if they have this many keys on average.
+_LONG_RUN = 4
 
 
 def low_bits(count: int) -> int:
@@ -84,13 +86,20 @@ class Keys(NamedTuple):
         shift = self.layout.bits_below_b
         if self.weights is None:
             shift += self.layout.weight_bits
-        shard_of = np.empty(len(self.keys), np.int32)
+        b = np.empty(len(self.keys), np.int32)
         for span in strides(len(self.keys), STRIDE):
-            b = (self.keys[span] >> shift).astype(np.int32)
-            # This is b % shards, for which numpy's own operator is several times slower.
-            shard_of[span] = b - b // shards * shards
-        for shard, positions in route(shard_of, shards):
-            yield shard, self.take(positions)
+            b[span] = self.keys[span] >> shift
+
+        ends = run_ends(b)
+        if _LONG_RUN * len(ends) > len(b):
+            for shard, positions in route(_remainders(b, shards), shards):
+                yield shard, self.take(positions)
+            return
+        # Sorted keys have long runs of one b, which are quicker to route whole.
+        lengths = np.diff(ends, prepend=-1)
+        starts = ends + 1 - lengths
+        for shard, runs in route(_remainders(b[ends], shards), shards):
+            yield shard, self.take(spans(starts[runs], lengths[runs]))
 
     def marginals(self) -> tuple[np.ndarray, np.ndarray]:
         """The ids of the words that have pairs here, and the sum of each one's weights."""
@@ -107,6 +116,11 @@ class Keys(NamedTuple):
             np.add.at(totals, pairs.b, pairs.weight)
         ids = np.flatnonzero(totals).astype(np.int32)
         return ids, totals[ids]
+
+
+def _remainders(numbers: np.ndarray, divisor: int) -> np.ndarray:
+    """This is `numbers % divisor`, for which numpy's own operator is several times slower."""
+    return numbers - numbers // divisor * divisor
 
 
 def pack(pairs: Pairs, layout: KeyLayout) -> Iterator[Keys]:

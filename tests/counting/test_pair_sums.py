@@ -100,3 +100,15 @@ def test_a_second_weight_follows_its_items_to_new_ids(kind, swapped_weight):
     pairs = pairs_of([(0, 1, 10, 4), (0, 2, 10, 4), (0, 3, 10, 4)], kind)
     new_ids = np.array([5, 7, 2, -1])
     assert rows_of(renumbered(pairs, new_ids, kind)) == [[5, 7, 10, 4], [2, 5, 10, swapped_weight]]
+
+
+@pytest.mark.parametrize("is_sorted", [True, False])
+def test_a_pair_goes_to_the_shard_of_its_rarer_word(is_sorted):
+    rows = [(a, b, 1, 0) for a in range(9) for b in range(10, 20)]
+    if is_sorted:
+        rows.sort(key=lambda row: row[1])
+    layout = KeyLayout(20)
+    [keys] = pair_keys.pack(pairs_of(rows, None), layout)
+    received = {shard: rows_of(pair_sums.merge([part], layout)) for shard, part in keys.sharded(6)}
+    expected = {shard: summed_rows([row for row in rows if row[1] % 6 == shard], None) for shard in range(6)}
+    assert received == expected

@@ -61,6 +61,11 @@ def test_two_columns_name_a_group_and_large_times_stay_exact():
     assert grouped(rows, group_by=["user", "day"]) == [["b"], ["c", "a"]]
 
 
+def test_fractions_of_a_second_sort_among_times_that_span_centuries():
+    rows = batch(item=list("abcd"), group0=[0] * 4, order=[1e12, 0.75, 0.25, -1e12])
+    assert grouped(rows) == [list("dcba")]
+
+
 def test_a_date_in_one_batch_decides_the_order_in_another():
     ambiguous = batch(item=["a", "b"], group0=[0, 0], order=["03/04/2026", "04/03/2026"])
     for deciding_date, expected in (("13/12/2026", ["b", "a", "c"]), ("12/13/2026", ["a", "b", "c"])):
