@@ -12,7 +12,7 @@ from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.counting.pair_keys import KeyLayout
 from pmivec_spark.counting.pair_sums import sum_pairs
 from pmivec_spark.counting.pairs import Pairs
-from pmivec_spark.counting.word_index import WordIndex
+from pmivec_spark.counting.word_index import WordIndex, encode_words
 
 # A task holds about this many dictionary entries before it sums them.
 BUFFERED_WORDS = 2_000_000
@@ -63,9 +63,8 @@ def concatenate_words(parts: list[WordCounts]) -> WordCounts:
 def sum_words(parts: list[WordCounts]) -> WordCounts:
     """Every word once, with the sum of its counts."""
     words, counts = concatenate_words(parts)
-    encoded = words.dictionary_encode()
-    totals = sum_by(encoded.indices.to_numpy(), counts, len(encoded.dictionary))
-    return WordCounts(encoded.dictionary, totals)
+    distinct_words, codes = encode_words(words)
+    return WordCounts(distinct_words, sum_by(codes, counts, len(distinct_words)))
 
 
 def combine_words(parts: Iterable[WordCounts]) -> Iterator[WordCounts]:

@@ -1,4 +1,4 @@
-"""A quick hash of words, and an index that finds their ids in a vocabulary.
+"""A quick hash of words, and its uses: to find the distinct words, and their ids in a vocabulary.
 
 Arrow's `index_in` builds a hash table of the whole vocabulary for each look-up, in every task. This index is
 built once and is a plain array, which the tasks of a host share. So a look-up's time and memory follow the
@@ -62,6 +62,29 @@ def _sorted_keys(words: pa.Array) -> np.ndarray:
     keys = pack_pair(short_hashes, np.arange(len(words)))
     keys.sort()
     return keys
+
+
+def encode_words(words: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The distinct words in the order in which they first come, and each word's position among them.
+
+    Arrow's `dictionary_encode` gives the same, but more slowly once its table outgrows the processor's cache.
+    """
+    hashes, positions = unpack_pair(_sorted_keys(words))
+    run_starts = np.flatnonzero(np.diff(hashes, prepend=-1))
+    first_positions = np.empty(len(words), np.int32)
+    first_positions[positions] = positions[run_starts].repeat(np.diff(run_starts, append=len(words)))
+
+    # The few words that only share their hash with an earlier one are left to Arrow.
+    own_positions = np.arange(len(words), dtype=np.int32)
+    repeats = np.flatnonzero(first_positions != own_positions)
+    differs = pc.not_equal(words.take(repeats), words.take(first_positions[repeats]))
+    collided = repeats[differs.to_numpy(zero_copy_only=False)]
+    collided_words = words.take(collided)
+    first_positions[collided] = collided[pc.index_in(collided_words, collided_words).to_numpy()]
+
+    is_first = first_positions == own_positions
+    code_at_position = np.cumsum(is_first, dtype=np.int32) - 1
+    return words.filter(pa.array(is_first)), code_at_position.take(first_positions)
 
 
 class WordIndex(NamedTuple):

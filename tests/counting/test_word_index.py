@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 
 from pmivec_spark.arrays import strings
 from pmivec_spark.counting import word_index
-from pmivec_spark.counting.word_index import WordIndex, quick_hashes
+from pmivec_spark.counting.word_index import WordIndex, encode_words, quick_hashes
 
 WORDS = st.lists(st.text("ab\0é", max_size=20))
+# These leave none of a hash, all of it, or two bits.
+HASH_MASKS = st.sampled_from([0, 2**64 - 1, 3 << 62])
 
 
 @given(WORDS)
@@ -28,10 +30,19 @@ def test_ids_that_differ_little_have_different_hashes_that_spread_evenly():
     assert np.bincount((hashes % np.uint64(9)).astype(int)).min() > 9_500
 
 
-@given(WORDS, WORDS, st.sampled_from([0, 2**64 - 1, 3 << 62]))
+@given(WORDS, WORDS, HASH_MASKS)
 def test_words_are_found_however_many_hashes_are_equal(known, unknown, hash_mask):
     vocabulary = list(dict.fromkeys(known))
     asked = unknown + known
     with patch.object(word_index, "quick_hashes", lambda words: quick_hashes(words) & np.uint64(hash_mask)):
         ids = WordIndex.of(strings(vocabulary)).ids_of(strings(asked))
     assert ids.tolist() == [vocabulary.index(word) if word in vocabulary else -1 for word in asked]
+
+
+@given(WORDS, HASH_MASKS)
+def test_distinct_words_are_found_however_many_hashes_are_equal(words, hash_mask):
+    words = words + words[::2]
+    with patch.object(word_index, "quick_hashes", lambda words: quick_hashes(words) & np.uint64(hash_mask)):
+        distinct_words, codes = encode_words(strings(words))
+    assert distinct_words.to_pylist() == list(dict.fromkeys(words))
+    assert distinct_words.take(codes).to_pylist() == words

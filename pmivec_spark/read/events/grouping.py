@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from pmivec_spark.arrays import last_places, mixed, pack_pair, route, unpack_pair
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.chunks import Chunk, CountedPairs
+from pmivec_spark.counting.word_index import encode_words
 from pmivec_spark.read.events.times import NANOS_PER_SECOND, Instant
 from pmivec_spark.read.row_chunks import chunk_of
 from pmivec_spark.text.token_rows import TokenRows
@@ -40,8 +41,12 @@ class Events(NamedTuple):
         )
 
     def without_unused_words(self) -> "Events":
-        recoded = pa.array(self.codes).dictionary_encode()
-        return self._replace(words=self.words.take(recoded.dictionary), codes=recoded.indices.to_numpy())
+        is_used = np.zeros(len(self.words), bool)
+        is_used[self.codes] = True
+        used_codes = np.flatnonzero(is_used)
+        new_codes = np.empty(len(self.words), np.int32)
+        new_codes[used_codes] = np.arange(len(used_codes))
+        return self._replace(words=self.words.take(used_codes), codes=new_codes[self.codes])
 
     def by_shard(self, shard_count: int) -> Iterator[tuple[int, "Events"]]:
         """Divide the events among shards, so that each group is in one."""
@@ -55,11 +60,11 @@ def shard_of(group_hashes: np.ndarray, shard_count: int) -> np.ndarray:
 
 def concatenate(parts: list[Events]) -> Events:
     """Join events that each have a dictionary of their own."""
-    merged = pa.concat_arrays([part.words for part in parts]).dictionary_encode()
+    words, merged_codes = encode_words(pa.concat_arrays([part.words for part in parts]))
     dictionary_ends = np.cumsum([len(part.words) for part in parts])
-    new_codes = np.split(merged.indices.to_numpy(), dictionary_ends[:-1])
+    new_codes = np.split(merged_codes, dictionary_ends[:-1])
     recoded = [part._replace(codes=codes[part.codes]) for part, codes in zip(parts, new_codes, strict=True)]
-    return _concatenate_with_words(merged.dictionary, recoded)
+    return _concatenate_with_words(words, recoded)
 
 
 def _concatenate_with_words(words: pa.Array, parts: list[Events]) -> Events:
