@@ -62,8 +62,9 @@ class Counts:
         def send(parts: Iterator[Pairs]) -> Iterator[tuple[int, np.ndarray]]:
             degrees = np.zeros(word_count, np.int32)
             for pairs in parts:
-                degrees += np.bincount(pairs.a, minlength=word_count)
-                degrees += np.bincount(pairs.b, minlength=word_count)
+                # `np.bincount` would make an array as long as the vocabulary for every part.
+                np.add.at(degrees, pairs.a, np.int32(1))
+                np.add.at(degrees, pairs.b, np.int32(1))
             return enumerate(np.array_split(degrees, shards))
 
         summed = self.pairs.pipe(send).shuffle(shards, lambda _, parts: [sum(parts)])
