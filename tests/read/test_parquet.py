@@ -134,7 +134,10 @@ def test_two_columns_of_one_name_are_refused(tmp_path):
 def test_a_damaged_page_is_refused_by_its_file_s_name(tmp_path, damage):
     path = tmp_path / "a.parquet"
     options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
-    pq.write_table(pa.table({"text": ["one two"]}), path, write_page_checksum=True, **options)
+    if damage == "checksum":
+        pytest.importorskip("pyarrow", minversion="15")
+        options["write_page_checksum"] = True
+    pq.write_table(pa.table({"text": ["one two"]}), path, **options)
     content = bytearray(path.read_bytes())
     if damage == "checksum":
         content = content.replace(b"one two", b"one too")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from packaging.version import Version
 
 from pmivec_spark.arrays import in_groups, joined_batches
 from pmivec_spark.config import Settings
@@ -24,6 +25,8 @@ MAGIC = b"PAR1"  # A Parquet file starts and ends with this.
 _TYPICAL_ROW_BYTES = 160
 # Without a buffer, pyarrow would load each column of a row group whole, however large it is.
 _BUFFER_BYTES = 1 << 20
+# Spark writes a checksum for each page, which pyarrow can verify from version 15 on.
+_CHECKSUM_OPTIONS = {"page_checksum_verification": True} if Version(pa.__version__).major >= 15 else {}
 
 
 class RowGroups(NamedTuple):
@@ -101,7 +104,7 @@ def _open_parquet(file: InputFile) -> Iterator[pq.ParquetFile]:
                 pre_buffer=False,
                 # Spark writes timestamps as INT96. As nanoseconds, those after 2262 would wrap around.
                 coerce_int96_timestamp_unit="us",
-                page_checksum_verification=True,
+                **_CHECKSUM_OPTIONS,
             )
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise retryable_or(error, file.name, damage_error(file.name)) from error
