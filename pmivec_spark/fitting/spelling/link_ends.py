@@ -10,7 +10,7 @@ from pmivec_spark.arrays import pack_pair, strides
 from pmivec_spark.fitting.int16_factor import Int16Factor
 
 # The vectors of about this many ends are gathered at once, so that they stay in cache.
-ENDS_AT_ONCE = 2048
+ENDS_AT_ONCE = 4096
 
 
 class WordEvidence(NamedTuple):
