@@ -133,7 +133,7 @@ def find_roles(wanted: Roles, names: Sequence[str], settings: Settings, source: 
 
 def _matches(wanted: str, names: Sequence[str]) -> list[str]:
     exact = [name for name in names if name == wanted]
-    return exact or [name for name in names if name.strip().lower() == wanted.lower()]
+    return exact or [name for name in names if name.strip().lower() == wanted.strip().lower()]
 
 
 def _cure_for_missing(role: str, settings: Settings) -> str:

@@ -99,6 +99,13 @@ def test_spark_sql_reads_the_same_events(spark, tmp_path, monkeypatch):
     assert read_events(tmp_path) == by_pyarrow
 
 
+def test_files_may_differ_in_their_columns_spelling_and_types(tmp_path):
+    write_event(tmp_path / "a.parquet", {"item": None, " Item": [7], "user": ["1"]})
+    write_event(tmp_path / "b.parquet", {"item": ["7"]})
+    first, second = read_events(tmp_path)
+    assert first == second
+
+
 def test_a_field_of_a_null_struct_is_missing(tmp_path):
     product = [{"id": "a", "price": 1}, None, {"id": None, "price": 2}]
     path = write_parquet(tmp_path / "a.parquet", product=product, user=[1, 1, 1], time=[1, 2, 3])
