@@ -56,18 +56,18 @@ def count_words(
     shard_count = min(chunks.partitions, _MOST_SHARDS)
     sent = chunks.pipe(lambda some_chunks: _send(some_chunks, shard_count))
     received = sent.shuffle(shard_count, lambda _, messages: [_receive(messages, settings, resolution)])
-    shards = received.collect()
+    # The shards are freed before the sort, so that the driver holds two copies of the words and not three.
+    whole = _join_shards(received.collect())
     received.release()
 
-    tally = add_tallies([tally, *(shard.tally for shard in shards)])
+    tally = add_tallies([tally, whole.tally])
     check_tally(tally)
-    vocabulary = concatenate_words([shard.frequent for shard in shards]).most_frequent(settings.max_vocab)
-    highest_count = max(shard.highest_count for shard in shards) / resolution
-    _check_size(len(vocabulary.words), settings.min_count, highest_count)
+    vocabulary = whole.frequent.most_frequent(settings.max_vocab)
+    _check_size(len(vocabulary.words), settings.min_count, whole.highest_count / resolution)
 
-    rare_occurrences = sum(shard.occurrences for shard in shards) - int(vocabulary.counts.sum())
+    rare_occurrences = whole.occurrences - int(vocabulary.counts.sum())
     tally["words"] = len(vocabulary.words)
-    tally["rare_words"] = sum(shard.distinct_words for shard in shards) - len(vocabulary.words)
+    tally["rare_words"] = whole.distinct_words - len(vocabulary.words)
     tally["rare_tokens"] = rare_occurrences // resolution
     return vocabulary, tally
 
@@ -107,6 +107,16 @@ def _receive(messages: Iterator[_Message], settings: VocabularySettings, resolut
         occurrences=int(total.counts.sum()),
         highest_count=int(total.counts.max(initial=0)),
         tally=tally,
+    )
+
+
+def _join_shards(shards: list[_Shard]) -> _Shard:
+    return _Shard(
+        frequent=concatenate_words([shard.frequent for shard in shards]),
+        distinct_words=sum(shard.distinct_words for shard in shards),
+        occurrences=sum(shard.occurrences for shard in shards),
+        highest_count=max(shard.highest_count for shard in shards),
+        tally=add_tallies(shard.tally for shard in shards),
     )
 
 
