@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pmivec_spark.arrays import offsets_of, pack_pair, spans, strides, string_bytes, unpack_pair
+from pmivec_spark.arrays import offsets_of, pack_pair, spans, strides, string_bytes, strings, unpack_pair
 from pmivec_spark.counting.pairs import STRIDE
 
 _BLOCK_BYTES = 8
@@ -24,7 +24,8 @@ _SECOND_MULTIPLIER = np.uint64(0x94D049BB133111EB)
 
 
 def quick_hashes(words: pa.Array) -> np.ndarray:
-    """64 bits for each large string, the same in every process. What is stored must use `word_hashes`."""
+    """64 bits for each word, the same in every process. What is stored must use `word_hashes`."""
+    words = strings(words)
     hashes = np.empty(len(words), np.uint64)
     for span in strides(len(words), STRIDE):
         hashes[span] = _hash_by_blocks(words[span])

@@ -3,6 +3,7 @@
 from unittest.mock import patch
 
 import numpy as np
+import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,6 +22,11 @@ def test_a_hash_depends_on_its_word_and_not_on_the_neighbours(words):
     with patch.object(word_index, "STRIDE", 3):
         assert quick_hashes(strings(["before", *words])[1:]).tolist() == alone
     assert len(set(alone)) == len(set(words))
+
+
+def test_a_hash_is_the_same_whatever_the_width_of_the_offsets():
+    words = ["a", "bb", "ccc"]
+    assert quick_hashes(pa.array(words, pa.string())).tolist() == quick_hashes(strings(words)).tolist()
 
 
 def test_ids_that_differ_little_have_different_hashes_that_spread_evenly():
