@@ -11,10 +11,12 @@ from helpers import write_parquet
 
 from pmivec_spark import InputError, config
 from pmivec_spark.counting.chunks import add_tallies
+from pmivec_spark.counting.vocabulary import WordCounts, merge_words
 from pmivec_spark.read import files, parquet_files
 from pmivec_spark.read.corpus_stage import Corpus, logs_of, read_chunks
 from pmivec_spark.read.formats.parquet_footers import read_footers
 from pmivec_spark.spark import session
+from pmivec_spark.spark.conf import temporary_settings
 from pmivec_spark.storage.locations import locate
 from pmivec_spark.text.tokenizers import Tokenizer
 
@@ -34,6 +36,11 @@ EVENTS = {
     "float": ({"item": [501.0], "time": [5.5]}, {}, ("501", 5, 500_000_000)),
     "decimal": ({"item": [Decimal("120.00")], "time": [Decimal("5.25")]}, {}, ("120", 5, 250_000_000)),
     "date": ({"user": [NEW_YEAR.date()], "time": [NEW_YEAR.date()]}, {}, ("a", NEW_YEAR_SECONDS, 0)),
+    "date in 64 bits": ({"user": pa.array([NEW_YEAR.date()], pa.date64())}, {}, ("a", 5, 0)),
+    "boolean group": ({"user": [True]}, {}, ("a", 5, 0)),
+    "wide decimal": ({"item": pa.array([Decimal(10**25)], pa.decimal128(38, 8))}, {}, (str(10**25), 5, 0)),
+    "seconds": ({"time": pa.array([5], pa.timestamp("s", "-05:00"))}, {}, ("a", 5, 0)),
+    "before 1970": ({"time": pa.array([-1_999], pa.timestamp("ns"))}, {}, ("a", -1, 999_999_000)),
     "no zone": ({"time": pa.array([NEW_YEAR], pa.timestamp("ms"))}, {}, ("a", NEW_YEAR_SECONDS, 0)),
     "zone": ({"time": pa.array([5_000], pa.timestamp("ms", "Asia/Tokyo"))}, {}, ("a", 5, 0)),
     "nanoseconds": ({"time": pa.array([5_000_001_999], pa.timestamp("ns"))}, {}, ("a", 5, 1000)),
@@ -70,9 +77,9 @@ def read_events(path, settings=LOG):
     return sorted(found)
 
 
-def chunks_by_task(path):
+def chunks_by_task(path, settings=TEXT):
     with session.running(session.Launch("local[2]", {}), None) as engine:
-        chunks = read_chunks(engine, corpus_of(path, TEXT), TEXT, Tokenizer("unicode"))
+        chunks = read_chunks(engine, corpus_of(path, settings), settings, Tokenizer("unicode"))
         return chunks.pipe(lambda task_chunks: [list(task_chunks)]).collect()
 
 
@@ -96,7 +103,34 @@ def test_spark_sql_reads_the_same_events(spark, tmp_path, monkeypatch):
     assert len(by_pyarrow) == len(EVENTS) + 1
 
     monkeypatch.setattr(parquet_files, "needs_spark_sql", lambda checked: True)
-    assert read_events(tmp_path) == by_pyarrow
+    with temporary_settings(spark, {"spark.sql.session.timeZone": "America/New_York"}):
+        assert read_events(tmp_path) == by_pyarrow
+
+
+def test_spark_sql_reads_the_same_nested_rows(spark, tmp_path, monkeypatch):
+    columns = [
+        pa.array(["a b", None, ""]).dictionary_encode(),
+        pa.array([["c", None, "d"], None, []]),
+        pa.array([[1, 2], [3, 4], [5, 6]], pa.list_(pa.uint32(), 2)),
+        pa.array([[7.0, 8.0], None, [9.0]], pa.large_list(pa.float32())),
+    ]
+    for number, column in enumerate(columns):
+        is_null = pa.array([False, True, False])
+        document = pa.StructArray.from_arrays([column, column], ["other", "body"], mask=is_null)
+        weight = [Decimal("1.50"), Decimal("2.00"), Decimal("3.00")]
+        table = pa.table({"doc": document, "weight": weight})
+        pq.write_table(table, tmp_path / f"{number}.parquet", row_group_size=2)
+
+    def counts_and_tally():
+        settings = TEXT.changed(column="doc.body", weight_column="weight")
+        chunks = [chunk for task_chunks in chunks_by_task(tmp_path, settings) for chunk in task_chunks]
+        words, counts = merge_words(map(WordCounts.of, chunks))
+        return dict(zip(words.to_pylist(), counts, strict=True)), add_tallies(chunk.tally for chunk in chunks)
+
+    counts, tally = counts_and_tally()
+    assert counts == dict.fromkeys("abcd1278", 1500) | dict.fromkeys("569", 3000)
+    monkeypatch.setattr(parquet_files, "needs_spark_sql", lambda checked: True)
+    assert counts_and_tally() == (counts, tally)
 
 
 def test_files_may_differ_in_their_columns_spelling_and_types(tmp_path):
