@@ -11,6 +11,8 @@ WITHOUT = {
     "nothing": "",
     "the common folder": "import pmivec_spark.spark.rdd_transport as t; t.RddTransport.one_host = False",
     "the JVM's options": "import pmivec_spark.spark.session as s; s.JVM_OPTIONS = ''",
+    "the class archive": "import os; os.environ['PMIVEC_CLASS_ARCHIVE'] = 'off'",
+    "our Python daemon": "import pmivec_spark.spark.daemon as d; d.can_start = lambda *_: False",
     "the AVX-512 switch": "import os; os.environ['NPY_DISABLE_CPU_FEATURES'] = ''",
 }
 COMMAND = "{}\nimport sys, pmivec_spark.cli; sys.exit(pmivec_spark.cli.main())"

@@ -106,7 +106,13 @@ class Job:
         tables = [parts_of(path.removeprefix(TABLE)) for path in paths if is_table(path)]
         uses_s3 = any(scheme_of(path) in S3_SCHEMES for path in [*paths, default_file_system()])
         return session.Launch(
-            settings.run.master, self.conf, self.verbose, delta=delta, s3=uses_s3, catalog=bool(tables)
+            settings.run.master,
+            self.conf,
+            self.verbose,
+            delta=delta,
+            s3=uses_s3,
+            catalog=bool(tables),
+            say=self.progress.say,
         )
 
 

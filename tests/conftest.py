@@ -14,6 +14,8 @@ from pmivec_spark.spark import session
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# Otherwise one test or another would stop to build an archive in the developer's own cache.
+os.environ.setdefault("PMIVEC_CLASS_ARCHIVE", "off")
 
 
 @pytest.hookimpl(tryfirst=True)

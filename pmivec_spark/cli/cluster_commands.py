@@ -99,11 +99,11 @@ def _package(options: Options) -> None:
 
 
 def _jars(options: Options) -> None:
-    from pmivec_spark.spark import jars, session
+    from pmivec_spark.spark import jars, java
 
     if not (options.delta or options.s3):
         options.parser.error("give --delta, --s3 or both")
-    session.check_java()
+    java.check_java()
     coordinates = jars.coordinates(options.delta, options.s3)
     paths = jars.fetch(coordinates, conf_of(options))
     print(",".join(paths))

@@ -28,6 +28,7 @@ that name those files pass through the JVM.
 The other modules
 -----------------
     session, conf, jars, preflight   starting Spark, and checking that its executors can run our code
+    java, class_archive, daemon      finding Java, and making a JVM and its Python workers start sooner
     resources, sizing                how many tasks can run at once, and how many a stage has
     worker, packaging                preparing an executor's Python, and shipping our code to it
     hadoop, file_statuses            files, through Spark's own connectors and credentials

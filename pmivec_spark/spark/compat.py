@@ -1,5 +1,6 @@
 """Every name of Spark's that is private, or that differs between Spark 3.5 and 4. No other module has one."""
 
+import os
 import re
 import subprocess
 import warnings
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from functools import partial, reduce
 from inspect import signature
 from pathlib import Path
+from threading import Thread
 from typing import IO, Any
 
 import pyarrow as pa
@@ -35,6 +37,14 @@ Sender = Callable[[int, Iterable[Any]], Iterable[tuple[int, bytes]]]
 
 def spark_home() -> Path:
     return Path(_find_spark_home())
+
+
+def is_plain_pip_install() -> bool:
+    """Whether Spark is the one inside the pyspark package, with no site's files or arguments to alter it."""
+    home = spark_home()
+    is_from_pip = home.resolve() == Path(pyspark.__file__).parent.resolve()
+    has_variable = "SPARK_CONF_DIR" in os.environ or "PYSPARK_SUBMIT_ARGS" in os.environ
+    return is_from_pip and not has_variable and not (home / "conf").exists()
 
 
 def spark_version() -> tuple[int, ...]:
@@ -81,6 +91,10 @@ def stop(handle: SparkContext | SparkSession) -> None:
     if context is not None and context._accumulatorServer is not None:
         accumulator_server: Any = context._accumulatorServer
         accumulator_server.handle_error = lambda request, address: None
+        # The server takes up to half a second to notice that it should stop. We wait for that only if it
+        # has a Unix socket, whose file it must delete.
+        if not isinstance(accumulator_server.server_address, str):
+            accumulator_server.shutdown = Thread(target=accumulator_server.shutdown, daemon=True).start
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Unable to cleanly shutdown")
         (SparkSession._instantiatedSession or handle).stop()
@@ -134,6 +148,10 @@ def detach_jvm() -> "subprocess.Popen[bytes] | None":
         return None
     gateway.shutdown()
     return gateway.proc
+
+
+def class_path() -> str:
+    return _jvm().java.lang.System.getProperty("java.class.path")
 
 
 def gateway_of(handle: SparkContext | SparkSession) -> JavaGateway:

@@ -5,12 +5,9 @@ JVM is running, and only a context is started. Otherwise the JVM is started too,
 """
 
 import os
-import re
-import shutil
-import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -21,12 +18,14 @@ from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
-from pmivec_spark.errors import QUOTED_CHARACTERS, InputError, PmivecError
-from pmivec_spark.spark import compat, jars
+from pmivec_spark.errors import QUOTED_CHARACTERS, PmivecError
+from pmivec_spark.spark import compat, daemon, jars
+from pmivec_spark.spark.class_archive import ClassArchive
 from pmivec_spark.spark.conf import JVM_OPTIONS, add_defaults
 from pmivec_spark.spark.connect_transport import ConnectTransport
 from pmivec_spark.spark.failures import explaining_failures
 from pmivec_spark.spark.flows import Engine
+from pmivec_spark.spark.java import Java, check_java
 from pmivec_spark.spark.rdd_transport import RddTransport
 from pmivec_spark.spark.transports import quietly
 from pmivec_spark.storage.site import spark_defaults
@@ -40,6 +39,8 @@ _LOCAL_MODE_SETTINGS = {
 }
 # Starting a JVM in local mode sets these environment variables, if the user has not.
 _LOCAL_MODE_VARIABLES = ("SPARK_LOCAL_IP", "PYSPARK_PYTHON")
+_DRIVER_OPTIONS = "spark.driver.defaultJavaOptions"
+_EXECUTOR_OPTIONS = "spark.executor.defaultJavaOptions"
 _JVM_EXIT_SECONDS = 30
 _STANDARD_ERROR = 2
 
@@ -55,6 +56,8 @@ class Launch:
     delta: bool = False
     s3: bool = False
     catalog: bool = False
+    # This tells the user why a start is slower than usual.
+    say: Callable[[str], None] = field(default=lambda line: None, compare=False)
 
 
 def active() -> SparkSession | None:
@@ -111,8 +114,11 @@ def start(launch: Launch) -> SparkContext | SparkSession:
     if launch.master:
         settings.setdefault("spark.master", launch.master)
     if not is_submitted():
+        java = check_java()
         settings |= _prepare_own_jvm(launch)
-    if not compat.has_jvm():
+        if not compat.has_jvm():
+            settings |= _start_own_jvm(java, settings, launch)
+    elif not compat.has_jvm():
         _start_jvm(settings, launch.verbose)
 
     # With the JVM running, a new SparkConf has the site's settings too.
@@ -130,17 +136,18 @@ def _log_level(launch: Launch) -> str | None:
 
 
 def _prepare_own_jvm(launch: Launch) -> dict[str, str]:
-    """Check Java, fetch jars and set the environment for a JVM that we start. Returns its settings."""
-    check_java()
+    """Fetch jars and set the environment for a JVM that we start. Returns its settings."""
     configured = spark_defaults() | dict(launch.conf)
     master = launch.conf.get("spark.master", launch.master or "local[*]")
     is_local = master.startswith("local")
 
-    defaults = {"spark.app.name": "pmivec", "spark.driver.defaultJavaOptions": JVM_OPTIONS}
+    defaults = {"spark.app.name": "pmivec"}
     if is_local:
         defaults |= _LOCAL_MODE_SETTINGS
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", configured.get("spark.pyspark.python", sys.executable))
+        if compat.is_plain_pip_install() and daemon.can_start(os.environ["PYSPARK_PYTHON"], configured):
+            defaults["spark.python.daemon.module"] = daemon.__name__
     settings = {name: value for name, value in defaults.items() if name not in configured}
     settings["spark.master"] = master
 
@@ -169,6 +176,24 @@ def _fetch_missing_jars(launch: Launch, configured: Mapping[str, str]) -> list[s
         with suppress(PmivecError):
             paths += jars.fetch(jars.coordinates(delta=True, s3=False), configured)
     return paths
+
+
+def _start_own_jvm(java: Java, settings: dict[str, str], launch: Launch) -> dict[str, str]:
+    """Start the JVM with our options, unless the user or the site chose others. Returns what was added."""
+    configured = spark_defaults() | settings
+    added = {} if _DRIVER_OPTIONS in configured else {_DRIVER_OPTIONS: JVM_OPTIONS}
+    archive = ClassArchive.find(java, configured)
+    if archive:
+        archive.update(launch.say)
+        added[_DRIVER_OPTIONS] = f"{JVM_OPTIONS} {archive.jvm_options()}"
+        if settings["spark.master"].startswith("local-cluster"):
+            # These executors share the driver's disk, Java and jars.
+            added[_EXECUTOR_OPTIONS] = added[_DRIVER_OPTIONS]
+
+    _start_jvm(settings | added, launch.verbose)
+    if archive:
+        archive.note_class_path(compat.class_path())
+    return added
 
 
 def _start_jvm(settings: Mapping[str, str], verbose: bool) -> None:
@@ -201,34 +226,3 @@ def _stop_jvm(variables_to_unset: list[str]) -> None:
             process.wait(_JVM_EXIT_SECONDS)
     for name in variables_to_unset:
         os.environ.pop(name, None)
-
-
-def check_java() -> None:
-    """Refuse to go on without a Java that the installed Spark can run on."""
-    is_spark_4 = compat.spark_version() >= (4,)
-    oldest, newest = (17, 21) if is_spark_4 else (8, 17)
-    cure = (
-        f"Install Java {oldest} to {newest} (such as `apt install openjdk-17-jre-headless`), "
-        "or set JAVA_HOME."
-    )
-    java_home = os.environ.get("JAVA_HOME")
-    java = shutil.which("java", path=os.path.join(java_home, "bin") if java_home else None)
-    if java is None:
-        where = f"in JAVA_HOME ({java_home})" if java_home else "on the PATH"
-        raise InputError(f"Training needs Java, and there is none {where}. {cure}")
-
-    version = _java_version(java)
-    if version is None:
-        raise InputError(f"Training needs Java, and {java} does not run. {cure}")
-    if version < oldest:
-        raise InputError(f"Java {version} is too old for Spark. {cure}")
-    # Spark 3.5's Arrow cannot allocate memory on a newer Java. Spark 4 is free to try one.
-    if version > newest and not is_spark_4:
-        raise InputError(f"Java {version} is too new for Spark 3.5. {cure}")
-
-
-def _java_version(java: str) -> int | None:
-    """Ask Java for its major version. Java 8 calls itself 1.8."""
-    process = subprocess.run([java, "-version"], capture_output=True, text=True, errors="replace")
-    match = re.search(r'version "(?:1\.)?(\d+)', process.stderr + process.stdout)
-    return int(match[1]) if match else None

@@ -86,8 +86,13 @@ def _run(_preparation: object, work: Callable[..., Any], *arguments: Any) -> Any
 def _stop_relisting_spark_archives() -> None:
     """Keep older Sparks from having Python list their archives before every task, which takes 0.2 s."""
     for path, finder in list(sys.path_importer_cache.items()):
-        if isinstance(finder, zipimporter) and _SPARK_ARCHIVE.search(path):
+        if isinstance(finder, zipimporter) and is_spark_archive(path):
             vars(finder)["invalidate_caches"] = lambda: None
+
+
+def is_spark_archive(path: str) -> bool:
+    """Whether an entry of Python's path is one of Spark's own archives, or a folder in one."""
+    return _SPARK_ARCHIVE.search(path) is not None
 
 
 def folders_on_every_disk(name: str) -> list[str]:
