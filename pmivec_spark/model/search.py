@@ -1,5 +1,6 @@
 """Exact search for the best rows of a matrix, for many queries at once and in bounded memory."""
 
+import math
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 
@@ -10,6 +11,8 @@ from pmivec_spark.errors import InputError
 
 # Queries are scored in batches of this many float32 scores, which is 64 MB.
 _SCORES_AT_ONCE = 16_000_000
+# numpy takes the maximum of shorter runs of scores than this slowly.
+_LEAST_GROUPS = 128
 
 # For each query, the rows that may not be its answer. A row outside the matrix, such as -1, is ignored.
 ExcludedRows = Sequence[Iterable[int]] | np.ndarray
@@ -69,6 +72,41 @@ def _highest_in_each_line(scores: np.ndarray, top: int) -> tuple[np.ndarray, np.
     highest = np.take_along_axis(scores, places, axis=1)
     order = np.lexsort((places, -highest), axis=1)
     return np.take_along_axis(places, order, axis=1), np.take_along_axis(highest, order, axis=1)
+
+
+def group_maxima(scores: np.ndarray, top: int) -> np.ndarray:
+    """For each line, the highest score in each of at least `top` groups of its columns, if it has so many.
+
+    With g groups, column c is in group c % g. A line's `top` highest scores lie in its `top` highest groups,
+    which are far quicker to choose among than all its columns.
+    """
+    line_count, column_count = scores.shape
+    group_count = max(_LEAST_GROUPS, math.isqrt(top * column_count))
+    if group_count >= column_count:
+        return scores
+    group_size, left_over = divmod(column_count, group_count)
+    whole_rounds = scores[:, : group_size * group_count].reshape(line_count, group_size, group_count)
+    maxima = whole_rounds.max(axis=1)
+    np.maximum(maxima[:, :left_over], scores[:, column_count - left_over :], out=maxima[:, :left_over])
+    return maxima
+
+
+def places_reaching(
+    cutoffs: np.ndarray, scores: np.ndarray, maxima: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The line and the column of every score that reaches its line's cutoff, in the order of the lines.
+
+    `maxima` is from `group_maxima`. Only the groups whose maximum reaches the cutoff are read.
+    """
+    column_count = scores.shape[1]
+    group_count = max(maxima.shape[1], 1)
+    lines, groups = np.divmod(np.flatnonzero(maxima >= cutoffs[:, None]), group_count)
+    columns = groups[:, None] + np.arange(0, column_count, group_count)
+
+    # Some groups are one column short, and what is read past their end is not counted.
+    group_scores = scores.take(lines[:, None] * column_count + columns, mode="clip")
+    reaches = (group_scores >= cutoffs[lines, None]) & (columns < column_count)
+    return lines.repeat(reaches.sum(axis=1)), columns[reaches]
 
 
 def places_in_groups(sorted_groups: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pmivec_spark.arrays import pack_pair
-from pmivec_spark.model.search import places_in_groups
+from pmivec_spark.model.search import group_maxima, places_in_groups, places_reaching
 from pmivec_spark.recommend.histories import Histories
 
 
@@ -81,9 +81,10 @@ def choose_top(matrix: np.ndarray, row_of_column: np.ndarray, others: ScoredItem
     `matrix[user, column]` is the score of the item `row_of_column[column]`, or -inf if it is ruled out.
     `others` has the scores of items that have no column.
     """
-    # Sorting everything would be slow, so only what reaches a user's `top`-th score in the matrix is sorted.
-    cutoffs = _cutoffs(matrix, top)
-    users, columns = np.divmod(np.flatnonzero(matrix >= cutoffs[:, None]), matrix.shape[1])
+    # Sorting everything would be slow, so only the few scores that reach a user's cutoff are sorted.
+    maxima = group_maxima(matrix, top)
+    cutoffs = _cutoffs(maxima, top)
+    users, columns = places_reaching(cutoffs, matrix, maxima)
     others = others.take(others.score >= cutoffs[others.user])
     finalists = ScoredItems(
         np.append(users, others.user),
@@ -96,13 +97,16 @@ def choose_top(matrix: np.ndarray, row_of_column: np.ndarray, others: ScoredItem
     return finalists.take(order[ranks < top])
 
 
-def _cutoffs(matrix: np.ndarray, top: int) -> np.ndarray:
-    """Each user's `top`-th highest score. It is always finite, so that a score of -inf never reaches it."""
-    user_count, column_count = matrix.shape
+def _cutoffs(maxima: np.ndarray, top: int) -> np.ndarray:
+    """Each user's `top`-th highest maximum, which is no higher than the user's `top`-th highest score.
+
+    It is always finite, so that a score of -inf never reaches it.
+    """
+    user_count, group_count = maxima.shape
     lowest_finite = np.finfo(np.float32).min
-    if top > column_count:
+    if top > group_count:
         return np.full(user_count, lowest_finite, np.float32)
-    return np.maximum(np.partition(matrix, -top, axis=1)[:, -top], lowest_finite)
+    return np.maximum(np.partition(maxima, -top, axis=1)[:, -top], lowest_finite)
 
 
 def find_keys(keys: np.ndarray, sorted_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
