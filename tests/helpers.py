@@ -85,6 +85,13 @@ def made_model(words, vectors, signs=None, tokenizer="unicode"):
     return Model(StoredModel(vocabulary, vectors, record))
 
 
+def clustered_vectors(count, dim, noise):
+    """Random vectors, each of which is one of 20 centres plus some noise."""
+    random = np.random.default_rng(0)
+    centers = random.normal(size=(20, dim))
+    return centers[random.integers(0, 20, count)] + noise * random.normal(size=(count, dim))
+
+
 def store(model, path):
     from pmivec_spark.model.saving import store_copy
     from pmivec_spark.storage.folders import claimed

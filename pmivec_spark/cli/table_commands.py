@@ -30,6 +30,11 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--top", type=int, default=10, metavar="N", help="how many for each word (default: 10)"
     )
+    parser.add_argument(
+        "--exact",
+        action="store_true",
+        help="score every pair, even past 50,000 words (default: an index, with a recall of 0.95)",
+    )
     _add_output(parser)
 
 
@@ -53,4 +58,4 @@ def _neighbors(options: Options) -> None:
     job = job_of(options)
     from pmivec_spark.run.table_jobs import neighbors_table
 
-    neighbors_table(job, options.model, options.version, options.out, options.top)
+    neighbors_table(job, options.model, options.version, options.out, options.top, options.exact)

@@ -14,7 +14,6 @@ from pyspark.sql import functions as sql
 
 from pmivec_spark.arrays import offsets_of
 from pmivec_spark.config import Settings
-from pmivec_spark.model import search
 from pmivec_spark.model.export import export_rows
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.read import columns
@@ -25,7 +24,6 @@ from pmivec_spark.storage import schemas
 SharedModel = Callable[[], StoredModel]  # A task calls it to get the model.
 
 _WORDS_PER_BATCH = 20_000
-# Exporting a word is far less work than finding its neighbours, so a task takes several batches.
 _EXPORTED_BATCHES_PER_TASK = 10
 
 
@@ -66,34 +64,6 @@ def _embed_rows(model: StoredModel, values: pa.Array, mean: bool) -> pd.DataFram
     unknown_before = offsets_of(~looked_up.usable[tokens.codes])
     unknown_counts = np.diff(unknown_before[tokens.offsets])
     return pd.DataFrame({"vector": pd.Series(list(vectors), dtype=object), "unknown": unknown_counts})
-
-
-def neighbor_table(
-    spark: SparkSession, model: SharedModel, word_count: int, top: int, tasks: int
-) -> DataFrame:
-    """Each word's `top` nearest others by cosine, in at least `tasks` partitions."""
-
-    def find_neighbors(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        loaded_model = model()
-        words = loaded_model.vocabulary["word"].combine_chunks()
-        for batch in batches:
-            yield _neighbor_rows(loaded_model, words, batch["id"].to_numpy(), top)
-
-    ids = spark.range(0, word_count, 1, max(tasks, word_count // _WORDS_PER_BATCH))
-    return ids.mapInArrow(find_neighbors, from_arrow_schema(schemas.NEIGHBORS))
-
-
-def _neighbor_rows(model: StoredModel, words: pa.Array, ids: np.ndarray, top: int) -> pa.RecordBatch:
-    ids = ids[model.inverse_lengths[ids] > 0]  # A vector of zeros has no direction.
-    queries = search.unit_vectors(model.vectors[ids])
-    themselves = ids[:, None].tolist()
-    neighbors, scores = search.top_rows(queries, model.vectors, top, themselves, model.inverse_lengths)
-    query, place = np.nonzero(scores > -np.inf)
-    ranks = (place + 1).astype(np.int32)
-    return pa.record_batch(
-        [words.take(ids[query]), ranks, words.take(neighbors[query, place]), scores[query, place]],
-        schema=schemas.NEIGHBORS,
-    )
 
 
 def vector_table(spark: SparkSession, model: SharedModel, word_count: int) -> DataFrame:

@@ -11,6 +11,8 @@ from pmivec_spark import config
 from pmivec_spark.errors import InputError
 from pmivec_spark.job import Job
 from pmivec_spark.model import vectors_stage
+from pmivec_spark.model.neighbors import neighbors_stage
+from pmivec_spark.model.neighbors.effort import estimate_recall
 from pmivec_spark.model.search import checked_top
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.progress import Progress
@@ -91,15 +93,38 @@ def _write_embedded(
     return _EmbeddingTotals(**{name: total or 0 for name, total in totals.items()})
 
 
-def neighbors_table(job: Job, model: str, version: int | str | None, out: str, top: int) -> None:
+def neighbors_table(
+    job: Job, model: str, version: int | str | None, out: str, top: int, exact: bool = False
+) -> None:
+    """Write each word's nearest words. A large model's come from an index, unless `exact` is set."""
     checked_top(top)
     with start_table_run(job, config.resolve(job.chosen), model, version, out) as run:
-        spark = run.engine.spark
+        word_count = int(np.count_nonzero(run.model.inverse_lengths))
+        index = None if exact else _index_for_neighbors(run, word_count, top)
         run.write(
-            vectors_stage.neighbor_table(spark, run.shared_model, len(run.model), top, run.least_tasks())
+            neighbors_stage.neighbor_table(
+                run.engine.spark, run.shared_model, index, word_count, top, run.least_tasks()
+            )
         )
-        word_count = np.count_nonzero(run.model.inverse_lengths)
         job.progress.say(f"The neighbours of {word_count:,} words are in {out}.")
+        if index:
+            job.progress.say(
+                f"They come from an index, with a recall of {estimate_recall(index.bands):.1%} on a sample. "
+                "--exact finds them all, and takes longer."
+            )
+
+
+def _index_for_neighbors(run: TableRun, word_count: int, top: int) -> neighbors_stage.SharedIndex | None:
+    if not neighbors_stage.is_worth_an_index(word_count, top):
+        return None
+    if not neighbors_stage.executors_have_faiss(run.engine):
+        run.progress.warn(
+            f"An executor cannot import faiss, so every pair of {word_count:,} words is scored, slowly. "
+            "Install the extra `neighbors` or faiss-cpu there, or give --exact."
+        )
+        return None
+    with run.progress.stage("index"):
+        return neighbors_stage.build_index(run.engine, run.shared_model, word_count, top)
 
 
 def recommend_table(

@@ -1,13 +1,23 @@
-"""The lake, Spark ML, files, phrases and items on two executors of two slots each, in JVMs of their own."""
+"""The lake, Spark ML, files, phrases, items and neighbours on two executors, in JVMs of their own."""
 
 import os
 import subprocess
 import sys
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import reference
-from helpers import ROOT, smallest_cosine, stored_weights, topic_rows, write_rows
+from helpers import (
+    ROOT,
+    clustered_vectors,
+    made_model,
+    smallest_cosine,
+    store,
+    stored_weights,
+    topic_rows,
+    write_rows,
+)
 
 import pmivec_spark as pmivec
 from pmivec_spark.lake import Lake
@@ -49,6 +59,12 @@ model = pmivec.train(write_rows(Path("a.txt"), rows), "phrases", **test_phrases.
 assert stored_weights(model) == test_phrases.wanted_weights(rows, test_phrases.PLANTED)
 
 pmivec.train("log.csv", "items", **{ITEMS})
+"""
+WRITE_NEIGHBORS = """
+import sys
+from pmivec_spark.cli import main
+
+sys.exit(main(["neighbors-table", "model", "--out", "near", "--master", "local-cluster[2,1,1024]"]))
 """
 
 
@@ -100,3 +116,15 @@ def test_files_phrases_and_items_give_what_they_give_in_local_mode(spark, tmp_pa
     assert stored_weights(on_executors) == stored_weights(local)
     assert smallest_cosine(on_executors, local) > 0.999
     assert dict(on_executors.recommend(["t1w1"])) == pytest.approx(dict(local.recommend(["t1w1"])), abs=1e-3)
+
+
+@pytest.mark.slow
+def test_an_index_gives_the_neighbors_that_it_gives_in_local_mode(spark, cli, tmp_path):
+    words = [f"w{row}" for row in range(50_001)]
+    model = store(made_model(words, clustered_vectors(len(words), 8, noise=1)), tmp_path / "model")
+    run_program(WRITE_NEIGHBORS, tmp_path)
+    assert "come from an index" in cli("neighbors-table", model, "--out", tmp_path / "local").err
+
+    order = [("word", "ascending"), ("rank", "ascending")]
+    on_executors = pq.read_table(tmp_path / "near").sort_by(order)
+    assert on_executors.equals(pq.read_table(tmp_path / "local").sort_by(order))

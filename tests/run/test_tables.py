@@ -4,10 +4,11 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import samples
-from helpers import made_model, store, write_parquet
+from helpers import clustered_vectors, made_model, store, write_parquet
 from samples import ROWS, UNTIDY_FILES, packed, written
 
 import pmivec_spark as pmivec
+from pmivec_spark.model.neighbors import neighbors_stage
 
 UNTIDY_FLAGS = ("--encoding", "cp1252", "--skip-bad-rows", "--where", "text NOT LIKE 'spam%'")
 
@@ -64,6 +65,31 @@ def test_neighbors_table_agrees_with_the_model(spark, cli, wikipedia_model, tmp_
     assert table["rank"].to_pylist() == [1, 2, 3]
     expected = [word for word, _ in pmivec.load(wikipedia_model).neighbors("moon", 3)]
     assert table["neighbor"].to_pylist() == expected
+
+
+def test_a_large_model_s_neighbors_come_from_an_index_unless_they_must_be_exact(
+    spark, cli, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(neighbors_stage, "MOST_WORDS_WITHOUT_INDEX", 1000)
+    words = [f"w{row}" for row in range(3000)]
+    model = store(made_model(words, clustered_vectors(3000, 16, noise=1)), tmp_path / "model")
+
+    def run(*flags):
+        said = cli("neighbors-table", model, "--top", 5, *flags, "--out", tmp_path / "near")
+        table = pq.read_table(tmp_path / "near").to_pydict()
+        return said.err, set(zip(table["word"], table["neighbor"], strict=True))
+
+    said, exact_pairs = run("--exact")
+    assert "index" not in said.replace(str(tmp_path), "")
+    said, pairs = run()
+    assert "come from an index, with a recall of 9" in said
+    assert len(pairs) == len(exact_pairs) == 15_000
+    assert len(pairs & exact_pairs) >= 0.95 * len(pairs)
+
+    monkeypatch.setattr(neighbors_stage, "executors_have_faiss", lambda engine: False)
+    said, pairs = run()
+    assert "cannot import faiss" in said
+    assert pairs == exact_pairs
 
 
 def test_someone_else_s_folder_is_not_replaced(cli, drinks_model, tmp_path):

@@ -1,0 +1,126 @@
+"""The table of neighbours, exact and from an index, against every pair's cosine."""
+
+import sys
+
+import in_process
+import numpy as np
+import pyarrow as pa
+import pytest
+from helpers import clustered_vectors, made_model
+
+from pmivec_spark.api.model import stored_in
+from pmivec_spark.model import search
+from pmivec_spark.model.neighbors import candidates, list_index, neighbors_stage
+from pmivec_spark.model.neighbors.effort import estimate_recall
+
+WORD_COUNT = 3000
+
+
+def model_of(vectors):
+    return stored_in(made_model([str(row) for row in range(len(vectors))], vectors))
+
+
+def index_of(model, top):
+    with in_process.running() as engine:
+        word_count = np.count_nonzero(model.inverse_lengths)
+        shared = neighbors_stage.build_index(engine, engine.share(model, engine), word_count, top)
+        index = shared.get()
+    return shared._replace(get=lambda: index)
+
+
+def table_of(model, index, top, tasks=1):
+    batches = []
+    for task in range(tasks):
+        batches += neighbors_stage.neighbor_batches(model, index, top, slice(task, None, tasks))
+    table = pa.Table.from_batches(batches)
+    table = table.set_column(0, "word", table["word"].cast("int64"))
+    return table.sort_by([("word", "ascending"), ("rank", "ascending")])
+
+
+def checked_recalls(table, vectors, top):
+    """Check that each word has `top` others with their true cosines, in order. Give each word's recall."""
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    units = vectors / np.where(lengths > 0, lengths, 1)
+    words = np.flatnonzero(lengths)
+    cosines = units[words] @ units.T
+    cosines[np.arange(len(words)), words] = -np.inf
+
+    assert np.array_equal(table["word"], words.repeat(top))
+    assert np.array_equal(table["rank"], np.tile(np.arange(1, top + 1), len(words)))
+    neighbors = table["neighbor"].cast("int64").to_numpy().reshape(-1, top)
+    assert np.all(np.diff(np.sort(neighbors)) > 0)
+    scores = table["score"].to_numpy().reshape(-1, top)
+    assert np.allclose(scores, np.take_along_axis(cosines, neighbors, axis=1), atol=1e-5)
+    assert np.all(np.diff(scores) <= 0)
+    return np.mean(scores >= np.partition(cosines, -top)[:, [-top]] - 1e-5, axis=1)
+
+
+@pytest.mark.parametrize(("word_count", "top"), [(2, 1), (9, 7), (777, 1), (777, 10), (777, 400)])
+def test_the_exact_search_finds_every_neighbor(monkeypatch, word_count, top):
+    monkeypatch.setattr(candidates, "_ROWS_IN_A_TILE", 300)
+    vectors = np.random.default_rng(0).normal(size=(word_count, 5))
+    vectors[3::50] = 0
+    assert checked_recalls(table_of(model_of(vectors), None, top), vectors, top).min() == 1
+
+
+def test_a_small_model_gives_as_many_neighbors_as_it_has():
+    table = table_of(model_of([[1, 0], [1, 1], [0, 1]]), None, top=10**9)
+    assert table["neighbor"].to_pylist() == ["1", "2", "0", "2", "1", "0"]
+
+
+VECTORS = {
+    "spread evenly": np.random.default_rng(0).normal(size=(WORD_COUNT, 16)),
+    "in clusters, with an odd dimension": clustered_vectors(WORD_COUNT, 15, noise=0.7),
+    "near-duplicates": clustered_vectors(WORD_COUNT, 16, noise=0.05),
+    "duplicates": clustered_vectors(WORD_COUNT, 8, noise=0),
+    "many zeros": clustered_vectors(WORD_COUNT, 8, noise=1) * (np.arange(WORD_COUNT) % 3 > 0)[:, None],
+}
+
+
+@pytest.mark.parametrize("kind", VECTORS)
+def test_the_index_reaches_its_recall_and_says_what_it_is(kind):
+    pytest.importorskip("faiss")
+    model = model_of(VECTORS[kind])
+    index = index_of(model, top=10)
+    recalls = checked_recalls(table_of(model, index, 10), VECTORS[kind], 10)
+    assert recalls.mean() >= 0.95
+    assert recalls[:1000].mean() >= 0.95
+    assert estimate_recall(index.bands) == pytest.approx(recalls.mean(), abs=0.015)
+
+
+def test_the_index_gives_more_neighbors_than_a_list_holds():
+    pytest.importorskip("faiss")
+    vectors = VECTORS["near-duplicates"][:1200]
+    model = model_of(vectors)
+    assert checked_recalls(table_of(model, index_of(model, 100), 100), vectors, 100).mean() >= 0.95
+
+
+def test_the_table_is_the_same_for_any_number_of_tasks(monkeypatch):
+    pytest.importorskip("faiss")
+    model = model_of(VECTORS["spread evenly"])
+    by_one_task = table_of(model, index_of(model, 5), 5)
+    monkeypatch.setattr(neighbors_stage, "_WORDS_PER_PART", 700)
+    assert table_of(model, index_of(model, 5), 5, tasks=3).equals(by_one_task)
+
+
+def test_a_missing_faiss_is_noticed(monkeypatch):
+    list_index._faiss.cache_clear()
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    with in_process.running() as engine:
+        assert not neighbors_stage.executors_have_faiss(engine)
+
+
+def test_an_index_is_for_few_neighbors_of_many_words():
+    assert not neighbors_stage.is_worth_an_index(50_000, 10)
+    assert neighbors_stage.is_worth_an_index(50_001, 100)
+    assert not neighbors_stage.is_worth_an_index(50_001, 101)
+
+
+@pytest.mark.parametrize("column_count", [0, 1, 128, 129, 1000])
+def test_the_groups_lead_to_every_score_that_reaches_a_cutoff(column_count):
+    scores = np.random.default_rng(0).integers(0, 50, (3, column_count)).astype(np.float32)
+    cutoffs = np.array([49, 50, 0], np.float32)
+    lines, columns = search.places_reaching(cutoffs, scores, search.group_maxima(scores, 10))
+    assert (
+        sorted(np.column_stack([lines, columns]).tolist()) == np.argwhere(scores >= cutoffs[:, None]).tolist()
+    )
