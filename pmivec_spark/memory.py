@@ -5,6 +5,7 @@
 """
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -12,8 +13,7 @@ import psutil
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.pairs import BUFFERED_PAIRS
 from pmivec_spark.errors import InputError
-from pmivec_spark.fitting.als_state import MAX_STORED_FACTORS
-from pmivec_spark.fitting.block_sizes import core_block_count
+from pmivec_spark.fitting import block_sizes
 from pmivec_spark.spark import sizing
 from pmivec_spark.spark.resources import Resources
 
@@ -30,8 +30,8 @@ COUNTING_BYTES = 25
 # A task holds this much for each entry of a block, while it builds the block and while it solves it.
 PACKING_BYTES = 24
 SOLVING_BYTES = 12
-# Beside the stored factors, the driver holds the next one, and its rows twice more as they arrive.
-_FACTORS_IN_TRANSIT = 3
+# The driver holds the core's rows of two passes and of the next, the last twice more as they arrive.
+_DRIVER_COPIES = 5
 
 # Spark's default overhead for an executor of a Python job on Kubernetes is 40%, and at least 384 MiB.
 _OVERHEAD_PERCENT = 40
@@ -40,30 +40,37 @@ _MIN_OVERHEAD_MIB = 384
 _SMALLER_FIT = "Lower --core-words or --dim"
 
 
-def factor_bytes(words: int, settings: Settings) -> int:
-    """One factor of the core in 16 bits: what a pass sends to each executor, and gets back from all."""
-    core_size = min(words, settings.fit.core_words)
-    # A row has a code of 2 bytes for each dimension, and a unit of 4.
-    return core_size * (2 * settings.fit.dim + 4)
+def row_bytes(settings: Settings) -> int:
+    """A stored row has a code of 2 bytes for each dimension and one more, and a unit of 4."""
+    return 2 * (settings.fit.dim + 1) + 4
+
+
+def broadcast_bytes(words: int, settings: Settings) -> int:
+    """The core's rows: what a pass sends to each executor, and gets back from all."""
+    return min(words, settings.fit.core_words) * row_bytes(settings)
 
 
 def driver_bytes(words: int, settings: Settings) -> int:
-    """The driver's Python process at its peak, which is in a pass."""
-    factor_count = MAX_STORED_FACTORS + _FACTORS_IN_TRANSIT
-    return PYTHON_BYTES + WORD_BYTES * words + factor_count * factor_bytes(words, settings)
+    """The driver's Python process at its peak."""
+    return PYTHON_BYTES + WORD_BYTES * words + _DRIVER_COPIES * broadcast_bytes(words, settings)
 
 
 def task_bytes(words: int, pairs: int, slots: int, settings: Settings) -> int:
     """A Python worker at its peak, which is in the counting, in building a block or in a pass."""
-    core_size = min(words, settings.fit.core_words)
-    block_count = core_block_count(pairs, core_size, settings.run.partitions, slots)
-    block_entries = 2 * pairs // block_count
+    partitions = settings.run.partitions
+    tasks = block_sizes.task_count(words, settings.fit.dim, partitions, slots)
+    block_entries = 2 * pairs // block_sizes.core_block_count(2 * pairs, words, words, partitions, tasks)
     # A buffer holds pairs before their repeats are summed, taken here as three for each distinct one.
     buffered_pairs = min(BUFFERED_PAIRS, 3 * pairs // slots)
+    # A task has the core's last two rows, its own share of the tail's older ones, and the newest that it
+    # names.
+    tail_words = max(words - settings.fit.core_words, 0)
+    named_words = min(tail_words, (tail_words + 2 * pairs) // tasks)
+    rows = 2 * broadcast_bytes(words, settings) + (tail_words // tasks + named_words) * row_bytes(settings)
 
     counting = COUNTING_BYTES * buffered_pairs
     packing = PACKING_BYTES * block_entries
-    solving = SOLVING_BYTES * block_entries + MAX_STORED_FACTORS * factor_bytes(words, settings)
+    solving = SOLVING_BYTES * block_entries + rows
     return PYTHON_BYTES + WORD_BYTES * words + max(counting, packing, solving)
 
 
@@ -87,19 +94,22 @@ def check_memory(resources: Resources, words: int, settings: Settings) -> None:
 
     The pairs may not be counted yet, so it takes the least that these words could need: no pairs, one slot.
     """
+    if resources.is_connect:
+        # Connect cannot route a tail, so every row goes through the driver.
+        settings = replace(settings, fit=replace(settings.fit, core_words=max(words, 2)))
     if resources.is_local:
         needed = local_bytes(words, pairs=0, slots=1, settings=settings)
     else:
         needed = driver_bytes(words, settings)
     _check(needed, machine_bytes(), "this machine's memory", _SMALLER_FIT)
     if not (resources.is_connect or resources.is_local):
-        _check_driver_jvm(resources, factor_bytes(words, settings))
+        _check_driver_jvm(resources, broadcast_bytes(words, settings))
         _check_executor(resources, task_bytes(words, pairs=0, slots=1, settings=settings))
 
 
-def _check_driver_jvm(resources: Resources, factor: int) -> None:
-    """A pass's result, one factor, goes through the driver's JVM, which needs room for copies of it."""
-    needed_by_setting = {"spark.driver.memory": 3 * factor, "spark.driver.maxResultSize": factor}
+def _check_driver_jvm(resources: Resources, core: int) -> None:
+    """A pass's result, the core's rows, goes through the driver's JVM, which needs room for copies of it."""
+    needed_by_setting = {"spark.driver.memory": 3 * core, "spark.driver.maxResultSize": core}
     for name, needed in needed_by_setting.items():
         limit = resources.size_in_bytes(name, "1g")
         # To Spark, 0 means no limit.

@@ -1,9 +1,9 @@
 """The stages in order, once. `train`, Spark ML and the lake all run this.
 
     count:  tokens → phrases → vocabulary → pairs → PMI table
-    fit:    blocks → passes → spelling → rare words → model files → partners
+    fit:    blocks → passes → spelling → model files → partners
 
-The source runs the first two stages, and `fit_stage` the first four of a fit. A rerun skips `count` or `fit`
+The source runs the first two stages, and `fit_stage` the first three of a fit. A rerun skips `count` or `fit`
 if its folder already has the result. `training/` has the sources, and keeps the records.
 """
 
@@ -20,11 +20,13 @@ from pmivec_spark.counting.pmi_stage import read_tables, write_tables
 from pmivec_spark.counting.vocabulary_stage import add_exact_counts, count_words
 from pmivec_spark.errors import InputError, TooLittleError
 from pmivec_spark.fitting import fit_stage, fold_in_stage
+from pmivec_spark.fitting.checkpoints_stage import Checkpoint
 from pmivec_spark.fitting.fit_stage import Fitted
 from pmivec_spark.fitting.warm_start import WarmStart
 from pmivec_spark.memory import check_memory
 from pmivec_spark.model import saving
 from pmivec_spark.model.partner_lists import Partners
+from pmivec_spark.model.saving_stage import write_vectors
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.read.tallies import check_tally
 from pmivec_spark.recommend.partners_stage import choose_partners, write_partners
@@ -117,7 +119,7 @@ def fit(
     word_count = len(counts.vocabulary)
     check_memory(run.engine.transport.resources(), word_count, run.settings)
 
-    checkpoint = (folder.checkpoint, key) if folder and folder.checkpoint else None
+    checkpoint = Checkpoint(folder.checkpoint, key) if folder and folder.checkpoint else None
     fitted = fit_stage.fit_vectors(counts, run.settings, run.progress, checkpoint, warm_start)
     record = model_records.record_of_model(run, key, counted, folder, fitted, word_count)
     if folder is None:
@@ -131,7 +133,7 @@ def fit(
 def _write_model(run: Run, counts: Counts, fitted: Fitted, files: Location) -> dict[str, int]:
     """Write the vectors, and for items their partners. Returns the figures of those files."""
     with run.progress.stage("model"):
-        zero_vectors = saving.write_files(files, counts.vocabulary, len(fitted.signs), fitted.parts())
+        zero_vectors = write_vectors(files, counts.vocabulary, len(fitted.signs), fitted.core, fitted.tail)
         if fitted.tail:
             fitted.tail.release()
     if not run.settings.kind.has_items:
@@ -156,14 +158,12 @@ def fold_in(run: Run, model: StoredModel, source: Source, folder: ModelFolder) -
     record, counts = count(run, source, None, then_fit=True)
     assert isinstance(counts, Counts)
     model_rows = model.rows_of_vocabulary(counts.vocabulary)
-    known_ids = np.flatnonzero(model_rows >= 0)[: run.settings.fit.core_words]
     new_ids = np.flatnonzero(model_rows < 0)
     if not len(new_ids):
         raise InputError("The input has no new word that reaches --min-count. Lower it, or give other text.")
 
     with run.progress.stage("fold-in"):
-        known_vectors = model.vectors[model_rows[known_ids]]
-        vectors = fold_in_stage.fold_in(counts, known_ids, known_vectors, model.signs, new_ids, run.settings)
+        vectors = fold_in_stage.fold_in(counts, model.vectors, model_rows, model.signs, run.settings)
     source.check_unchanged()
-    saving.store_copy(model, folder, counts.vocabulary.take(new_ids), vectors.stream())
+    saving.store_copy(model, folder, counts.vocabulary.take(new_ids), [vectors])
     return record.figures | {"new_words": len(new_ids)}

@@ -36,6 +36,7 @@ class InProcessTransport:
     """A dataset is a list with a function for each partition, which computes that partition's cells."""
 
     may_write = True
+    can_join = True
 
     @property
     def spark(self):
@@ -80,6 +81,12 @@ class InProcessTransport:
     def union(self, datasets):
         return [partition for dataset in datasets for partition in dataset]
 
+    def side_by_side(self, datasets):
+        def compute(partitions):
+            return [cell for partition in partitions for cell in partition()]
+
+        return [partial(compute, partitions) for partitions in zip(*datasets, strict=True)]
+
     def shuffle(self, senders, shards, owner):
         senders = [(dataset, cloudpickle.dumps(work)) for dataset, work in senders]
 
@@ -94,7 +101,7 @@ class InProcessTransport:
 
         return [partial(lambda shard: received()[shard], shard) for shard in range(shards)]
 
-    def cache(self, dataset, owner):
+    def cache(self, dataset, owner, now=True):
         return self.seed([partition() for partition in dataset])
 
     def collect(self, dataset, partitions=None):

@@ -6,16 +6,16 @@ import numpy as np
 
 from pmivec_spark.config import FitSettings
 from pmivec_spark.counting.pairs import Pairs
-from pmivec_spark.fitting.als_state import AlsState, random_vectors
+from pmivec_spark.fitting.als_state import AlsState
 from pmivec_spark.fitting.block_layout import Layout
 from pmivec_spark.fitting.blocks import address_entries, assemble_block
 from pmivec_spark.fitting.factors import Moments
-from pmivec_spark.fitting.int16_factor import Int16Factor
 from pmivec_spark.fitting.kernels.compiled_kernel import compiled_kernel
 from pmivec_spark.fitting.kernels.numpy_kernel import numpy_kernel
 from pmivec_spark.fitting.objective import Objective
 from pmivec_spark.fitting.schedule import Schedule
-from pmivec_spark.fitting.solver import half_sweep
+from pmivec_spark.fitting.solver import BlockRows, PassSums, solve_block
+from pmivec_spark.fitting.starting_vectors import Noise, starting_rows
 
 KERNELS = [numpy_kernel, compiled_kernel]
 DEFAULT = Objective.of(FitSettings())
@@ -55,17 +55,36 @@ def unseen_weight_of(counts, objective):
     return objective.unseen_weight(sqrt_expected_of(counts))
 
 
-def blocks_of(counts, objective, block_count=1):
+def pairs_of(counts):
     a, b = np.nonzero(np.triu(counts))
-    pairs = Pairs(a.astype(np.int32), b.astype(np.int32), counts[a, b])
-    ids = np.arange(len(counts), dtype=np.int32)
-    layout = Layout.of(ids, ids % block_count, ids, sqrt_expected_of(counts))
-    addressed = list(address_entries(pairs, layout, unit=1))
+    return Pairs(a.astype(np.int32), b.astype(np.int32), counts[a, b])
+
+
+def blocks_of(counts, objective, block_count=1, is_held=None):
+    layout = Layout.of(np.arange(len(counts)) % block_count, sqrt_expected_of(counts), objective, is_held)
+    addressed = list(address_entries(pairs_of(counts), layout, unit=1))
     blocks = []
     for number in range(block_count):
         parts = [part for destination, part in addressed if destination == number]
-        blocks.append(assemble_block(number, parts, layout, objective))
+        blocks.append(assemble_block(number, parts, layout))
     return blocks
+
+
+def starting_state(counts, objective, vectors, signs, schedule):
+    unseen_weight = unseen_weight_of(counts, objective)
+    rows = starting_rows(vectors.astype(np.float32), unseen_weight)
+    return AlsState.start(rows, Moments.of_factor(rows, unseen_weight), np.float32(signs), schedule)
+
+
+def run_pass(state, blocks, objective, kernel):
+    plan = state.next_plan(objective, state.core.row_count)
+    rows, sums = [], []
+    for block in blocks:
+        previous = state.previous_core.take(block.words)
+        stored, block_sums = solve_block(block, state.core, previous, plan, kernel)
+        rows.append(BlockRows(block.words, stored))
+        sums.append(block_sums)
+    state.absorb(rows, PassSums.total(sums, state.core.width), objective.unseen_pmi)
 
 
 @dataclass
@@ -80,15 +99,10 @@ class SmallFit:
         return self.vectors * self.signs @ self.vectors.T
 
 
-def fit(counts, dim, objective=DEFAULT, block_count=1, passes=None, plain=True, kernel=compiled_kernel):
+def fit(counts, dim, objective=DEFAULT, block_count=1, passes=None, signs=None, kernel=compiled_kernel):
     blocks = blocks_of(counts, objective, block_count)
-    unseen_weight = unseen_weight_of(counts, objective)
-    start = Int16Factor.of(random_vectors(unseen_weight, dim, (0, 1)))
-    schedule = Schedule.start(plain, warm=False, passes=passes)
-    state = AlsState.start(start, Moments.of(start, unseen_weight), np.ones(dim), schedule)
-    while not schedule.is_finished:
-        step = state.next_step()
-        factors = dict(enumerate(state.stored))
-        state.absorb([half_sweep(block, factors, step, objective, kernel) for block in blocks])
-    vectors, signs = state.result(unseen_weight)
-    return SmallFit(state, vectors, signs, schedule.losses)
+    signs = np.ones(dim) if signs is None else signs
+    state = starting_state(counts, objective, Noise(dim, 0)(slice(0, len(counts))), signs, Schedule(passes))
+    while not state.schedule.is_finished:
+        run_pass(state, blocks, objective, kernel)
+    return SmallFit(state, state.core_vectors(), state.signs, state.schedule.losses)

@@ -175,7 +175,7 @@ class FitSettings:
         1.0, float, "how strongly the forms of a word inform each other; 0 is off", (0, 100)
     )
     core_words: int = _setting(
-        150_000, int, "words fitted together; rarer ones are added to these in rounds", (2, MAX_WORDS)
+        90_000, int, "words whose vectors go to every task; rarer ones go only where needed", (2, MAX_WORDS)
     )
 
 

@@ -1,4 +1,4 @@
-"""From pair counts to vectors whose inner products are PMI, by alternating least squares (ALS).
+"""From pair counts to vectors whose inner products are PMI, by passes of least squares.
 
 Read these first, in this order. They use the symbols of docs/model.md.
 
@@ -14,13 +14,15 @@ The rows of the loss
     Spark. They use `block_sizes.py`, `block_layout.py`, `entry_format.py` and `probes.py`.
     `block_counts.py` reads counts back out of a block.
 Within a pass
-    `kernels/` has the solver's inner loop, in numpy and compiled. `int16_factor.py` holds vectors in 16 bits.
+    `pass_task.py` is what one task does. `kernels/` has the solver's inner loop, in numpy and compiled.
+    `int16_factor.py` holds vectors in 16 bits.
 From pass to pass
-    `passes_stage.py` runs the passes on Spark. The driver keeps the two factors in `als_state.py`, with the
-    linear algebra of `factors.py`, follows `schedule.py`, and saves its progress by `checkpoints.py`.
-    `warm_start.py` lets a fit start from another model's vectors.
-After the passes
-    The passes fit only the most frequent words, the core. `tail_stage.py` and `rounds.py` solve the rest.
-    `spelling/` lets the forms of a word inform each other.
-    `fold_in_stage.py` and `folding.py` add new words to a finished model.
+    `passes_stage.py` is the one loop of passes. The driver keeps its state in `als_state.py`, with the linear
+    algebra of `factors.py` and `shifts.py`, and follows `schedule.py`. The rare words' vectors go from task
+    to task by `routing.py` and `routing_stage.py`. `checkpoints.py` and `checkpoints_stage.py` save the
+    progress.
+Before and after the passes
+    A fit begins at `starting_vectors.py`, or at another model's vectors by `warm_start.py`.
+    `spelling/` lets the forms of a word inform each other, and `finishing.py` gives a block's final vectors.
+    `fold_in_stage.py` adds new words to a finished model.
 """

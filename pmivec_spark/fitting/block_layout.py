@@ -1,7 +1,7 @@
-"""The layout of the loss: which words are its rows, in which blocks, and which words are its columns.
+"""The layout of the loss: which block has each word's row, and which rows are held still.
 
-The rows are the words to be solved, and the columns are the words that they are solved against. In the
-core's passes both are the core. In a fold-in the rows are the new words, and the columns the known ones.
+Every word is both a row and a column. The core's words are dealt out to their blocks in turn, which gives
+each the same work. The tail's blocks follow, and are runs of consecutive ids.
 """
 
 from typing import NamedTuple
@@ -10,53 +10,48 @@ import numpy as np
 
 from pmivec_spark.arrays import offsets_of
 from pmivec_spark.fitting.entry_format import EntryFormat
-
-# A word's roles are the sum of these two bits.
-_IS_COLUMN = 1
-_IS_ROW = 2
+from pmivec_spark.fitting.objective import Objective
 
 
 class Layout(NamedTuple):
     """Where each word's entries go."""
 
-    # These three are by word id, with -1 for a word that is not a row, or not a column.
-    block_of: np.ndarray
+    objective: Objective
+    # These four are by word id. A word that is held still needs no entries, and has the destination -1.
+    destination: np.ndarray
     row_of: np.ndarray
-    column_of: np.ndarray
-    roles: np.ndarray
-    # These are r_i / √N by word id, and the same by column.
-    sqrt_expected: np.ndarray
-    column_sqrt_expected: np.ndarray
-    # These are the ids of the rows, by block and then by id, and the place where each block's ids begin.
+    sqrt_expected: np.ndarray  # r_i / √N
+    unseen_weight: np.ndarray  # a_i
+    unseen_weight_sum: float
+    # These are all the ids, by block and then by id, and the place where each block's ids begin.
     row_words: np.ndarray
     block_offsets: np.ndarray
 
     @classmethod
     def of(
-        cls, rows: np.ndarray, blocks: np.ndarray, columns: np.ndarray, sqrt_expected: np.ndarray
+        cls,
+        block_of: np.ndarray,
+        sqrt_expected: np.ndarray,
+        objective: Objective,
+        is_held: np.ndarray | None = None,
     ) -> "Layout":
-        """`rows` are ascending word ids, and `blocks` has a block for each. `columns` are word ids too."""
-        word_count = len(sqrt_expected)
-        block_of = np.full(word_count, -1, np.int32)
-        block_of[rows] = blocks
-        column_of = np.full(word_count, -1, np.int32)
-        column_of[columns] = np.arange(len(columns))
+        destination = block_of.astype(np.int32)
+        row_words = np.argsort(destination, kind="stable").astype(np.int32)
+        block_sizes = np.bincount(destination)
+        block_offsets = offsets_of(block_sizes)
+        row_of = np.empty(len(row_words), np.int32)
+        row_of[row_words] = np.arange(len(row_words)) - block_offsets[:-1].repeat(block_sizes)
+        if is_held is not None:
+            destination[is_held] = -1
 
-        row_words = rows[np.argsort(blocks, kind="stable")].astype(np.int32)
-        block_offsets = offsets_of(np.bincount(blocks))
-        row_of = np.full(word_count, -1, np.int32)
-        row_of[row_words] = np.arange(len(row_words)) - block_offsets[block_of[row_words]]
-
-        roles = np.zeros(word_count, np.uint8)
-        roles[rows] += _IS_ROW
-        roles[columns] += _IS_COLUMN
+        unseen_weight = objective.unseen_weight(sqrt_expected)
         return cls(
-            block_of=block_of,
+            objective=objective,
+            destination=destination,
             row_of=row_of,
-            column_of=column_of,
-            roles=roles,
             sqrt_expected=sqrt_expected,
-            column_sqrt_expected=sqrt_expected[columns],
+            unseen_weight=unseen_weight,
+            unseen_weight_sum=float(unseen_weight.sum(dtype=np.float64)),
             row_words=row_words,
             block_offsets=block_offsets,
         )
@@ -67,34 +62,8 @@ class Layout(NamedTuple):
 
     @property
     def entry_format(self) -> EntryFormat:
-        return EntryFormat(len(self.column_sqrt_expected))
-
-    @property
-    def has_few_rows(self) -> bool:
-        """Whether most words are not rows, so that most pairs may be of no use."""
-        return len(self.row_words) < len(self.sqrt_expected) / 2
+        return EntryFormat(len(self.row_words))
 
     def words_in(self, block: int) -> np.ndarray:
         """The ids of a block's rows, in ascending order."""
         return self.row_words[self.block_offsets[block] : self.block_offsets[block + 1]]
-
-    def places_of_needed_pairs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """The places of the pairs in which one word is a row and the other a column."""
-        roles_of_a = self.roles.take(a)
-        roles_of_b = self.roles.take(b)
-        return np.flatnonzero(
-            _row_meets_column(roles_of_a, roles_of_b) | _row_meets_column(roles_of_b, roles_of_a)
-        )
-
-    def destinations(self, words: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The block for each entry, or -1 if its word is not a row or its column is -1."""
-        # Shifting out all but the sign gives 0 for a column and -1, which has every bit set, for none.
-        return self.block_of.take(words) | (columns >> 31)
-
-
-def _row_meets_column(roles: np.ndarray, partner_roles: np.ndarray) -> np.ndarray:
-    """Nonzero where the first word is a row and its partner is a column.
-
-    The shift moves `_IS_ROW` onto `_IS_COLUMN`. One table of roles needs half the look-ups of two masks.
-    """
-    return (roles >> 1) & partner_roles

@@ -1,4 +1,4 @@
-"""How many blocks the rows of the loss are divided into.
+"""How the rows of the loss are divided into blocks, and the blocks among tasks.
 
 `partitions` is the user's --partitions, if given, and `slots` is how many tasks can run at once.
 """
@@ -12,23 +12,27 @@ from pmivec_spark.spark import sizing
 
 # A block of the tail has at most about this many numbers in its words' vectors, which is 32 MB.
 TAIL_BLOCK_NUMBERS = 8_000_000
+# All the blocks of one task have at most about this many, which is 256 MB in 16 bits.
+TASK_NUMBERS = 128_000_000
 
 
-def core_block_count(pairs: int, words: int, partitions: int | None, slots: int) -> int:
-    """The number of blocks for a core of this many pairs and words."""
-    entry_count = 2 * pairs
-    wanted = partitions or sizing.task_count(entry_count, sizing.BLOCK_ENTRIES, slots)
-    fewest = math.ceil(words / EntryFormat(words).max_rows)
-    return min(max(wanted, fewest), words)
+def task_count(words: int, dim: int, partitions: int | None, slots: int) -> int:
+    """The most tasks that a pass has. They come in one wave, unless their vectors would be too large."""
+    waves = math.ceil(words * dim / TASK_NUMBERS / slots)
+    return partitions or waves * slots
+
+
+def core_block_count(entries: int, core_size: int, words: int, partitions: int | None, tasks: int) -> int:
+    """The number of blocks for a core whose rows have this many entries, in a vocabulary of `words`."""
+    wanted = partitions or sizing.task_count(entries, sizing.BLOCK_ENTRIES, tasks)
+    fewest = math.ceil(core_size / EntryFormat(words).max_rows)
+    return min(max(wanted, fewest), core_size)
 
 
 def assign_tail_blocks(
-    entries: np.ndarray, dim: int, columns: int, partitions: int | None, slots: int
+    entries: np.ndarray, dim: int, words: int, partitions: int | None, tasks: int
 ) -> np.ndarray:
-    """A block for each word, given how many entries each has, for solving the tail or folding in.
-
-    The blocks are unbroken runs of words with equal work, so that their results can be appended in order.
-    """
+    """A block for each word of the tail, given how many entries each has. They are runs of equal work."""
     # The runs are cut by work and not by words, so half of an entry's room for rows is left as a margin.
-    max_words = min(TAIL_BLOCK_NUMBERS / dim, EntryFormat(columns).max_rows / 2)
-    return sizing.assign_blocks(entries, max_words, partitions, slots)
+    max_words = min(TAIL_BLOCK_NUMBERS / dim, EntryFormat(words).max_rows / 2)
+    return sizing.assign_blocks(entries, max_words, partitions, tasks)

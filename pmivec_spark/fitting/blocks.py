@@ -15,7 +15,6 @@ from pmivec_spark.arrays import offsets_of, route, spans, strides
 from pmivec_spark.counting.pairs import Pairs
 from pmivec_spark.fitting.block_layout import Layout
 from pmivec_spark.fitting.entry_format import encode_counts
-from pmivec_spark.fitting.objective import Objective
 from pmivec_spark.fitting.probes import ENTRIES_AT_ONCE, Probes, choose_probes, entry_span, row_batches
 
 
@@ -40,6 +39,14 @@ class Block(NamedTuple):
     unseen_weight: np.ndarray  # a_i
     total_weight: np.ndarray  # W_i = Σ_j w
     loss_at_zero: np.ndarray  # Σ_j w t², the row's loss if its vector were zero
+    # This many rows, which come first and have no entries, are held still.
+    held_count: int
+
+    @property
+    def id_span(self) -> slice:
+        """The ids of a block of the tail, which are consecutive."""
+        first_id = int(self.words.min())
+        return slice(first_id, first_id + len(self.words))
 
     def lengths(self, rows: slice) -> np.ndarray:
         """The number of entries in each of these rows."""
@@ -59,11 +66,11 @@ class Block(NamedTuple):
             unseen_weight=self.unseen_weight[rows],
             total_weight=self.total_weight[rows],
             loss_at_zero=self.loss_at_zero[rows],
+            held_count=max(min(self.held_count, rows.stop) - rows.start, 0),
         )
 
-    def word_ranks(self) -> np.ndarray:
-        """For each row, the place of its word among the block's words in order of id."""
-        return np.argsort(np.argsort(self.words))
+    def moving_rows(self) -> "Block":
+        return self.of_rows(slice(self.held_count, len(self.words)))
 
 
 def address_entries(pairs: Pairs, layout: Layout, unit: int) -> Iterator[tuple[int, np.ndarray]]:
@@ -71,8 +78,6 @@ def address_entries(pairs: Pairs, layout: Layout, unit: int) -> Iterator[tuple[i
 
     A pair's count is its integer weight over `unit`.
     """
-    if layout.has_few_rows:
-        pairs = _needed_pairs(pairs, layout)
     pair_count = len(pairs.a)
     packed = np.empty((2, pair_count), np.uint64)
     destinations = np.empty((2, pair_count), np.int32)
@@ -81,22 +86,13 @@ def address_entries(pairs: Pairs, layout: Layout, unit: int) -> Iterator[tuple[i
         b = pairs.b[span].astype(np.intp)
         counts = encode_counts(pairs.weight[span] * (1 / unit))
         for direction, (words, partners) in enumerate([(a, b), (b, a)]):
-            columns = layout.column_of.take(partners)
-            destinations[direction, span] = layout.destinations(words, columns)
-            packed[direction, span] = layout.entry_format.pack(layout.row_of.take(words), columns, counts)
+            destinations[direction, span] = layout.destination.take(words)
+            packed[direction, span] = layout.entry_format.pack(layout.row_of.take(words), partners, counts)
     routes = route(destinations.ravel(), layout.block_count)
     return ((block, packed.take(places)) for block, places in routes)
 
 
-def _needed_pairs(pairs: Pairs, layout: Layout) -> Pairs:
-    """Leaving out the pairs that give no entry is quicker than packing them."""
-    places = layout.places_of_needed_pairs(pairs.a, pairs.b)
-    if len(places) == len(pairs.a):
-        return pairs
-    return pairs.take(places)
-
-
-def assemble_block(number: int, parts: Iterable[np.ndarray], layout: Layout, objective: Objective) -> Block:
+def assemble_block(number: int, parts: Iterable[np.ndarray], layout: Layout) -> Block:
     """The block of this number, from its packed entries. It is the same in whatever order they arrive."""
     packed = np.concatenate([np.empty(0, np.uint64), *parts])
     packed.sort()
@@ -104,33 +100,35 @@ def assemble_block(number: int, parts: Iterable[np.ndarray], layout: Layout, obj
     starts = layout.entry_format.row_starts(packed, len(words))
     lengths = np.diff(starts, append=len(packed))
 
-    shortest_first = np.argsort(lengths, kind="stable")
+    is_held = layout.destination[words] < 0
+    shortest_first = np.argsort(np.where(is_held, -1, lengths), kind="stable")
     words = words[shortest_first]
     starts = starts[shortest_first]
     lengths = lengths[shortest_first]
 
-    builder = _BlockBuilder(words, lengths, layout, objective)
+    builder = _BlockBuilder(words, lengths, layout)
     for rows in row_batches(np.flatnonzero(lengths), builder.offsets):
         batch = packed.take(spans(starts[rows], lengths[rows]))
         columns, counts = layout.entry_format.columns_and_counts(batch)
         builder.add_seen_pairs(rows, columns, counts)
-    return builder.finish()
+    return builder.finish(held_count=int(is_held.sum()))
 
 
 class _BlockBuilder:
     """A block that starts with every pair unseen, and is corrected for the seen ones a few rows at a time."""
 
-    def __init__(self, words: np.ndarray, lengths: np.ndarray, layout: Layout, objective: Objective) -> None:
+    def __init__(self, words: np.ndarray, lengths: np.ndarray, layout: Layout) -> None:
+        objective = layout.objective
         self.words = words
         self.lengths = lengths
         self.objective = objective
         self.row_sqrt_expected = layout.sqrt_expected[words]
-        self.column_sqrt_expected = layout.column_sqrt_expected
-        self.row_unseen_weight = objective.unseen_weight(self.row_sqrt_expected)
-        self.column_unseen_weight = objective.unseen_weight(self.column_sqrt_expected)
+        self.column_sqrt_expected = layout.sqrt_expected
+        self.row_unseen_weight = layout.unseen_weight[words]
+        self.column_unseen_weight = layout.unseen_weight
 
-        column_weight_sum = self.column_unseen_weight.sum(dtype=np.float64)
-        self.total_weight = objective.unseen_weight_in_loss(self.row_unseen_weight) * column_weight_sum
+        weight_in_loss = objective.unseen_weight_in_loss(self.row_unseen_weight)
+        self.total_weight = weight_in_loss.astype(np.float64) * layout.unseen_weight_sum
         self.loss_at_zero = self.total_weight * objective.unseen_pmi**2
 
         self.offsets = offsets_of(lengths)
@@ -144,7 +142,7 @@ class _BlockBuilder:
         objective = self.objective
         lengths = self.lengths[rows]
         expected = self.row_sqrt_expected[rows].repeat(lengths) * self.column_sqrt_expected.take(columns)
-        weight = objective.seen_weight(counts, expected)
+        weight = objective.seen_weight(counts)
         target = objective.seen_target(counts, expected)
         row_unseen_weight = objective.unseen_weight_in_loss(self.row_unseen_weight[rows])
         weight_if_unseen = row_unseen_weight.repeat(lengths) * self.column_unseen_weight.take(columns)
@@ -159,7 +157,7 @@ class _BlockBuilder:
         self.total_weight[rows] += np.add.reduceat(self.weights[span], row_starts, dtype=np.float64)
         self.loss_at_zero[rows] += np.add.reduceat(added_loss, row_starts, dtype=np.float64)
 
-    def finish(self) -> Block:
+    def finish(self, held_count: int) -> Block:
         return Block(
             words=self.words,
             offsets=self.offsets,
@@ -170,4 +168,5 @@ class _BlockBuilder:
             unseen_weight=self.row_unseen_weight,
             total_weight=self.total_weight.astype(np.float32),
             loss_at_zero=self.loss_at_zero,
+            held_count=held_count,
         )

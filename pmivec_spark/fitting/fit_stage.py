@@ -1,81 +1,71 @@
 """A whole fit on Spark, from pair counts to one vector a word. `fit_vectors` has its steps.
 
-It reads the pairs, shuffles them once into blocks, and gives the driver the core's vectors. The core is the
---core-words most frequent words. Any rarer ones are the tail, whose vectors stay with Spark until the caller
-streams them.
+Every pass solves every word in the same way. Words differ only in how their vectors travel. The *core* is the
+--core-words most frequent words, which nearly every task needs, so the driver broadcasts their vectors. Any
+rarer words are the *tail*. Their vectors go from task to task, and never through the driver.
 
 What crosses the network
 ------------------------
-This is the fit of the core. docs/design.md has a table of every stage, from reading to the tail.
-
-The pairs are large and move once. The vectors are small and move in every pass. As an example, take a core
-of 76,000 words in 100 dimensions, with 17 million distinct pairs, in 4 blocks on 4 executors. A factor is
-76,000 × (100 × 2 + 4) bytes in 16 bits, which is 15.5 MB.
+docs/design.md has a table of every stage. The pairs are large and move once. The vectors are small and move
+in every pass. As an example, take 800,000 words in 100 dimensions, with 20 million distinct pairs. A word's
+row is 206 bytes in 16 bits.
 
     once, to build the blocks
-        executors → executors   both directions of each pair, 8 bytes each           272 MB
+        executors → executors   both directions of each pair, 8 bytes each           320 MB
 
     in each pass
-        driver → executors      the newest factor, once to each executor             4 × 15.5 MB
-        driver → tasks          two or three matrices of 100 × 100                   4 × 0.1 MB
-        tasks → driver          the new rows, in 16 bits, with their ids and a_i     16 MB in all
-        tasks → driver          each block's Gram matrix and loss                    4 × 0.08 MB
+        driver → executors      the core's 90,000 rows, as one broadcast             18.5 MB
+        executors → executors   each row of the tail, to each task that names it     146 MB or more
+        tasks → driver          the core's new rows, with their ids                  19 MB in all
+        tasks → driver          each task's Gram matrix and loss                     0.08 MB each
 
-So a pass moves about 80 MB and shuffles nothing, however many pairs there are. The blocks, about 480 MB here,
-stay on the executors. So do the factors of earlier passes, from which a task takes its rows' start. The
-driver only joins the new rows into the next factor, adds up the Gram matrices, and finds their eigenbasis.
+The driver only joins the core's new rows, adds up the Gram matrices, and finds their eigenbasis.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from pmivec_spark.config import Settings
+from pmivec_spark.config import FitSettings, Settings
 from pmivec_spark.counting.pairs_stage import Counts
-from pmivec_spark.fitting import block_sizes, checkpoints
-from pmivec_spark.fitting.block_layout import Layout
-from pmivec_spark.fitting.blocks import Block
 from pmivec_spark.fitting.blocks_stage import build_blocks
-from pmivec_spark.fitting.checkpoints import Checkpoint
-from pmivec_spark.fitting.objective import Objective
-from pmivec_spark.fitting.passes_stage import run_passes, starting_state
-from pmivec_spark.fitting.spelling.spelling_stage import respell_core
-from pmivec_spark.fitting.tail_stage import Tail, WarmTail
+from pmivec_spark.fitting.checkpoints_stage import Checkpoint
+from pmivec_spark.fitting.factors import signs_between
+from pmivec_spark.fitting.finishing import Finisher
+from pmivec_spark.fitting.passes_stage import Passes
+from pmivec_spark.fitting.schedule import Schedule
+from pmivec_spark.fitting.shifts import vectors_of
+from pmivec_spark.fitting.spelling.spelling_stage import respell_core, share_speller
+from pmivec_spark.fitting.starting_vectors import Noise, VectorSource
 from pmivec_spark.fitting.warm_start import MatchedStart, WarmStart
 from pmivec_spark.progress import Progress
 from pmivec_spark.spark.flows import Flow
 from pmivec_spark.storage.records import check_finite
 
-# Up to this many dimensions, more BLAS threads would only spin on the driver's d × d matrices.
-_MAX_DIM_FOR_ONE_THREAD = 400
+# The signed form takes this many passes to find its signs.
+PASSES_FOR_SIGNS = 8
 
 
 @dataclass
 class Fitted:
-    """The result of a fit. Read its vectors through `parts`."""
+    """The result of a fit."""
 
     core: np.ndarray
     signs: np.ndarray
     losses: list[float]
     figures: dict[str, int]
-    # These are the vectors of the tail's words that were solved, if there are any.
-    tail: Flow[np.ndarray] | None = None
-    # If only some were solved, this puts them among the warm start's vectors for the others.
-    complete_tail: Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]] | None = None
-    # If the vectors are not yet in a warm start's coordinates, this takes them there.
-    rotation: np.ndarray | None = None
+    # The tail's vectors stay with Spark, as (first id, vectors of consecutive ids), and in no order.
+    tail: Flow[tuple[int, np.ndarray]] | None
+    tail_first_ids: np.ndarray
 
     def parts(self) -> Iterator[np.ndarray]:
-        """Every vector, in the order of the vocabulary, a part at a time."""
-        tail_parts: Iterable[np.ndarray] = self.tail.stream() if self.tail else []
-        if self.complete_tail:
-            tail_parts = self.complete_tail(tail_parts)
-        for part in chain([self.core], tail_parts):
-            yield part if self.rotation is None else part @ self.rotation
+        """Bring every vector to the driver, in the order of the vocabulary, a part at a time."""
+        yield self.core
+        if self.tail:
+            first_ids = self.tail_first_ids
+            numbered = self.tail.map(lambda run: (int(np.searchsorted(first_ids, run[0])), run[1]))
+            yield from numbered.regroup(len(first_ids)).keep().stream()
 
 
 def fit_vectors(
@@ -87,117 +77,97 @@ def fit_vectors(
 ) -> Fitted:
     """Fit a vector for every word. The top of this file says what crosses the network.
 
-    1. Shuffle the core's pairs into blocks, which stay on the executors.
-    2. Run passes over the blocks until the loss settles.
-    3. Solve the tail in rounds, and let spelling adjust the vectors.
+    1. Shuffle the pairs into blocks, which stay on the executors.
+    2. Run passes over the blocks until the loss settles. A killed fit resumes from its checkpoint.
+    3. Let spelling adjust the vectors.
 
-    With a warm start, the fit begins at its vectors and ends in its coordinates, and may have to solve only
-    some of the tail. A killed fit resumes from its checkpoint.
+    With a warm start, the fit begins at its vectors and ends in its coordinates, and may hold some of the
+    tail still.
     """
-    fit = _Fit(counts, settings, progress)
-    start = MatchedStart(warm_start, counts.vocabulary, fit.core_size) if warm_start else None
-    fit.build_core_blocks()
-    fit.solve_core(start, checkpoint)
+    word_count = len(counts.vocabulary)
+    core_size = min(word_count, settings.fit.core_words)
+    start = MatchedStart(warm_start, counts.vocabulary, core_size) if warm_start else None
+    is_held = start.held_words(counts.unit) if start else None
+    with progress.stage("blocks"):
+        blocks = build_blocks(counts, settings, is_held)
 
-    if start is not None:
-        tail_ids = start.tail_ids_to_solve(counts.unit, fit.signs)
-        if tail_ids is not None:
-            return fit.finish_with_warm_tail(start, tail_ids)
-    return fit.finish_with_whole_tail(start)
+    passes = Passes(blocks, settings)
+    _run_passes(passes, settings.fit, start, checkpoint, progress)
+    signs = passes.state.signs
+    core = passes.state.core_vectors()[:core_size]
+    check_finite(core)
+    if settings.fit.spelling:
+        with progress.stage("spelling"):
+            core = respell_core(counts, blocks.of_core(), core, signs, settings.fit)
+
+    # Words that are held still have kept the others in the old coordinates.
+    rotation = start.rotation_for(core, signs) if start and is_held is None else None
+    tail = None
+    if core_size < word_count:
+        held_vectors = (
+            passes.share_tail_rows(start.vectors(settings.fit.seed))
+            if start and is_held is not None
+            else None
+        )
+        speller = share_speller(counts, blocks.flow, np.arange(core_size), core, signs, settings.fit)
+        finisher = Finisher(speller, rotation)
+        tail = passes.vectors_by_block(core_size).map(lambda solved: finisher.tail_run(*solved, held_vectors))
+    else:
+        blocks.flow.release()
+
+    figures = {"core_words": core_size, "blocks": blocks.tail.first_block + len(blocks.tail.bounds) - 1}
+    if is_held is not None:
+        figures["moved_words"] = word_count - core_size - int(is_held.sum())
+    core = core if rotation is None else core @ rotation
+    return Fitted(core, signs, passes.state.schedule.losses, figures, tail, blocks.tail.bounds[:-1])
 
 
-class _Fit:
-    """The steps of `fit_vectors`, and what each leaves for the next."""
+def _run_passes(
+    passes: Passes,
+    fit: FitSettings,
+    start: MatchedStart | None,
+    checkpoint: Checkpoint | None,
+    progress: Progress,
+) -> None:
+    is_resumed = checkpoint is not None and checkpoint.resume(passes)
+    if not is_resumed:
+        vectors, signs = _choose_start(passes, fit, start, progress)
 
-    # `build_core_blocks` sets this.
-    blocks: Flow[Block]
-    # `solve_core` sets these, and the later steps replace the vectors.
-    core_vectors: np.ndarray
-    signs: np.ndarray
-    losses: list[float]
+    def after_pass(imbalance: float) -> None:
+        schedule = passes.state.schedule
+        progress.report_pass(schedule.passes_done, schedule.end, schedule.losses[-1], imbalance)
+        if checkpoint:
+            checkpoint.save_if_due(passes)
 
-    def __init__(self, counts: Counts, settings: Settings, progress: Progress) -> None:
-        self.counts = counts
-        self.settings = settings
-        self.progress = progress
-        self.objective = Objective.of(settings.fit)
-        self.core_size = min(len(counts.vocabulary), settings.fit.core_words)
-        self.tail_size = len(counts.vocabulary) - self.core_size
-        self.figures = {"core_words": self.core_size, "folded_words": self.tail_size}
+    with progress.stage("fit", passes=True):
+        if is_resumed:
+            progress.say(f"fit: resuming after pass {passes.state.schedule.passes_done}")
+        else:
+            passes.start(
+                vectors, signs, Schedule(end=fit.passes or (start.warm_start.passes if start else None))
+            )
+        passes.run(after_pass)
 
-    def build_core_blocks(self) -> None:
-        with self.progress.stage("blocks"):
-            sqrt_expected = self.counts.sqrt_expected
-            partitions = self.settings.run.partitions
-            core_ids = np.arange(self.core_size)
-            # Frequent words repeat their pairs, so the core's share of the counts bounds its share of those.
-            pair_count = int(self.counts.pair_count * sqrt_expected[core_ids].sum() / sqrt_expected.sum())
-            slots = self.counts.pairs.engine.slots()
-            block_count = block_sizes.core_block_count(pair_count, self.core_size, partitions, slots)
 
-            # Dealing the words out in order of frequency gives every block the same work.
-            layout = Layout.of(core_ids, core_ids % block_count, core_ids, sqrt_expected)
-            self.blocks = build_blocks(self.counts, layout, self.objective, one_wave=not partitions).pin()
-        self.figures["blocks"] = block_count
+def _choose_start(
+    passes: Passes, fit: FitSettings, start: MatchedStart | None, progress: Progress
+) -> tuple[VectorSource, np.ndarray]:
+    """The vectors that the fit starts from, and the signs that it keeps."""
+    if start and not start.warm_start.only_coordinates:
+        return start.vectors(fit.seed), start.warm_start.signs
+    noise = Noise(fit.dim, fit.seed)
+    if fit.form == "plain":
+        return noise, np.ones(fit.dim, np.float32)
+    with progress.stage("signs"):
+        return noise, _find_signs(passes, noise)
 
-    def solve_core(self, start: MatchedStart | None, checkpoint: Checkpoint | None) -> None:
-        unseen_weight = self.objective.unseen_weight(self.counts.sqrt_expected[: self.core_size])
-        blas_threads = 1 if self.settings.fit.dim <= _MAX_DIM_FOR_ONE_THREAD else None
-        with self.progress.stage("fit", passes=True), threadpool_limits(blas_threads):
-            state = checkpoints.restore(*checkpoint) if checkpoint else None
-            if state is None:
-                state = starting_state(unseen_weight, self.settings.fit, start)
-            else:
-                self.progress.say(f"fit: resuming after pass {state.schedule.passes_done}")
-            run_passes(state, self.blocks, self.settings, self.progress, checkpoint)
-            self.core_vectors, self.signs = state.result(unseen_weight)
-            self.losses = state.schedule.losses
-            check_finite(self.core_vectors)
 
-    def finish_with_whole_tail(self, start: MatchedStart | None) -> Fitted:
-        """The rounds may move the core, so its spelling and its rotation come after all but the last."""
-        tail = self._run_rounds() if self.tail_size else None
-        self._respell_core()
-        fitted = Fitted(self.core_vectors, self.signs, self.losses, self.figures)
-        if start is not None:
-            fitted.rotation = start.rotation_for(self.core_vectors, self.signs)
-        if tail is not None:
-            with self.progress.stage("fold-in"):
-                fitted.tail = tail.finish(self.core_vectors)
-        return fitted
-
-    def finish_with_warm_tail(self, start: MatchedStart, tail_ids: np.ndarray) -> Fitted:
-        """Most of the tail keeps its old vectors, so the core is rotated to them before anything else."""
-        self.core_vectors = self.core_vectors @ start.rotation_for(self.core_vectors, self.signs)
-        core_before_spelling = self.core_vectors
-        self._respell_core()
-
-        seed = self.settings.fit.seed
-        self.figures["moved_words"] = len(tail_ids)
-        fitted = Fitted(self.core_vectors, self.signs, self.losses, self.figures)
-        fitted.complete_tail = partial(start.updated_tail_parts, seed, tail_ids)
-        with self.progress.stage("fold-in"):
-            if len(tail_ids):
-                warm = WarmTail(start.tail_parts(seed), tail_ids)
-                tail = Tail(self.counts, core_before_spelling, self.signs, self.settings, warm)
-                fitted.tail = tail.finish(self.core_vectors)
-        return fitted
-
-    def _run_rounds(self) -> Tail:
-        with self.progress.stage("fold-in"):
-            # Only spelling still needs the core's blocks, and the rounds can use their room.
-            if not self.settings.fit.spelling:
-                self.blocks.release()
-            tail = Tail(self.counts, self.core_vectors, self.signs, self.settings)
-            tail.run_rounds()
-            self.core_vectors = tail.core_vectors
-        return tail
-
-    def _respell_core(self) -> None:
-        """This is the last use of the core's blocks, so it releases them."""
-        if self.settings.fit.spelling:
-            with self.progress.stage("spelling"):
-                self.core_vectors = respell_core(
-                    self.counts, self.blocks, self.core_vectors, self.signs, self.settings.fit
-                )
-        self.blocks.release()
+def _find_signs(passes: Passes, noise: Noise) -> np.ndarray:
+    """With whole steps and no signs, the vectors flip to and fro along the axes that need a negative one."""
+    schedule = Schedule(end=PASSES_FOR_SIGNS, steady_relaxation=1.0, shifts=False)
+    passes.start(noise, np.ones(noise.dim, np.float32), schedule)
+    passes.run()
+    state = passes.state
+    before = vectors_of(state.previous_core, state.previous_shift)
+    core = slice(0, passes.blocks.core_size)
+    return signs_between(before[core], state.core_vectors()[core], passes.blocks.unseen_weight[core])

@@ -1,7 +1,7 @@
-"""Fold-in: vectors for a model's new words, each solved against the model's finished core.
+"""Fold-in: vectors for the words that a model lacks, by a fit in which its own words are held still.
 
-It reads the pairs, and shuffles those of a new word with a word of the core to the new word's block.
-It sends each executor the core, once. Spark keeps the new vectors until the caller streams them.
+It reads the pairs, and shuffles those of each new word to that word's block. It sends the executors the
+vectors of the known words that the input has, and gives the driver those of the new words.
 """
 
 import numpy as np
@@ -9,57 +9,40 @@ import numpy as np
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.pairs_stage import Counts
 from pmivec_spark.errors import InputError
-from pmivec_spark.fitting import block_sizes
-from pmivec_spark.fitting.block_layout import Layout
-from pmivec_spark.fitting.blocks import Block
 from pmivec_spark.fitting.blocks_stage import build_blocks
-from pmivec_spark.fitting.factors import FixedSummary, Moments
-from pmivec_spark.fitting.folding import fold_in_block
-from pmivec_spark.fitting.int16_factor import Int16Factor
-from pmivec_spark.fitting.kernel_choice import choose_kernel
-from pmivec_spark.fitting.objective import Objective
-from pmivec_spark.fitting.spelling.block_speller import BlockSpeller, FinishedCore
-from pmivec_spark.spark.flows import Flow
+from pmivec_spark.fitting.finishing import Finisher
+from pmivec_spark.fitting.passes_stage import Passes
+from pmivec_spark.fitting.schedule import Schedule
+from pmivec_spark.fitting.spelling.spelling_stage import share_speller
+from pmivec_spark.fitting.starting_vectors import OldVectors
+
+# Most of a new word's partners stand still, so it takes nearly whole steps, and needs no momentum.
+PASSES = 10
+RELAXATION = 0.8
 
 
 def fold_in(
-    counts: Counts,
-    known_ids: np.ndarray,
-    vectors: np.ndarray,
-    signs: np.ndarray,
-    new_ids: np.ndarray,
-    settings: Settings,
-) -> Flow[np.ndarray]:
-    """Vectors for the words `new_ids`, in order, against the `vectors` of the words `known_ids`."""
-    sqrt_expected = counts.sqrt_expected
-    if not sqrt_expected[known_ids].any():
-        raise InputError(
-            "No word with a vector has a pair here. Raise --core-words, or give text with known words."
-        )
-    objective = Objective.of(settings.fit)
-    blocks = build_blocks(counts, _layout(counts, known_ids, new_ids, settings), objective)
+    counts: Counts, model_vectors: np.ndarray, model_rows: np.ndarray, signs: np.ndarray, settings: Settings
+) -> np.ndarray:
+    """The new words' vectors, in order of id. Each word has its row of the model in `model_rows`, or -1."""
+    is_known = model_rows >= 0
+    if not counts.marginals[is_known].any():
+        raise InputError("No word with a vector has a pair here. Give text with known words.")
 
-    core = FinishedCore(known_ids, Int16Factor.of(vectors), signs)
-    summary = FixedSummary.of(Moments.of(core.vectors, objective.unseen_weight(sqrt_expected[known_ids])))
-    speller = None
-    if settings.fit.spelling:
-        speller = BlockSpeller.of(core, counts.vocabulary, sqrt_expected, settings.fit)
-    # The speller holds this same core, which therefore travels only once.
-    shared = blocks.engine.share((core, summary, speller), blocks.owner)
-    kernel_name = settings.run.kernel
+    blocks = build_blocks(counts, settings, is_held=is_known)
+    passes = Passes(blocks, settings)
+    start = OldVectors(model_vectors, model_rows, settings.fit.seed)
+    passes.start(start, signs, Schedule(end=PASSES, steady_relaxation=RELAXATION))
+    passes.run()
 
-    def solve(block: Block) -> np.ndarray:
-        core, summary, speller = shared()
-        fitted = fold_in_block(block, core, summary, objective, choose_kernel(kernel_name))
-        return fitted if speller is None else speller.respell_block(block, fitted)
+    known_ids = np.flatnonzero(is_known)[: settings.fit.core_words]
+    known_vectors = model_vectors[model_rows[known_ids]]
+    finisher = Finisher(share_speller(counts, blocks.flow, known_ids, known_vectors, signs, settings.fit))
+    finished = passes.vectors_by_block().map(lambda solved: finisher.moved_words(*solved)).keep()
 
-    return blocks.map(solve).keep()
-
-
-def _layout(counts: Counts, known_ids: np.ndarray, new_ids: np.ndarray, settings: Settings) -> Layout:
-    # A word's marginal is a fair guess at its number of partners, and needs no job to find.
-    entry_counts = np.minimum(counts.marginals[new_ids] / counts.unit, len(known_ids))
-    block_of = block_sizes.assign_tail_blocks(
-        entry_counts, settings.fit.dim, len(known_ids), settings.run.partitions, counts.pairs.engine.slots()
-    )
-    return Layout.of(new_ids, block_of, known_ids, counts.sqrt_expected)
+    new_ids = np.flatnonzero(~is_known)
+    new_vectors = np.empty((len(new_ids), len(signs)), np.float32)
+    for ids, vectors in finished.stream():
+        new_vectors[np.searchsorted(new_ids, ids)] = vectors
+    finished.release()
+    return new_vectors

@@ -1,5 +1,6 @@
-"""Factors in 16 bits, which halves the bytes to send and to fetch, and allows products in whole numbers.
+"""A factor, or table of vectors, in 16 bits.
 
+That halves the bytes to send and to fetch, and allows products in whole numbers.
 Each row is scaled to one length and rounded. For example, (0.3, −0.4) has the length 0.5, so it becomes the
 codes (19200, −25600) and the unit 0.5 / 32000. That keeps about four digits.
 """
@@ -46,6 +47,13 @@ class Int16Factor(NamedTuple):
     @property
     def row_count(self) -> int:
         return len(self.units)
+
+    @property
+    def width(self) -> int:
+        return self.codes.shape[1]
+
+    def take(self, places: np.ndarray) -> "Int16Factor":
+        return Int16Factor(self.codes.take(places, axis=0), self.units.take(places))
 
     def followed_by(self, other: "Int16Factor") -> "Int16Factor":
         return Int16Factor(

@@ -1,124 +1,164 @@
-"""The passes of the core on Spark: the loop around `solver.half_sweep`, with one job for each pass.
+"""The loop of passes on Spark, with one job for each pass. Every fit, fold-in and night of a lake runs it.
 
-It reads the blocks, which stay pinned on the executors, and shuffles nothing. A pass sends each executor the
-newest factor, and gives the driver the new rows and their sums. `fit_stage.py` has the sizes.
-
-Tasks take their rows' start and momentum from the factors that earlier passes left on the executor. So they
-keep no state of their own that could be lost, and Spark may run any of them again, anywhere.
+A pass reads the blocks, which stay on the executors. It sends each executor the core's rows, and gives the
+driver the core's new rows and a few sums. `routing_stage.py` moves the tail's rows. `fit_stage.py` has the
+sizes.
 """
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from pmivec_spark.config import FitSettings, Settings
-from pmivec_spark.fitting import checkpoints
-from pmivec_spark.fitting.als_state import AlsState, random_vectors
+from pmivec_spark.arrays import strides
+from pmivec_spark.config import Settings
+from pmivec_spark.fitting.als_state import AlsState
 from pmivec_spark.fitting.blocks import Block
+from pmivec_spark.fitting.blocks_stage import Blocks
 from pmivec_spark.fitting.factors import Moments
 from pmivec_spark.fitting.int16_factor import Int16Factor
-from pmivec_spark.fitting.kernel_choice import choose_kernel
 from pmivec_spark.fitting.objective import Objective
+from pmivec_spark.fitting.pass_task import PassTask, TaskReport
+from pmivec_spark.fitting.routing_stage import RoutedTail
 from pmivec_spark.fitting.schedule import Schedule
-from pmivec_spark.fitting.solver import FIXED, Solved, half_sweep
-from pmivec_spark.fitting.warm_start import MatchedStart
-from pmivec_spark.progress import Progress
+from pmivec_spark.fitting.shifts import vectors_of
+from pmivec_spark.fitting.solver import BlockRows, PassSums
+from pmivec_spark.fitting.starting_vectors import Noise, SharedParts, VectorSource, starting_rows
 from pmivec_spark.spark.flows import Flow
 from pmivec_spark.storage.records import check_finite
 
-
-def starting_state(unseen_weight: np.ndarray, fit: FitSettings, start: MatchedStart | None) -> AlsState:
-    """The state before the first pass: small random vectors, or a warm start's where it has them."""
-    vectors = random_vectors(unseen_weight, fit.dim, (fit.seed, 1))
-    signs = np.ones(fit.dim)
-    passes = fit.passes
-    is_warm = False
-    if start is not None:
-        passes = fit.passes or start.warm_start.passes
-        is_warm = not start.warm_start.only_coordinates
-        if is_warm:
-            start.fill_fixed_factor(vectors, has_pairs=unseen_weight > 0)
-            signs = start.warm_start.signs
-    check_finite(vectors)
-
-    fixed = Int16Factor.of(vectors)
-    schedule = Schedule.start(plain=fit.form == "plain", warm=is_warm, passes=passes)
-    return AlsState.start(fixed, Moments.of(fixed, unseen_weight), signs, schedule)
+# Up to this many dimensions, more BLAS threads would only spin on the driver's d × d matrices.
+_MAX_DIM_FOR_ONE_THREAD = 400
+# The driver sends the tail's starting rows in parts of this many, and so never holds them all.
+_ROWS_A_PART = 100_000
 
 
-def run_passes(
-    state: AlsState,
-    blocks: Flow[Block],
-    settings: Settings,
-    progress: Progress,
-    checkpoint: checkpoints.Checkpoint | None,
-) -> None:
-    """Advance the state until its schedule is finished."""
-    schedule = state.schedule
-    shared_factors = _SharedFactors(blocks)
-    while not schedule.is_finished:
-        task_seconds = _run_pass(state, blocks, shared_factors, settings)
-        check_finite(schedule.losses[-1])
-        check_finite(state.fixed_moments.gram)
-        shared_factors.free_all_but(state.stored)
-
-        imbalance = float(max(task_seconds) / np.mean(task_seconds))
-        progress.report_pass(schedule.passes_done, schedule.end, schedule.losses[-1], imbalance)
-        is_due = schedule.passes_done % checkpoints.PASSES_BETWEEN_SAVES == 0
-        if checkpoint and is_due and not schedule.is_finished:
-            checkpoints.save(*checkpoint, state)
-
-
-class _TaskResult(NamedTuple):
-    blocks: list[Solved]
-    seconds: float
-
-
-def _run_pass(
-    state: AlsState, blocks: Flow[Block], shared_factors: "_SharedFactors", settings: Settings
-) -> list[float]:
-    """Run one pass, and return the seconds that each of its tasks took."""
-    step = state.next_step()
-    fetchers = {age: shared_factors.share(state.stored[age]) for age in (FIXED, *step.start_maps)}
-    objective = Objective.of(settings.fit)
-    kernel_name = settings.run.kernel
-
-    def solve(task_blocks: Iterator[Block]) -> Iterator[_TaskResult]:
-        started = time.perf_counter()
-        factors = {age: fetch() for age, fetch in fetchers.items()}
-        kernel = choose_kernel(kernel_name)
-        solved = [half_sweep(block, factors, step, objective, kernel) for block in task_blocks]
-        yield _TaskResult(solved, time.perf_counter() - started)
-
-    tasks = blocks.pipe(solve).collect()
-    state.absorb([solved for task in tasks for solved in task.blocks])
-    return [task.seconds for task in tasks]
-
-
-class _SharedFactor(NamedTuple):
-    factor: Int16Factor
+class _Broadcast(NamedTuple):
+    rows: Int16Factor
     fetch: Callable[[], Int16Factor]
     owner: ExitStack
 
 
-class _SharedFactors:
-    """The factors that are on the executors. Each is sent once, and freed when no pass can need it."""
+class Passes:
+    """The blocks, and the vectors that the passes over them have reached. Releasing the blocks frees all."""
 
-    def __init__(self, blocks: Flow[Block]) -> None:
-        self._blocks = blocks
-        self._by_identity: dict[int, _SharedFactor] = {}
+    # `start` sets this.
+    state: AlsState
 
-    def share(self, factor: Int16Factor) -> Callable[[], Int16Factor]:
-        """A function by which tasks get the factor. Releasing the blocks frees it, at the latest."""
-        if id(factor) not in self._by_identity:
-            owner = self._blocks.owner.enter_context(ExitStack())
-            fetch = self._blocks.engine.share(factor, owner)
-            self._by_identity[id(factor)] = _SharedFactor(factor, fetch, owner)
-        return self._by_identity[id(factor)].fetch
+    def __init__(self, blocks: Blocks, settings: Settings) -> None:
+        self.blocks = blocks
+        self.routed_tail = RoutedTail(blocks) if blocks.is_routed else None
+        self._settings = settings
+        self._broadcasts: list[_Broadcast] = []
 
-    def free_all_but(self, needed: list[Int16Factor]) -> None:
-        for identity in self._by_identity.keys() - map(id, needed):
-            self._by_identity.pop(identity).owner.close()
+    def start(self, vectors: VectorSource, signs: np.ndarray, schedule: Schedule) -> None:
+        """Set every word's vector. This may be called again, to begin anew on the same blocks."""
+        broadcast_ids = slice(0, self.blocks.broadcast_size)
+        unseen_weight = self.blocks.unseen_weight[broadcast_ids]
+        core = starting_rows(vectors(broadcast_ids), unseen_weight)
+        moments = Moments.of_factor(core, unseen_weight)
+        if self.routed_tail:
+            # A task can draw its own noise.
+            tail_vectors = vectors if isinstance(vectors, Noise) else self.share_tail_rows(vectors)
+            moments = moments.plus(self.routed_tail.start(partial(_starting_rows, tail_vectors)))
+        check_finite(moments.gram)
+        self.state = AlsState.start(core, moments, signs, schedule)
+
+    def share_tail_rows(self, rows_of: Callable[[slice], np.ndarray]) -> SharedParts:
+        """Send the executors a row for each word of the tail. Each fetches only the parts that it needs."""
+        flow = self.blocks.flow
+        first_id = self.blocks.core_size
+        parts = []
+        for span in strides(self.blocks.word_count - first_id, _ROWS_A_PART):
+            rows = rows_of(slice(first_id + span.start, first_id + span.stop))
+            parts.append(flow.engine.share(rows, flow.owner))
+        return SharedParts(parts, _ROWS_A_PART, first_id)
+
+    def run(self, after_pass: Callable[[float], None] | None = None) -> None:
+        """Run the schedule to its end. `after_pass` gets the slowest task's time over the mean."""
+        blas_threads = 1 if self._settings.fit.dim <= _MAX_DIM_FOR_ONE_THREAD else None
+        with threadpool_limits(blas_threads):
+            while not self.state.schedule.is_finished:
+                task_seconds = self._run_pass()
+                check_finite(self.state.schedule.losses[-1])
+                check_finite(self.state.moments.gram)
+                if after_pass:
+                    after_pass(float(max(task_seconds) / np.mean(task_seconds)))
+
+    def _run_pass(self) -> list[float]:
+        """Run one pass, and return the seconds that each of its tasks took."""
+        state = self.state
+        objective = Objective.of(self._settings.fit)
+        plan = state.next_plan(objective, self.blocks.word_count)
+        has_momentum = plan.move.momentum > 0
+        task = PassTask(
+            plan=plan,
+            broadcast=self._broadcast(state.core),
+            previous_broadcast=self._broadcast(state.previous_core) if has_momentum else None,
+            core_size=self.blocks.core_size,
+            word_count=self.blocks.word_count,
+            kernel_name=self._settings.run.kernel,
+        )
+        if self.routed_tail:
+            results = self.routed_tail.run_pass(
+                task.run, partial(_is_for_driver, task.core_size), has_momentum
+            )
+        else:
+            results = self.blocks.flow.pipe(task.run).collect()
+
+        reports = [result for result in results if isinstance(result, TaskReport)]
+        core_rows = [result for result in results if isinstance(result, BlockRows)]
+        sums = PassSums.total([report.sums for report in reports], state.core.width)
+        state.absorb(core_rows, sums, objective.unseen_pmi)
+        self._forget_broadcasts(but=state.previous_core)
+        return [report.seconds for report in reports]
+
+    def _broadcast(self, rows: Int16Factor) -> Callable[[], Int16Factor]:
+        """A function by which tasks get these rows. They are sent only once."""
+        for broadcast in self._broadcasts:
+            if broadcast.rows is rows:
+                return broadcast.fetch
+        owner = self.blocks.flow.owner.enter_context(ExitStack())
+        fetch = self.blocks.flow.engine.share(rows, owner)
+        self._broadcasts.append(_Broadcast(rows, fetch, owner))
+        return fetch
+
+    def _forget_broadcasts(self, but: Int16Factor) -> None:
+        for broadcast in self._broadcasts:
+            # Spark needs every pass's broadcast in order to compute a lost part of the tail again.
+            if broadcast.rows is not but and not self.routed_tail:
+                broadcast.owner.close()
+        self._broadcasts = [broadcast for broadcast in self._broadcasts if broadcast.rows is but]
+
+    def vectors_by_block(self, from_id: int = 0) -> Flow[tuple[Block, np.ndarray]]:
+        """Each block of the words from this id on, with its words' vectors in its own order."""
+        shift = self.state.shift
+        flow = self.blocks.flow
+        if not self.routed_tail:
+            broadcast = self._broadcast(self.state.core)
+            wanted = flow.pipe(lambda blocks: (block for block in blocks if block.words[0] >= from_id))
+            return wanted.map(lambda block: (block, vectors_of(broadcast().take(block.words), shift)))
+
+        def pair_up(items: Iterator[Any]) -> Iterator[tuple[Block, np.ndarray]]:
+            stored = {}
+            for item in items:
+                if isinstance(item, BlockRows):
+                    stored[item.words[0]] = item.stored
+                elif isinstance(item, Block) and item.words[0] >= from_id:
+                    yield item, vectors_of(stored.pop(item.words[0]), shift)
+
+        paired = self.routed_tail.newest.side_by_side(flow).pipe(pair_up)
+        paired.owner.callback(flow.release)
+        return paired
+
+
+def _starting_rows(vectors: VectorSource, block: Block) -> Int16Factor:
+    ids = block.id_span
+    return starting_rows(vectors(ids)[block.words - ids.start], block.unseen_weight)
+
+
+def _is_for_driver(core_size: int, result: BlockRows | TaskReport) -> bool:
+    return isinstance(result, TaskReport) or result.words[0] < core_size

@@ -1,52 +1,54 @@
-"""What each pass of a fit does, and when the fit ends.
+"""How far each pass moves the vectors, and when a fit ends.
 
-A fit has two phases. In the first the two factors run free. In the second, the plain form ties them
-together, and the signed form only goes on to a closer tolerance. A warm start begins in the second.
-Unless the number of passes is given, each phase lasts until the loss settles.
+Every word steps at once, each as if the others stood still, so full steps overshoot. The first passes and
+the last therefore take short steps. Those between take full ones and add momentum, which both speeds up the
+slow directions and keeps the fast ones from swinging.
 """
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 
-class Phase(NamedTuple):
-    """A phase ends when a pass changes the loss by less than the share `tolerance`, within these passes."""
+# These are the shares of the solver's step that the opening passes and the final one take. The final share is
+# about what brings a direction that is still swinging to its middle.
+OPENING_STEP = 0.65
+FINAL_STEP = 0.4
+OPENING_PASSES = 2
+# With momentum, a word repeats this share of its last move.
+MOMENTUM = 0.5
 
-    tolerance: float
-    min_passes: int
-    max_passes: int
+# The loss has settled when its mean over two passes is within this share of that over the two before. A
+# single pass would not tell, since the loss alternates a little.
+TOLERANCE = 0.03
+MIN_PASSES = 8
+MAX_PASSES = 34
+
+# If a pass raises the loss by this share, the vectors are swinging, and every later step is cut to
+# `BACK_OFF`.
+RISE = 0.01
+BACK_OFF = 0.7
 
 
-FREE_PHASE = Phase(tolerance=0.01, min_passes=8, max_passes=20)
-TIED_PHASE = Phase(tolerance=0.005, min_passes=4, max_passes=12)
-# A fit from noise takes this many plain steps before it overshoots or uses momentum.
-OPENING_PASSES = 3
-# Every fit ends with this many plain steps, so that the vectors come to rest.
-FINAL_PASSES = 2
+class Move(NamedTuple):
+    """A word moves by `relaxation` times the solver's step, plus `momentum` times its last move."""
+
+    relaxation: float
+    momentum: float = 0.0
 
 
 @dataclass
 class Schedule:
     """The losses so far, and what follows from them. Checkpoints store these fields by name."""
 
-    # This is true for the plain form, and false for the signed one.
-    plain: bool
-    warm: bool
-    # These are the numbers of passes after which the two phases end, or None until the loss has decided.
-    tied_from: int | None = None
+    # This is the number of passes in all, or None until the loss has decided it.
     end: int | None = None
+    # If this is given, every pass takes this share of the step, and none has momentum.
+    steady_relaxation: float | None = None
+    # Without this, passes go uncorrected by `shifts.py`.
+    shifts: bool = True
+    # Each loss is that of the vectors which its pass started from.
     losses: list[float] = field(default_factory=list)
-
-    @classmethod
-    def start(cls, plain: bool, warm: bool, passes: int | None) -> "Schedule":
-        if warm:
-            tied_from = 0
-        elif passes is None:
-            tied_from = None
-        else:
-            # The free phase gets four sevenths of the passes, rounded up.
-            tied_from = (4 * passes + 6) // 7
-        return cls(plain, warm, tied_from, passes)
 
     @property
     def passes_done(self) -> int:
@@ -56,43 +58,34 @@ class Schedule:
     def is_finished(self) -> bool:
         return self.end is not None and self.passes_done >= self.end
 
-    @property
-    def is_tied(self) -> bool:
-        """Whether the next pass ties the factors together."""
-        return self.plain and self.tied_from is not None and self.passes_done >= self.tied_from
-
-    @property
-    def overshoots(self) -> bool:
-        """Whether the next pass takes longer steps than its line search finds."""
-        is_opening = not self.warm and self.passes_done < OPENING_PASSES
-        is_final = self.end is not None and self.passes_done >= self.end - FINAL_PASSES
-        return not (is_opening or is_final)
-
-    @property
-    def allows_momentum(self) -> bool:
-        """Whether a pass may yet have momentum, for which older factors must be kept.
-
-        Momentum is off once a fit from noise is tied, because it would repeat that one large correction.
-        """
-        return self.warm or not self.is_tied
-
-    @property
-    def has_momentum(self) -> bool:
-        return self.overshoots and self.allows_momentum
+    def next_move(self) -> Move:
+        if self.steady_relaxation is not None:
+            return Move(self.steady_relaxation)
+        step_share = BACK_OFF ** self._rises()
+        if self.passes_done + 1 == self.end:
+            return Move(FINAL_STEP * step_share)
+        if self.passes_done < OPENING_PASSES:
+            return Move(OPENING_STEP * step_share)
+        return Move(step_share, MOMENTUM)
 
     def record(self, loss: float) -> None:
-        """Note a finished pass, and end the phase if the loss has settled."""
+        """Note a finished pass. Once the loss has settled, only the final pass remains."""
         self.losses.append(loss)
-        if self.tied_from is None:
-            if self._has_settled(FREE_PHASE, self.passes_done):
-                self.tied_from = self.passes_done
-        elif self.end is None and self._has_settled(TIED_PHASE, self.passes_done - self.tied_from):
-            self.end = self.passes_done + FINAL_PASSES
+        if self.end is None and self._has_settled():
+            self.end = self.passes_done + 1
 
-    def _has_settled(self, phase: Phase, passes_in_phase: int) -> bool:
-        if passes_in_phase < phase.min_passes:
+    def _has_settled(self) -> bool:
+        if self.passes_done + 1 < MIN_PASSES:
             return False
-        if passes_in_phase >= phase.max_passes:
+        if self.passes_done + 1 >= MAX_PASSES:
             return True
-        change = abs(self.losses[-2] - self.losses[-1])
-        return change <= phase.tolerance * self.losses[-1]
+        recent = sum(self.losses[-2:])
+        earlier = sum(self.losses[-4:-2])
+        is_level = abs(earlier - recent) <= TOLERANCE * recent
+        is_near_lowest = self.losses[-1] <= (1 + TOLERANCE) * min(self.losses)
+        return is_level and is_near_lowest
+
+    def _rises(self) -> int:
+        """How often the loss has risen since the opening passes."""
+        losses = np.array(self.losses[OPENING_PASSES:])
+        return int(np.count_nonzero(losses[1:] > (1 + RISE) * losses[:-1]))

@@ -54,10 +54,10 @@ def plan(
     words = estimate.words
     pairs = estimate.pairs
 
-    factor_bytes = memory.factor_bytes(words, settings)
+    broadcast_bytes = memory.broadcast_bytes(words, settings)
     driver_bytes = memory.driver_bytes(words, settings)
     task_bytes = memory.task_bytes(words, pairs, cores, settings)
-    core_words = max(1, min(words, settings.fit.core_words))
+    tasks = block_sizes.task_count(max(words, 1), settings.fit.dim, settings.run.partitions, cores)
     return {
         "sampled_share": 1 / estimate.scale,
         "tokens": estimate.tokens,
@@ -65,20 +65,24 @@ def plan(
         "pairs": pairs,
         # Counting sends 8 bytes for a pair. The fit then sends each distinct pair to both of its words.
         "shuffle_bytes": round(8 * max(estimate.sent_pairs, pairs) + 16 * pairs),
-        "broadcast_bytes_per_pass": factor_bytes,
+        "broadcast_bytes_per_pass": broadcast_bytes,
         "model_bytes": 4 * words * settings.fit.dim,
         "driver_python_bytes": driver_bytes,
         "task_python_bytes": task_bytes,
         "peak_memory_bytes": memory.local_bytes(words, pairs, cores, settings),
         "cores": cores,
-        "partitions": block_sizes.core_block_count(pairs, core_words, settings.run.partitions, cores),
+        "partitions": block_sizes.core_block_count(
+            2 * pairs, max(words, 1), words, settings.run.partitions, tasks
+        ),
         "spark": {
-            "spark.driver.memory": _spark_size(max(768 * _MIB, 10 * factor_bytes)),
+            "spark.driver.memory": _spark_size(max(768 * _MIB, 10 * broadcast_bytes)),
             "spark.driver.memoryOverhead": _spark_size(1.2 * driver_bytes + 256 * _MIB),
-            "spark.driver.maxResultSize": _spark_size(max(1024 * _MIB, 2 * factor_bytes, 64 * words)),
+            "spark.driver.maxResultSize": _spark_size(max(1024 * _MIB, 2 * broadcast_bytes, 64 * words)),
             "spark.executor.cores": str(executor_cores),
             "spark.executor.instances": str(math.ceil(cores / executor_cores)),
-            "spark.executor.memory": _spark_size(max(512 * _MIB * (1 + executor_cores), 10 * factor_bytes)),
+            "spark.executor.memory": _spark_size(
+                max(512 * _MIB * (1 + executor_cores), 10 * broadcast_bytes)
+            ),
             "spark.executor.memoryOverhead": _spark_size(1.2 * task_bytes * executor_cores + 256 * _MIB),
         },
     }

@@ -241,9 +241,11 @@ def estimated_bytes(frame: DataFrame) -> int | None:
 # RDDs of raw bytes, and broadcasts of raw files.
 
 
-def map_bytes(rdd: RDD[Any], work: Callable[[int, Iterable[Any]], Iterable[bytes]]) -> RDD[bytes]:
+def map_bytes(
+    rdd: RDD[Any], work: Callable[[int, Iterable[Any]], Iterable[bytes]], keep_partitioner: bool = False
+) -> RDD[bytes]:
     """Do `mapPartitionsWithIndex` for results that are bytes, which then cross the JVM without a pickle."""
-    mapped = rdd.mapPartitionsWithIndex(work)
+    mapped = rdd.mapPartitionsWithIndex(work, preservesPartitioning=keep_partitioner)
     mapped._jrdd_deserializer = NoOpSerializer()
     return mapped
 
@@ -276,6 +278,14 @@ def shuffle_bytes(
         context._jsc.sc().cleaner().get().doCleanupShuffle(shuffle_id, blocking)
 
     return RDD(jvm.PythonRDD.valueOfPair(shuffled), context, NoOpSerializer()), delete_files
+
+
+def union_by_partition(rdds: list[RDD[bytes]]) -> RDD[bytes]:
+    """Join partition p of each RDD, which is what the JVM's union does where all have one partitioner."""
+    joined = reduce(lambda left, right: left.union(right), [rdd._jrdd for rdd in rdds])
+    if not joined.partitioner().isPresent():
+        raise RuntimeError("The RDDs are not partitioned alike")
+    return RDD(joined, rdds[0].context, NoOpSerializer())
 
 
 def fill_cache(rdd: RDD[Any]) -> None:

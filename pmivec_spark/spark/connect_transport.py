@@ -43,6 +43,7 @@ class ConnectTransport:
     """
 
     may_write = False
+    can_join = False
 
     def __init__(self, spark: SparkSession) -> None:
         self.spark = spark
@@ -123,6 +124,9 @@ class ConnectTransport:
     def union(self, datasets: list[DataFrame]) -> DataFrame:
         return reduce(lambda left, right: left.union(right), datasets)
 
+    def side_by_side(self, datasets: list[DataFrame]) -> DataFrame:
+        raise NotImplementedError("DataFrames cannot be joined partition by partition")
+
     def shuffle(self, senders: list[tuple[DataFrame, Work]], shards: int, owner: ExitStack) -> DataFrame:
         key = self._partitioning_key(shards)
         sent = self.union([self.transform(dataset, work) for dataset, work in senders])
@@ -141,9 +145,11 @@ class ConnectTransport:
         key_list = ",".join(str(key) for _, key in key_by_partition)
         return sql.split(sql.lit(key_list), ",")[sql.col("shard")].cast("long")
 
-    def cache(self, dataset: DataFrame, owner: ExitStack) -> DataFrame:
+    def cache(self, dataset: DataFrame, owner: ExitStack, now: bool = True) -> DataFrame:
         owner.callback(quietly, dataset.unpersist)
-        dataset.persist(StorageLevel.DISK_ONLY).count()
+        dataset.persist(StorageLevel.DISK_ONLY)
+        if now:
+            dataset.count()
         return dataset
 
     def collect(self, dataset: DataFrame, partitions: list[int] | None = None) -> Iterable[bytes]:

@@ -56,6 +56,10 @@ _FAN_IN = 32
 _MOST_MISSES = 2
 
 
+def _as_they_are(_partition: int, items: Iterator[T]) -> Iterator[T]:
+    return items
+
+
 class Engine(ExitStack):
     """Spark for the length of one run. Leaving it frees whatever the run still holds."""
 
@@ -70,6 +74,11 @@ class Engine(ExitStack):
     def slots(self) -> int:
         """Say how many tasks can run at once. Ask again for each stage, since executors come and go."""
         return self.transport.resources().slots
+
+    @property
+    def can_join(self) -> bool:
+        """Whether flows can be put `side_by_side`."""
+        return self.transport.can_join
 
     def locate(self, path: PathLike) -> Location:
         """Give a path the meaning and the credentials that it has to Spark."""
@@ -148,7 +157,7 @@ class Flow(Generic[T_co]):
     # This owns whatever `release` frees. Flows that are mapped from one another share it.
     owner: ExitStack
     # A task calls this with its partition's number and the objects in that partition's cells.
-    work: Callable[[int, Iterator[Any]], Iterable[T_co]] = lambda _, items: items
+    work: Callable[[int, Iterator[Any]], Iterable[T_co]] = _as_they_are
     pinned: _Pin | None = None
 
     # Steps that run within a task.
@@ -161,9 +170,10 @@ class Flow(Generic[T_co]):
 
     def pipe(self, step: Callable[[Iterator[T_co]], Iterable[U]]) -> "Flow[U]":
         """Add a step that takes all of a partition's objects, as an RDD's `mapPartitions` does."""
-        return self._pipe_with_number(lambda _, items: step(items))
+        return self.pipe_with_number(lambda _, items: step(items))
 
-    def _pipe_with_number(self, step: Callable[[int, Iterator[T_co]], Iterable[U]]) -> "Flow[U]":
+    def pipe_with_number(self, step: Callable[[int, Iterator[T_co]], Iterable[U]]) -> "Flow[U]":
+        """Do as `pipe` does, with the partition's number before its objects."""
         earlier_work = self.work
 
         def work(partition: int, items: Iterator[Any]) -> Iterable[U]:
@@ -173,7 +183,7 @@ class Flow(Generic[T_co]):
 
     # Shuffles.
 
-    def shuffle(self: "Flow[tuple[int, Any]]", shards: int, gather: Gather[U]) -> "Flow[U]":
+    def shuffle(self: "Flow[tuple[int, Any]]", shards: int, gather: Gather[U] = _as_they_are) -> "Flow[U]":
         """Send each (shard, object) to its shard. `gather` is called for every shard, even an empty one.
 
         A datum's shard must follow from the datum, and never from the order in which it came. Spark
@@ -181,13 +191,15 @@ class Flow(Generic[T_co]):
         """
         return self.engine.shuffle_together([self._unpinned()], shards, gather)
 
-    def shuffle_to_slots(self: "Flow[tuple[int, Any]]", shards: int, gather: Gather[U]) -> "Flow[U]":
-        """Shuffle as `shuffle` does, but into one partition for each slot.
+    def shuffle_to_slots(
+        self: "Flow[tuple[int, Any]]", shards: int, gather: Gather[U], tasks: int | None = None
+    ) -> "Flow[U]":
+        """Shuffle as `shuffle` does, but into one partition for each slot, or into `tasks` partitions.
 
         With 2 slots and 5 shards, one task gathers shards 0, 2 and 4 in turn, and the other 1 and 3. So a
         shard can be small enough for memory, while each later job on the result has only one wave of tasks.
         """
-        tasks = self.engine.slots()
+        tasks = tasks or self.engine.slots()
         transport = self.engine.transport
         if shards <= tasks or not transport.may_write:
             return self.shuffle(shards, gather)
@@ -217,9 +229,20 @@ class Flow(Generic[T_co]):
     def regroup(self: "Flow[tuple[int, T]]", partitions: int) -> "Flow[T]":
         """Send each (key, object) to partition `key % partitions`. This flow is released with the new one."""
         addressed = self.map(lambda keyed: (keyed[0] % partitions, keyed[1]))
-        regrouped = addressed.shuffle(partitions, lambda _, items: items)
+        regrouped: Flow[T] = addressed.shuffle(partitions)
         regrouped.owner.callback(self.release)
         return regrouped
+
+    def side_by_side(self, *others: "Flow[Any]") -> "Flow[Any]":
+        """Give each partition its own objects, and then those of the same partition of each other flow.
+
+        Nothing moves. All the flows must descend from shuffles into as many partitions, and each must come
+        straight from `keep`, or from a `shuffle` without a `gather`. Releasing the result frees none of them.
+        """
+        flows = [self, *others]
+        assert all(flow.work is _as_they_are and flow.pinned is None for flow in flows)
+        dataset = self.engine.transport.side_by_side([flow.dataset for flow in flows])
+        return Flow(self.engine, dataset, self.partitions, ExitStack())
 
     # Keeping results on the executors.
 
@@ -228,9 +251,13 @@ class Flow(Generic[T_co]):
         owner = self._successor_owner()
         return self._cache(self.engine.transport.common_folder(owner), owner)
 
-    def keep_detached(self) -> "Flow[T_co]":
-        """Keep the flow as `keep` does, but so that releasing the result leaves this flow as it is."""
-        return self._borrowed().keep()
+    def keep_when_used(self) -> "Flow[T_co]":
+        """Keep the flow as `keep` does, but leave it to the first job that uses it to compute it."""
+        owner = self._successor_owner()
+        cached = self.engine.transport.cache(
+            self._to_cells(self.engine.transport.common_folder(owner)), owner, now=False
+        )
+        return Flow(self.engine, cached, self.partitions, owner)
 
     def pin(self) -> "Flow[T_co]":
         """Keep a flow that will be collected from again and again, as the fit's blocks are in every pass.
@@ -271,7 +298,7 @@ class Flow(Generic[T_co]):
         """Give the same objects in a way that works on any executor, and needs no pinned file."""
         if self.pinned is None:
             return self
-        return self.pinned.source._pipe_with_number(self.work)
+        return self.pinned.source.pipe_with_number(self.work)
 
     def _to_cells(self, folder: str | None) -> Dataset:
         """Make the dataset in which each task does the flow's work and packs the results into cells."""
@@ -342,7 +369,7 @@ class Flow(Generic[T_co]):
 
         sums = self._borrowed().pipe(add_partition)
         while sums.partitions > _FAN_IN:
-            keyed_sums: Flow[Any] = sums._pipe_with_number(key_by_partition)
+            keyed_sums: Flow[Any] = sums.pipe_with_number(key_by_partition)
             sums = keyed_sums.regroup(ceil(sums.partitions / _FAN_IN)).pipe(add_partition)
         with sums.owner:
             return add(iter(sums.collect()))

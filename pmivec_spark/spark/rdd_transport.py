@@ -32,6 +32,8 @@ class RddTransport:
     files would get around that, so there the cells hold everything.
     """
 
+    can_join = True
+
     def __init__(self, handle: SparkContext | SparkSession) -> None:
         self._handle = handle
         self._context = compat.context_of(handle)
@@ -132,7 +134,7 @@ class RddTransport:
         def work_without_shards(partition: int, input_cells: Iterator[bytes]) -> Iterator[bytes]:
             return (cell for _, cell in work(partition, input_cells))
 
-        return compat.map_bytes(dataset, worker.task(work_without_shards))
+        return compat.map_bytes(dataset, worker.task(work_without_shards), keep_partitioner=True)
 
     def shuffle(self, senders: list[tuple[RDD, Work]], shards: int, owner: ExitStack) -> RDD:
         prepared_senders = [(dataset, worker.task(work)) for dataset, work in senders]
@@ -142,11 +144,17 @@ class RddTransport:
         return shuffled
 
     def union(self, datasets: list[RDD]) -> RDD:
-        return reduce(RDD.union, datasets)
+        # Spark would put RDDs with one partitioner side by side, so they lose it here.
+        return reduce(RDD.union, [compat.map_bytes(dataset, lambda _, cells: cells) for dataset in datasets])
 
-    def cache(self, dataset: RDD, owner: ExitStack) -> RDD:
+    def side_by_side(self, datasets: list[RDD]) -> RDD:
+        return compat.union_by_partition(datasets)
+
+    def cache(self, dataset: RDD, owner: ExitStack, now: bool = True) -> RDD:
         owner.callback(quietly, dataset.unpersist)
-        compat.fill_cache(dataset.persist(StorageLevel.DISK_ONLY))
+        dataset.persist(StorageLevel.DISK_ONLY)
+        if now:
+            compat.fill_cache(dataset)
         return dataset
 
     def collect(self, dataset: RDD, partitions: list[int] | None = None) -> Iterable[bytes]:

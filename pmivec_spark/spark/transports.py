@@ -35,6 +35,10 @@ class Transport(Protocol[Dataset]):
         """Whether tasks may keep arrays in files of their own on the executors' disks."""
 
     @property
+    def can_join(self) -> bool:
+        """Whether `side_by_side` works."""
+
+    @property
     def spark(self) -> SparkSession:
         """The SQL session. It may be started only now, which takes seconds."""
 
@@ -74,11 +78,14 @@ class Transport(Protocol[Dataset]):
     def union(self, datasets: list[Dataset]) -> Dataset:
         """Make one dataset of the partitions of all the datasets, in order."""
 
+    def side_by_side(self, datasets: list[Dataset]) -> Dataset:
+        """Make a dataset whose partition p has the cells of each dataset's partition p, in turn."""
+
     def shuffle(self, senders: list[tuple[Dataset, Work]], shards: int, owner: ExitStack) -> Dataset:
         """Apply each dataset's work, and bring the cells for shard s to partition s."""
 
-    def cache(self, dataset: Dataset, owner: ExitStack) -> Dataset:
-        """Compute the dataset now, and keep it on disk, where it takes none of an executor's heap."""
+    def cache(self, dataset: Dataset, owner: ExitStack, now: bool = True) -> Dataset:
+        """Keep the dataset on disk, where it takes none of an executor's heap. With `now`, compute it too."""
 
     def collect(self, dataset: Dataset, partitions: list[int] | None = None) -> Iterable[bytes]:
         """Bring the cells of every partition, or of at least those named, to the driver in order."""

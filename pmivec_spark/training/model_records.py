@@ -16,7 +16,7 @@ from pmivec_spark.storage.records import CountsRecord, ModelRecord
 from pmivec_spark.training.context import Run
 from pmivec_spark.training.count_records import CountResult
 
-_TIMED_STAGES = ("blocks", "fit", "spelling", "fold-in", "partners")
+_TIMED_STAGES = ("blocks", "signs", "fit", "spelling", "partners")
 
 
 class Trained(NamedTuple):

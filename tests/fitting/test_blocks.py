@@ -17,11 +17,11 @@ def test_an_entry_keeps_its_place_in_the_last_row_that_it_has_bits_for():
     rows = np.arange(EntryFormat(len(columns)).max_rows)
     # These columns take 23 bits and the count 26, which leaves 15.
     assert len(rows) == 2**15
-    layout = Layout.of(rows, np.zeros_like(rows), columns, np.ones(len(columns), np.float32))
+    layout = Layout.of(columns // len(rows), np.ones(len(columns), np.float32), SEEN_ONLY)
     pair = Pairs(rows[-1:], columns[-1:], np.array([3]))
 
-    parts = [part for _, part in address_entries(pair, layout, unit=4)]
-    block = assemble_block(0, parts, layout, SEEN_ONLY)
+    parts = [part for number, part in address_entries(pair, layout, unit=4) if number == 0]
+    block = assemble_block(0, parts, layout)
     assert block.words[-1] == rows[-1]
     assert block.columns.tolist() == [columns[-1]]
     assert block.weighted_targets / block.weights == pytest.approx([np.log(3 / 4)])

@@ -24,15 +24,16 @@ def state():
 
 @pytest.fixture
 def path(tmp_path, state):
-    checkpoints.save(locate(tmp_path / "checkpoint"), "key", state)
+    with open(tmp_path / "checkpoint", "wb") as stream:
+        checkpoints.write_head(stream, "key", state)
     return tmp_path / "checkpoint"
 
 
 def test_a_restored_state_gives_the_same_vectors(path, state):
-    restored = checkpoints.restore(locate(path), "key")
+    restored, tail = checkpoints.restore(locate(path), "key")
     assert restored.schedule == state.schedule
-    unseen_weight = np.ones(WORD_COUNT, np.float32)
-    np.testing.assert_array_equal(restored.result(unseen_weight)[0], state.result(unseen_weight)[0])
+    assert len(tail) == 0
+    np.testing.assert_array_equal(restored.core_vectors(), state.core_vectors())
 
 
 def test_another_fit_s_checkpoint_is_not_used(path):

@@ -1,5 +1,7 @@
 """Whole fits of small matrices: what they recover, when they stop, and that they stay finite."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import reference
@@ -10,15 +12,21 @@ from small_fits import (
     EXTREME,
     KERNELS,
     SEEN_ONLY,
+    blocks_of,
     fit,
     planted_counts,
     planted_vectors,
     random_counts,
+    run_pass,
+    starting_state,
 )
 
 from pmivec_spark.fitting.factors import alignment
 from pmivec_spark.fitting.kernels.numpy_kernel import numpy_kernel
-from pmivec_spark.fitting.solver import FIXED, MOVING
+from pmivec_spark.fitting.schedule import Move, Schedule
+from pmivec_spark.fitting.starting_vectors import Noise
+
+BARE_RIDGE = replace(SEEN_ONLY, ridge=1e-4)
 
 
 def correlation(x, y):
@@ -38,32 +46,21 @@ def test_planted_vectors_are_recovered(block_count):
     assert correlation(vectors @ rotation, truth) > 0.97
 
 
-def test_the_signed_form_finds_negative_dimensions_that_the_plain_form_cannot():
-    counts = planted_counts(signs=[1, 1, -1, -1])
-    pairs = np.triu_indices(len(counts), 1)
-    counted_pmi = np.log(counts[pairs] / reference.expected(counts)[pairs])
-    plain = fit(counts, 4, plain=True)
-    signed = fit(counts, 4, plain=False)
-    assert signed.signs.tolist() == [1, 1, -1, -1]
-    assert correlation(signed.predicted_pmi[pairs], counted_pmi) > 0.95
-    assert correlation(plain.predicted_pmi[pairs], counted_pmi) < 0.85
-
-
 @pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize("plain", [True, False])
-def test_blocks_do_not_change_the_vectors(kernel, plain):
+@pytest.mark.parametrize("signs", [None, [1] * 9 + [-1] * 3])
+def test_blocks_do_not_change_the_vectors(kernel, signs):
     counts = random_counts(200)
-    in_one_block = fit(counts, 12, block_count=1, plain=plain, kernel=kernel)
-    in_many_blocks = fit(counts, 12, block_count=16, plain=plain, kernel=kernel)
+    in_one_block = fit(counts, 12, block_count=1, signs=signs, kernel=kernel)
+    in_many_blocks = fit(counts, 12, block_count=16, signs=signs, kernel=kernel)
     np.testing.assert_allclose(in_one_block.vectors, in_many_blocks.vectors, atol=2e-3)
 
 
-@pytest.mark.parametrize("plain", [True, False])
+@pytest.mark.parametrize("signs", [None, [1] * 12 + [-1] * 4])
 @pytest.mark.parametrize("objective", [DEFAULT, SEEN_ONLY, ALL_ZERO, EXTREME])
 @pytest.mark.parametrize("word_count", [2, 7])
-def test_fewer_words_than_dimensions_stay_finite_for_200_passes(word_count, objective, plain):
+def test_fewer_words_than_dimensions_stay_finite_for_200_passes(word_count, objective, signs):
     counts = random_counts(word_count, words_without_pairs=1)
-    model = fit(counts, 16, objective, passes=200, plain=plain)
+    model = fit(counts, 16, objective, passes=200, signs=signs)
     assert len(model.losses) == 200
     assert np.isfinite(model.losses).all()
     assert np.abs(model.vectors).max() < 100
@@ -77,11 +74,45 @@ def test_the_fit_stops_by_itself_when_the_loss_settles():
     assert losses[-1] == pytest.approx(fit(counts, 4, passes=100).losses[-1], rel=0.02)
 
 
-def test_the_levelling_does_not_drive_the_tied_factors_apart():
-    counts = counts_of(topic_rows(2000), window=4)
-    state = fit(counts, 4, passes=80, kernel=numpy_kernel).state
-    gap = state.factor(MOVING) - state.factor(FIXED)
-    assert np.linalg.norm(gap) < 0.02 * np.linalg.norm(state.factor(FIXED))
+def test_the_opening_and_final_passes_are_short_and_a_rising_loss_shortens_all_later_ones():
+    schedule = Schedule(end=7)
+    moves = []
+    for loss in [3.0, 9.0, 2.0, 1.5, 1.6, 1.4, 1.3]:
+        moves.append(schedule.next_move())
+        schedule.record(loss)
+    short, full = Move(0.65), Move(1.0, 0.5)
+    assert moves == [short, short, full, full, full, Move(0.7, 0.5), Move(0.4 * 0.7)]
+    assert schedule.is_finished
+
+
+def test_the_shift_keeps_the_mean_of_a_sparse_catalogue_from_swinging():
+    random = np.random.default_rng(0)
+    counts = np.zeros((1500, 1500))
+    counts[random.integers(1500, size=30_000), random.integers(1500, size=30_000)] = 1
+    counts = np.triu(counts, 1) + np.triu(counts, 1).T
+    objective = replace(DEFAULT, unseen_pmi=-3.0, ridge=0.001)
+
+    def largest_mean(shifts):
+        blocks = blocks_of(counts, objective)
+        noise = Noise(32, 0)(slice(0, len(counts)))
+        state = starting_state(counts, objective, noise, np.ones(32), Schedule(shifts=shifts))
+        lengths = []
+        for _ in range(12):
+            run_pass(state, blocks, objective, numpy_kernel)
+            lengths.append(np.linalg.norm(state.core_vectors().mean(axis=0)))
+        return max(lengths)
+
+    assert largest_mean(shifts=True) < 0.1 * largest_mean(shifts=False)
+
+
+@pytest.mark.parametrize(("word_count", "objective"), [(60, DEFAULT), (60, BARE_RIDGE), (900, BARE_RIDGE)])
+def test_dimensions_with_nothing_to_fit_do_not_spoil_the_rest(word_count, objective):
+    topics = np.arange(word_count) % 6
+    is_same_topic = np.equal.outer(topics, topics)
+    upper = np.triu(np.random.default_rng(0).poisson(np.where(is_same_topic, 2000, 0.02)), 1)
+    predicted_pmi = fit((upper + upper.T).astype(float), 100, objective).predicted_pmi
+    is_pair = is_same_topic & ~np.eye(word_count, dtype=bool)
+    assert predicted_pmi[is_pair] == pytest.approx(np.log(6), abs=0.35)
 
 
 def test_a_tiny_corpus_is_not_shrunk_to_nothing():

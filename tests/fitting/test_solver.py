@@ -10,71 +10,78 @@ from small_fits import (
     fit,
     planted_counts,
     random_counts,
+    run_pass,
+    starting_state,
     unseen_weight_of,
 )
 
 from pmivec_spark.fitting import exact_solver, probes
-from pmivec_spark.fitting.als_state import random_vectors
-from pmivec_spark.fitting.factors import FixedSummary, Moments
-from pmivec_spark.fitting.folding import fold_in_block
-from pmivec_spark.fitting.int16_factor import Int16Factor
 from pmivec_spark.fitting.kernels.compiled_kernel import compiled_kernel
 from pmivec_spark.fitting.kernels.numpy_kernel import numpy_kernel
 from pmivec_spark.fitting.objective import Objective
-from pmivec_spark.fitting.solver import FIXED, MOVING, PassPlan, half_sweep
-from pmivec_spark.fitting.spelling.block_speller import FinishedCore
+from pmivec_spark.fitting.schedule import Schedule
+from pmivec_spark.fitting.starting_vectors import Noise
 
 
-def random_factors(unseen_weight, dim, scale):
-    return {
-        age: Int16Factor.of(scale * random_vectors(unseen_weight, dim, (1, age))) for age in (FIXED, MOVING)
-    }
-
-
-def step_against(fixed, unseen_weight):
-    return PassPlan.repeated(FixedSummary.of(Moments.of(fixed, unseen_weight)))
+def noisy_state(counts, objective, signs):
+    return starting_state(counts, objective, Noise(len(signs), 1)(slice(0, len(counts))), signs, Schedule())
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize(
-    ("word_count", "objective", "tie"),
-    [(40, DEFAULT, 0.0), (40, DEFAULT, 0.1), (40, SEEN_ONLY, 0.0), (400, DEFAULT, 0.0)],
-)
-def test_steps_report_the_exact_loss_and_reach_the_exact_half_sweep(kernel, word_count, objective, tie):
+@pytest.mark.parametrize("signs", [[1, 1, 1, 1, 1], [1, 1, 1, -1, -1]])
+@pytest.mark.parametrize(("word_count", "objective"), [(40, DEFAULT), (40, SEEN_ONLY), (400, DEFAULT)])
+def test_a_pass_reports_the_exact_loss_and_moments(kernel, signs, word_count, objective):
+    counts = random_counts(word_count)
+    blocks = blocks_of(counts, objective, block_count=2)
+    total_weight = exact_solver.weights_and_targets(counts, objective)[0].sum()
+    state = noisy_state(counts, objective, signs)
+    for _ in range(4):
+        before = state.core_vectors()
+        run_pass(state, blocks, objective, kernel)
+        exact_loss = exact_solver.loss(counts, before, before * signs, objective)
+        assert state.schedule.losses[-1] == pytest.approx(exact_loss / total_weight, rel=1e-3)
+
+        after = state.core_vectors()
+        exact_gram = (after.T * unseen_weight_of(counts, objective)) @ after
+        assert state.moments.gram == pytest.approx(exact_gram, rel=1e-3, abs=1e-3)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("signs", [[1, 1, 1], [1, 1, -1]])
+@pytest.mark.parametrize(("word_count", "objective"), [(40, DEFAULT), (40, SEEN_ONLY), (400, DEFAULT)])
+def test_passes_come_to_rest_at_the_exact_solver_s_vectors(kernel, signs, word_count, objective):
     counts = random_counts(word_count)
     [block] = blocks_of(counts, objective)
     has_sampled_rows = len(block.probes.columns) < len(block.columns)
     assert has_sampled_rows == (word_count == 400)
-    loss_tolerance = 0.02 if has_sampled_rows else 3e-4
 
-    unseen_weight = unseen_weight_of(counts, objective)
-    factors = random_factors(unseen_weight, dim=5, scale=100)
-    step = step_against(factors[FIXED], unseen_weight)._replace(tie=tie)
-    v = (factors[FIXED].rows() @ step.fixed.basis).astype(float)
-    for number in range(1500 if objective.seen_only else 150):
-        solved = half_sweep(block, factors, step, objective, kernel)
-        factors[MOVING].put(solved.words, solved.vectors)
-        if number < 3:
-            exact_loss = exact_solver.loss(counts, factors[MOVING].rows(), v, objective)
-            assert solved.loss == pytest.approx(exact_loss, rel=loss_tolerance)
-
-    u = factors[MOVING].rows()
-    assert u == pytest.approx(exact_solver.half_sweep(counts, v, objective, tie), abs=2e-3)
-    assert solved.moments.gram == pytest.approx((u.T * unseen_weight) @ u, rel=1e-3, abs=1e-3)
+    vectors = fit(counts, 3, objective, passes=400, signs=signs, kernel=kernel).vectors.astype(float)
+    assert np.abs(vectors).max() > 0.3
+    assert vectors == pytest.approx(exact_solver.best_vectors(counts, vectors * signs, objective), abs=3e-3)
 
 
-@pytest.mark.parametrize("dim", [1, 3, 8, 20, 100, 131])
+def test_held_words_stay_and_the_others_reach_their_best_vectors():
+    counts = planted_counts(signs=[1, 1, -1])
+    is_held = np.arange(len(counts)) % 3 > 0
+    blocks = blocks_of(counts, DEFAULT, block_count=2, is_held=is_held)
+    state = noisy_state(counts, DEFAULT, [1, 1, -1])
+    start = state.core_vectors()
+    for _ in range(40):
+        run_pass(state, blocks, DEFAULT, numpy_kernel)
+
+    vectors = state.core_vectors().astype(float)
+    best = exact_solver.best_vectors(counts, vectors * state.signs, DEFAULT)
+    assert vectors[is_held] == pytest.approx(start[is_held], abs=1e-4)
+    assert vectors[~is_held] == pytest.approx(best[~is_held], abs=1e-3)
+
+
+@pytest.mark.parametrize("dim", [1, 3, 8, 15, 20, 100, 131])
 def test_the_compiled_kernel_equals_numpy_s(dim):
     counts = random_counts(250, words_without_pairs=2)
-    [block] = blocks_of(counts, DEFAULT)
-    unseen_weight = unseen_weight_of(counts, DEFAULT)
-    factors = random_factors(unseen_weight, dim, scale=10)
-    step = step_against(factors[FIXED], unseen_weight)
-
-    by_compiled = half_sweep(block, factors, step, DEFAULT, compiled_kernel)
-    by_numpy = half_sweep(block, factors, step, DEFAULT, numpy_kernel)
-    np.testing.assert_allclose(by_compiled.vectors.rows(), by_numpy.vectors.rows(), rtol=1e-3, atol=1e-3)
-    assert by_compiled.loss == pytest.approx(by_numpy.loss, rel=1e-4)
+    by_compiled = fit(counts, dim, passes=2, kernel=compiled_kernel)
+    by_numpy = fit(counts, dim, passes=2, kernel=numpy_kernel)
+    np.testing.assert_allclose(by_compiled.vectors, by_numpy.vectors, rtol=1e-3, atol=1e-3)
+    assert by_compiled.losses == pytest.approx(by_numpy.losses, rel=1e-4)
 
 
 @pytest.mark.parametrize("objective", [DEFAULT, SEEN_ONLY, Objective(1.0, 0.0, -0.7, 0.002)])
@@ -86,15 +93,3 @@ def test_sampled_curvature_reaches_the_loss_of_the_exact_one_under_wild_counts(o
     unsampled = fit(counts, 16, objective, passes=16)
     assert sampled.losses != unsampled.losses
     assert sampled.losses[-1] == pytest.approx(unsampled.losses[-1], rel=0.02)
-
-
-def test_fold_in_is_the_exact_half_sweep_against_the_finished_vectors():
-    counts = planted_counts(signs=[1, 1, -1])
-    model = fit(counts, 3, plain=False)
-    core = FinishedCore(np.arange(len(counts)), Int16Factor.of(model.vectors), model.signs)
-    summary = FixedSummary.of(Moments.of(core.vectors, unseen_weight_of(counts, DEFAULT)))
-    [block] = blocks_of(counts, DEFAULT)
-
-    folded = fold_in_block(block, core, summary, DEFAULT, numpy_kernel)
-    v = (model.vectors * model.signs).astype(float)
-    assert folded == pytest.approx(exact_solver.half_sweep(counts, v, DEFAULT), abs=1e-3)

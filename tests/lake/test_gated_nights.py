@@ -70,7 +70,7 @@ def test_a_model_that_drifts_is_stopped(fourth_night):
 
 def test_force_publishes_an_odd_batch_but_never_a_model_that_is_not_finite(fourth_night, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("pmivec_spark.fitting.als_state.TIE", np.nan)
+        patch.setattr("pmivec_spark.fitting.schedule.OPENING_STEP", np.nan)
         assert "not finite" in fourth_night(ROWS, "--force").json["error"]
     assert fourth_night(ROWS[:3], "--force", "--passes", 2).json["refresh"]["version"] == 3
 

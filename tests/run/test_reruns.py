@@ -37,8 +37,12 @@ def test_a_rerun_skips_what_is_done_and_never_reuses_what_is_stale(cli, tmp_path
     ]
 
 
-def test_a_failed_run_keeps_the_old_model_and_the_next_resumes(cli, topics, tmp_path, monkeypatch):
-    out, flags = tmp_path / "model", ("--dim", 8, "--passes", 9, "--window", 2)
+@pytest.mark.parametrize("more_flags", [(), ("--core-words", 50), ("--core-words", 50, "--form", "signed")])
+def test_a_failed_run_keeps_the_old_model_and_the_next_resumes(
+    cli, topics, tmp_path, monkeypatch, more_flags
+):
+    monkeypatch.setattr("pmivec_spark.fitting.checkpoints_stage.SECONDS_BETWEEN_TAIL_SAVES", 0)
+    out, flags = tmp_path / "model", ("--dim", 8, "--passes", 9, "--window", 2, *more_flags)
     old = pmivec.train(topics, out, **QUICK)
     passed = Progress.report_pass
 
@@ -79,4 +83,5 @@ def test_a_run_leaves_no_cache_file_or_broadcast_behind(route, spark, topics, tm
 
     before = files()
     pmivec.train(topics, tmp_path / "model", **QUICK)
+    pmivec.fit(tmp_path / "model", tmp_path / "with a tail", dim=8, passes=4, core_words=50)
     assert set(context._jsc.getPersistentRDDs()) <= cached and files() <= before

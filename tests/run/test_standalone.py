@@ -155,6 +155,24 @@ def test_a_killed_worker_and_a_killed_driver_change_nothing(cluster, wikipedia, 
     assert SECRET not in first_log + log + str(manifest)
 
 
+def test_a_killed_worker_s_share_of_the_tail_is_computed_again(cluster, wikipedia_model, tmp_path):
+    if len(cluster.workers) < 2:
+        cluster.start_workers(2)
+    settings = {"dim": 16, "passes": 7, "core_words": 1000, "partitions": 4}
+    flags = [part for name, value in settings.items() for part in (f"--{name.replace('_', '-')}", value)]
+
+    def kill_while_fitting(line, process):
+        if line.startswith("pass 4:"):
+            cluster.kill_worker()
+
+    arguments = ("fit.py", wikipedia_model, "--out", tmp_path / "killed", *flags)
+    code, log = cluster.submit(*arguments, options=SHIPPED, on_line=kill_while_fitting)
+    assert code == 0, log
+    assert len(cluster.workers) == 1, log
+    undisturbed = pmivec.fit(wikipedia_model, tmp_path / "undisturbed", **settings)
+    np.testing.assert_array_equal(pmivec.load(tmp_path / "killed").vectors, undisturbed.vectors)
+
+
 def environment_with_keys_in_a_profile(credentials_file):
     """Give this process's environment, with S3's keys moved out of it and into a profile."""
     environment = dict(os.environ)

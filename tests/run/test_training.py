@@ -138,7 +138,7 @@ def test_one_count_serves_many_fits(cli, topics, tmp_path):
     counts = tmp_path / "counts"
     cli("count", topics, "--out", counts, "--preset", "reference")
     assert "no finished model" in cli.refuses("neighbors", counts, "t0w0")
-    cli("fit", counts, "--out", tmp_path / "reference", "--preset", "reference", "--passes", 8)
+    cli("fit", counts, "--out", tmp_path / "reference", "--preset", "reference")
     model = pmivec.load(tmp_path / "reference")
     assert model.dim == 128 and stored_weights(model) == reference.pair_weights(
         topic_rows(3000), 10, flat=True
@@ -176,14 +176,14 @@ def test_chinese(cli, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["plain", "signed"])
-def test_words_past_the_core_are_folded_in_the_same_on_any_partitions(wikipedia_model, tmp_path, form):
+def test_words_past_the_core_are_the_same_on_any_partitions(wikipedia_model, tmp_path, form):
     few, many = (
         pmivec.fit(
             wikipedia_model, tmp_path / str(n), dim=48, passes=8, core_words=4000, form=form, partitions=n
         )
         for n in (1, 5)
     )
-    assert few.info()["figures"]["folded_words"] == len(few) - 4000 and smallest_cosine(few, many) > 0.9999
+    assert few.info()["figures"]["core_words"] == 4000 and smallest_cosine(few, many) > 0.9999
     whole, tail, core = pmivec.load(wikipedia_model), few.words[4000::10], few.words[:500]
     assert np.corrcoef(few.pmi_matrix(tail, core).ravel(), whole.pmi_matrix(tail, core).ravel())[0, 1] > 0.6
 

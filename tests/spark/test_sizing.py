@@ -38,17 +38,25 @@ def test_slots_count_executors_that_have_not_registered_yet(master, cores, conf,
 )
 def test_the_work_bounds_the_blocks_from_both_sides(pairs, words, blocks_by_slots):
     for slots, block_count in blocks_by_slots.items():
-        assert block_sizes.core_block_count(pairs, words, partitions=None, slots=slots) == block_count
+        assert (
+            block_sizes.core_block_count(2 * pairs, words, words, partitions=None, tasks=slots) == block_count
+        )
 
 
 def test_a_block_has_no_more_rows_than_an_entry_has_bits_for():
     # These columns take 21 bits and the count 26, which leaves 17.
-    assert block_sizes.core_block_count(pairs=10, words=2**20, partitions=1, slots=1) == 2**20 // 2**17
+    assert block_sizes.core_block_count(20, core_size=2**19, words=2**20, partitions=1, tasks=1) == 4
+
+
+def test_a_pass_has_one_wave_of_tasks_unless_their_vectors_would_be_too_large():
+    assert block_sizes.task_count(words=2_000_000, dim=100, partitions=None, slots=2) == 2
+    assert block_sizes.task_count(words=10_000_000, dim=100, partitions=None, slots=3) == 9
+    assert block_sizes.task_count(words=10_000_000, dim=100, partitions=None, slots=64) == 64
 
 
 def test_tail_blocks_are_runs_of_even_work_in_whole_waves():
     entries = 1e5 / np.arange(1, 500_001) ** 0.5
-    block_of = block_sizes.assign_tail_blocks(entries, dim=128, columns=150_000, partitions=None, slots=4)
+    block_of = block_sizes.assign_tail_blocks(entries, dim=128, words=590_000, partitions=None, tasks=4)
     assert (np.diff(block_of) >= 0).all()
     # A word's own vector counts as two entries for each dimension.
     work = np.bincount(block_of, entries + 2 * 128)

@@ -54,16 +54,21 @@ _ARRAYS = {
     "preconditioner": "float32",
     "curvature": "float32",
     "loss": "float64",
+    "stored_direction": "float32",
 }
 _IR_TYPES = {"int16": I16, "int32": I32, "int64": I64, "float32": F32, "float64": F64}
 _FUNCTION_NAME = "kernel"
 
 
 def compiled_kernel(block: Block, rows: KernelRows, fixed: Int16Factor, basis: np.ndarray) -> SeenSums:
-    row_count = len(rows.start)
+    row_count = len(rows.stored_start)
     probes = block.probes
     basis_transposed = basis.T.copy()
-    sums = SeenSums(curvature=np.empty(row_count, np.float32), loss=np.empty(row_count))
+    sums = SeenSums(
+        curvature=np.empty(row_count, np.float32),
+        loss=np.empty(row_count),
+        stored_direction=np.empty_like(rows.stored_start),
+    )
     arrays = {
         "offsets": block.offsets[rows.span.start :],
         "columns": block.columns,
@@ -76,11 +81,12 @@ def compiled_kernel(block: Block, rows: KernelRows, fixed: Int16Factor, basis: n
         "fixed_units": fixed.units,
         "basis": basis,
         "basis_transposed": basis_transposed,
-        "stored_start": rows.start @ basis_transposed,
+        "stored_start": rows.stored_start,
         "residual": rows.residual,
         "preconditioner": rows.preconditioner,
         "curvature": sums.curvature,
         "loss": sums.loss,
+        "stored_direction": sums.stored_direction,
     }
     addresses = [_address_of(arrays[name], dtype) for name, dtype in _ARRAYS.items()]
     compile_for(len(basis)).function(row_count, len(block.columns) - 1, len(probes.columns) - 1, *addresses)
@@ -202,6 +208,7 @@ class _KernelWriter(RowBuilder):
         stored_direction = self.stored_row
         self.clear_row(stored_direction)
         self.add_matrix_product(stored_direction, self.direction, self.arguments["basis_transposed"])
+        self.copy_row(self._row_of("stored_direction", i), stored_direction)
         direction = self.round_row(stored_direction, self.scratch_codes)
 
         self.store(F32(0), self.row_curvature)

@@ -42,9 +42,9 @@ class _Batch(NamedTuple):
 
 
 def numpy_kernel(block: Block, rows: KernelRows, fixed: Int16Factor, basis: np.ndarray) -> SeenSums:
-    stored_start = rows.start @ basis.T
-    stored_residual = np.zeros_like(rows.start)
-    loss = np.zeros(len(rows.start))
+    stored_start = rows.stored_start
+    stored_residual = np.zeros_like(stored_start)
+    loss = np.zeros(len(stored_start))
     for batch in _batches(block.offsets, block.columns, rows.span, fixed):
         weighted_targets = batch.by_row(block.weighted_targets)
         predicted = batch.products_with(stored_start)
@@ -56,11 +56,11 @@ def numpy_kernel(block: Block, rows: KernelRows, fixed: Int16Factor, basis: np.n
 
     probes = block.probes
     stored_direction = (residual / rows.preconditioner) @ basis.T
-    curvature = np.zeros(len(rows.start), np.float32)
+    curvature = np.zeros(len(stored_start), np.float32)
     for batch in _batches(probes.offsets, probes.columns, rows.span, fixed):
         products = batch.products_with(stored_direction)
         curvature[batch.rows] = dots(batch.by_row(probes.weights), products * products)
-    return SeenSums(curvature, loss)
+    return SeenSums(curvature, loss, stored_direction)
 
 
 def _batches(offsets: np.ndarray, columns: np.ndarray, rows: slice, fixed: Int16Factor) -> Iterator[_Batch]:

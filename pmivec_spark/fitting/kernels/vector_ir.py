@@ -161,6 +161,11 @@ class RowBuilder(ir.IRBuilder):
         for start in self.chunk_starts:
             self._write_chunk(row, start, FLOAT_CHUNK(None))
 
+    def copy_row(self, out: ir.Value, row: ir.Value) -> None:
+        """out[:] = row"""
+        for start in self.chunk_starts:
+            self._write_chunk(out, start, self._read_chunk(row, start))
+
     def divide_rows(self, out: ir.Value, numerator: ir.Value, denominator: ir.Value) -> None:
         """out[:] = numerator / denominator"""
         for start in self.chunk_starts:

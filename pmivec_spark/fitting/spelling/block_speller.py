@@ -24,7 +24,7 @@ from pmivec_spark.text.lookalikes import Links
 
 
 class FinishedCore(NamedTuple):
-    """Vectors that no longer move, and their words' ids. Row k is the column k of the blocks."""
+    """Vectors that no longer move, and their words' ids."""
 
     ids: np.ndarray
     vectors: Int16Factor
@@ -70,11 +70,11 @@ class BlockSpeller(NamedTuple):
         links = Links.between(self.core_words, self.words.take(ids))
         if not len(links.base):
             return fitted
-        counts = self._link_counts(block, words=ids[links.derived], columns=links.base)
+        counts = self._link_counts(block, words=ids[links.derived], columns=self.core.ids[links.base])
 
         bases, base_places = np.unique(links.base, return_inverse=True)
         links = Links(base_places, len(bases) + links.derived, links.rule)
-        base_vectors = Int16Factor(self.core.vectors.codes[bases], self.core.vectors.units[bases])
+        base_vectors = self.core.vectors.take(bases)
         vectors = base_vectors.followed_by(Int16Factor.of(fitted))
         # The core's words cannot move, and the block's give no suggestions.
         evidence = WordEvidence(
@@ -91,6 +91,5 @@ class BlockSpeller(NamedTuple):
         return respelling.respell(vectors, self.core.signs, slice(len(bases), None)).rows()
 
     def _link_counts(self, block: Block, words: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        column_sqrt_expected = self.sqrt_expected[self.core.ids[columns]]
-        wanted = WantedPairs(words, columns, self.sqrt_expected[words], column_sqrt_expected)
+        wanted = WantedPairs(words, columns, self.sqrt_expected[words], self.sqrt_expected[columns])
         return look_up_counts(block, wanted, Objective.of(self.fit))

@@ -1,10 +1,11 @@
 """Spelling for the core, on Spark, in two jobs. It sends each executor the core's words and 16-bit vectors.
 
-The first job reads the core's pinned blocks, where each task finds and measures its words' links. The driver
+The first job reads the core's blocks, where each task finds and measures its words' links. The driver
 learns the rules from those links, and sends each executor both. In the second job, each task respells a share
 of the words and gives the driver their vectors. Nothing is shuffled.
 """
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from pmivec_spark.fitting.block_counts import WantedPairs, look_up_counts
 from pmivec_spark.fitting.blocks import Block
 from pmivec_spark.fitting.int16_factor import Int16Factor
 from pmivec_spark.fitting.objective import Objective
+from pmivec_spark.fitting.spelling.block_speller import BlockSpeller, FinishedCore
 from pmivec_spark.fitting.spelling.link_ends import WordEvidence
 from pmivec_spark.fitting.spelling.measured_links import MeasuredLinks
 from pmivec_spark.fitting.spelling.respelling import Respelling
@@ -94,3 +96,20 @@ def respell_core(
         for words, part in zip(shares, parts, strict=True):
             respelled[words] = part.rows()
     return respelled
+
+
+def share_speller(
+    counts: Counts,
+    blocks: Flow[Block],
+    ids: np.ndarray,
+    vectors: np.ndarray,
+    signs: np.ndarray,
+    fit: FitSettings,
+) -> Callable[[], BlockSpeller] | None:
+    """Let tasks respell other words by the finished `vectors` of these ids, until the blocks are released."""
+    if not fit.spelling:
+        return None
+    core = FinishedCore(ids, Int16Factor.of(vectors), signs)
+    return blocks.engine.share(
+        BlockSpeller.of(core, counts.vocabulary, counts.sqrt_expected, fit), blocks.owner
+    )
