@@ -81,6 +81,7 @@ def test_a_date_in_one_batch_decides_the_order_in_another():
         (pa.array([2**64 - 1, 1], pa.uint64()), ["18446744073709551615", "1"]),
         ([17850.0, float("nan"), 1e15], ["17850", "1000000000000000"]),
         ([Decimal("120.00"), Decimal("0.00")], ["120", "0"]),
+        ([Decimal("0.0000001"), Decimal("0.0000000"), Decimal("1.0000000")], ["1E-7", "0", "1"]),
     ],
 )
 def test_ids_stay_as_given(values, ids):
