@@ -1,45 +1,42 @@
-"""A generated log over two million items: ten times the events, and the speed of `recommend`."""
+"""A generated log of 5M events: the time of training beside two kinds of ALS, and that of `recommend`."""
 
+import shutil
 import statistics
 import sys
 import time
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-from measure import EXECUTORS, PMIVEC, Results, arguments, measure, work_folder
+from generate import ITEMS, LOG_FLAGS, write_log, zipf
+from measure import EXECUTORS, HERE, PMIVEC, Results, arguments, measure, smallest_cosine, work_folder
 
 import pmivec_spark as pmivec
 
-ITEMS, EVENTS_A_USER, EVENTS_A_FILE = 2_000_000, 10, 2_500_000
-FLAGS = (
-    "--column",
-    "item",
-    "--group-by",
-    "user",
-    "--order-by",
-    "time",
-    "--preset",
-    "items",
-    "--master",
-    EXECUTORS,
-)
+EVENTS = 5_000_000
 
 
-def zipf(random, count, size):
-    """Ranks below `count`, each about as likely as 1 / (rank + 1)."""
-    return np.exp(random.uniform(0, np.log(count + 1), size)).astype(np.int64) - 1
+def train(log, out, *flags):
+    shutil.rmtree(out, ignore_errors=True)  # or its finished stages would be skipped
+    run = measure(*PMIVEC, "train", log, *LOG_FLAGS, "--out", out, *flags)
+    print(run.log[run.log.rindex("The model is in") :], file=sys.stderr)
+    return run.seconds
 
 
-def write_log(folder, events):
-    """Users and items are drawn apart, which gives the most distinct pairs."""
-    folder.mkdir()
-    random = np.random.default_rng(0)
-    for top in range(0, events, EVENTS_A_FILE):
-        user, item = (zipf(random, count, EVENTS_A_FILE) for count in (events // EVENTS_A_USER, ITEMS))
-        when = 1_767_225_600_000 + 50 * np.arange(top, top + EVENTS_A_FILE)
-        pq.write_table(pa.table({"user": user, "item": item, "time": when}), folder / f"{top}.parquet")
-    return folder
+def als_peer(*arguments):
+    return float(measure(sys.executable, HERE / "als_peers.py", *arguments).output.split()[-1])
+
+
+def compare(results, name, turns, ours, theirs, target):
+    """The two take turns. `theirs` is given our time in that turn."""
+    our_times, their_times = [], []
+    for _ in range(turns):
+        our_times.append(ours())
+        their_times.append(theirs(our_times[-1]))
+    our_time, their_time = statistics.median(our_times), statistics.median(their_times)
+    results.add(
+        f"Times as fast as {name} ({our_time:.1f} s against {their_time:.1f} s)",
+        their_time / our_time,
+        target,
+    )
 
 
 def seconds(work, repeats):
@@ -51,35 +48,50 @@ def seconds(work, repeats):
     return statistics.median(times)
 
 
-def main():
-    parser = arguments(__doc__)
-    parser.add_argument("--millions", type=int, nargs="+", default=[5, 50], help="of events in each log")
-    options = parser.parse_args()
-    work = work_folder(options)
-    results = Results()
-    runs = []
-    for millions in options.millions:
-        log, out = write_log(work / f"log{millions}", millions * 10**6), work / f"model{millions}"
-        runs.append(run := measure(*PMIVEC, "train", log, *FLAGS, "--out", out))
-        print(run.log[run.log.rindex("The model is in") :], file=sys.stderr)
-        figures = (model := pmivec.load(out)).info()["figures"]
-        name = f"{millions}M events, {figures['words']:,} items, {figures['pairs']:,} pairs"
-        results.add(f"{name}: seconds", run.seconds)
-        results.add(f"{name}: GiB of a task ({run.own_task_gib:.2f} without mapped files)", run.task_gib)
-    if options.millions == [5, 50]:
-        results.add("Time, 50M over 5M", runs[1].seconds / runs[0].seconds, at_most=11)
-        results.add("Memory of a task, 50M over 5M", runs[1].task_gib / runs[0].task_gib, at_most=1.5)
-
+def recommending(model, results):
     histories = zipf(np.random.default_rng(1), ITEMS, (2000, 20)).tolist()
-    vectors = np.array(model.vectors[:1_000_000])
+    vectors = np.array(model.vectors)
     results.add("Seconds for the first answer", seconds(lambda n: model.recommend(histories[n]), 1))
     dense = seconds(lambda n: vectors @ vectors[n], 50)
-    results.add("Milliseconds for a dense product with up to a million vectors", 1000 * dense)
-    results.add(
-        "`recommend`, over that", seconds(lambda n: model.recommend(histories[n]), 200) / dense, at_most=2
-    )
+    results.add("Milliseconds for a dense product with all the vectors", 1000 * dense)
+    one = seconds(lambda n: model.recommend(histories[n]), 200)
+    results.add("`recommend`, over that", one / dense, at_most=2)
     each = seconds(lambda _: model.recommend_batch(histories), 3) / len(histories)
     results.add("That, over a user of `recommend_batch`", dense / each, at_least=5)
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("--runs", type=int, default=3, help="figures are medians of this many runs")
+    parser.add_argument(
+        "--patience",
+        type=float,
+        default=3.5,
+        help="stop Spark's ALS once it has taken this many times our time",
+    )
+    options = parser.parse_args()
+    work, results = work_folder(options), Results()
+    log = write_log(work / "log", EVENTS)
+
+    compare(
+        results,
+        "`implicit`'s ALS, in local mode",
+        options.runs,
+        lambda: train(log, work / "local"),
+        lambda _: als_peer("implicit", log),
+        target=1.5,
+    )
+    recommending(pmivec.load(work / "local"), results)
+    compare(
+        results,
+        f"Spark's ALS, on two executors, where {options.patience:g} means that it was stopped",
+        options.runs,
+        lambda: train(log, work / "executors", "--master", EXECUTORS),
+        lambda our_time: als_peer("spark", log, options.patience * our_time),
+        target=3,
+    )
+    cosine = smallest_cosine(pmivec.load(work / "local"), pmivec.load(work / "executors"))
+    results.add("Smallest cosine between local mode and two executors", cosine, 0.999)
 
 
 if __name__ == "__main__":

@@ -44,9 +44,9 @@ def main():
 
 def speed(field, results):
     seconds = {entrant: row["seconds"] for entrant, row in field.items()}
-    results.add("Two executors over local mode", seconds[CLUSTER] / seconds[OURS], at_most=1.5)
+    results.add("Two executors over local mode", seconds[CLUSTER] / seconds[OURS], at_most=1.4)
     results.add("Times faster than Spark's Word2Vec, on two executors", seconds[SPARK] / seconds[CLUSTER], 3)
-    results.add("Times faster than skip-gram, in local mode", seconds[SKIP_GRAM] / seconds[OURS], 12)
+    results.add("Times faster than skip-gram, in local mode", seconds[SKIP_GRAM] / seconds[OURS], 13)
     for name, entrant in (("in local mode", OURS), ("on two executors", CLUSTER)):
         share = field[entrant]["driver_seconds"] / field[entrant]["cpu_seconds"]
         results.add(f"The driver's Python, share of the CPU time {name}", share, at_most=0.06)

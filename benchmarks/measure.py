@@ -40,6 +40,8 @@ class Measured:
     lines: list  # of the log, each with the time at which it came
     task_gib: float  # the most that one Python worker had resident
     own_task_gib: float  # the same, without the files that it mapped, which a host's tasks share
+    driver_gib: float  # the most that the command's own process had resident
+    driver_jvm_gib: float  # the same for the driver's JVM
 
     @property
     def log(self):
@@ -62,6 +64,7 @@ def measure(*command, env=None):
     command, lines = list(map(str, command)), []
     with tempfile.TemporaryFile("w+") as output:
         started, peak, cpu, task, own = time.perf_counter(), 0.0, {}, 0.0, 0.0
+        driver, driver_jvm = 0.0, 0.0
         root = psutil.Popen(command, stdout=output, stderr=subprocess.PIPE, env=env, text=True)
         reader = threading.Thread(target=lambda: lines.extend((time.time(), line) for line in root.stderr))
         reader.start()
@@ -69,6 +72,8 @@ def measure(*command, env=None):
             with suppress(psutil.Error):
                 tree = [root, *root.children(recursive=True)]
                 peak = max(peak, resident_gib(tree))
+                driver = max(driver, resident_gib([root]))
+                driver_jvm = max(driver_jvm, resident_gib(root.children()))
                 cpu |= {process.pid: sum(process.cpu_times()[:2]) for process in tree}
                 for memory in (each.memory_info() for each in tree[1:] if each.name().startswith("python")):
                     task, own = max(task, memory.rss / 2**30), max(own, (memory.rss - memory.shared) / 2**30)
@@ -78,7 +83,16 @@ def measure(*command, env=None):
         reader.join()
         output.seek(0)
         result = Measured(
-            seconds, sum(cpu.values()), cpu.get(root.pid, 0), peak, output.read(), lines, task, own
+            seconds,
+            sum(cpu.values()),
+            cpu.get(root.pid, 0),
+            peak,
+            output.read(),
+            lines,
+            task,
+            own,
+            driver,
+            driver_jvm,
         )
     if root.returncode:
         raise SystemExit(f"{' '.join(command)} failed:\n{result.output[-2000:]}{result.log[-2000:]}")

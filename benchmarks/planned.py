@@ -1,12 +1,10 @@
-"""`pmivec plan` against real runs in local mode, and the cost of folding words in."""
+"""`pmivec plan` against real runs in local mode."""
 
 import json
 
-from measure import PMIVEC, Results, arguments, measure, scored, work_folder
+from measure import PMIVEC, Results, arguments, measure, work_folder
 
 import pmivec_spark as pmivec
-
-FORCED_CORE = 30_000
 
 
 def main():
@@ -20,11 +18,6 @@ def main():
         results.add(f"{name}: planned over counted words", planned["words"] / figures["words"])
         results.add(f"{name}: planned over counted pairs", planned["pairs"] / figures["pairs"], 0.7, 1.3)
         results.add(f"{name}: planned over measured peak memory", memory / run.peak_gib, 0.7, 1.3)
-    measure(*PMIVEC, "fit", work / "enwiki", "--out", work / "folded", "--core-words", FORCED_CORE)
-    whole, folded = (scored(shared, work / name)["sim"] for name in ("enwiki", "folded"))
-    results.add(
-        f"Cost in sim of a core of {FORCED_CORE:,} words ({whole} to {folded})", whole - folded, at_most=0.01
-    )
 
 
 if __name__ == "__main__":

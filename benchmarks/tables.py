@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
-from catalogue import write_log
+from generate import write_log
 from measure import PMIVEC, Results, arguments, measure, work_folder
 
 import pmivec_spark as pmivec
