@@ -37,6 +37,8 @@ def is_sampled(row_lengths: np.ndarray) -> np.ndarray:
 def choose_probes(offsets: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> Probes:
     """The probes of a block's entries, whose rows come shortest first."""
     lengths = np.diff(offsets)
+    if not is_sampled(lengths).any():
+        return Probes(offsets, columns, weights)
     probe_offsets = offsets_of(np.minimum(lengths, MAX_PROBES))
     probe_count = probe_offsets[-1]
     probes = Probes(probe_offsets, np.empty(probe_count, np.int32), np.empty(probe_count, np.float32))

@@ -17,9 +17,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pmivec_spark.arrays import strides
 from pmivec_spark.fitting.blocks import Block
 from pmivec_spark.fitting.int16_factor import Int16Factor
+from pmivec_spark.fitting.probes import ENTRIES_AT_ONCE
 from pmivec_spark.fitting.solver import BlockRows
+
+# A task that needs this share of all the rows leaves room for the rest too, and so need not renumber its blocks.
+_SHARE_FOR_A_WHOLE_TABLE = 0.6
 
 
 class Route(NamedTuple):
@@ -83,25 +88,45 @@ class TaskTable:
     def __init__(self, core: Int16Factor, word_count: int) -> None:
         self.stored = core
         self._word_count = word_count
-        # Once a delivery has come, this has the row of each id that the task needs.
+        self._has_tail = False
+        # Unless every row lies at its word's id, this has the row of each id that the task needs.
         self._row_of: np.ndarray | None = None
 
     def receive(self, delivery: Delivery) -> None:
+        if not self._has_tail:
+            self._make_room(delivery.table_size)
         if self._row_of is None:
-            self._row_of = np.arange(self._word_count, dtype=np.int32)
-            core = self.stored
-            self.stored = Int16Factor.empty(delivery.table_size, core.width)
-            self.stored.put(slice(0, core.row_count), core)
-        end = delivery.place + len(delivery.ids)
-        self.stored.put(slice(delivery.place, end), delivery.stored)
-        self._row_of[delivery.ids] = np.arange(delivery.place, end)
+            self.stored.put(delivery.ids, delivery.stored)
+        else:
+            end = delivery.place + len(delivery.ids)
+            self.stored.put(slice(delivery.place, end), delivery.stored)
+            self._row_of[delivery.ids] = np.arange(delivery.place, end)
+
+    def _make_room(self, needed_rows: int) -> None:
+        core = self.stored
+        self._has_tail = True
+        if needed_rows >= _SHARE_FOR_A_WHOLE_TABLE * self._word_count:
+            self.stored = Int16Factor.empty(self._word_count, core.width)
+        else:
+            self.stored = Int16Factor.empty(needed_rows, core.width)
+            self._row_of = np.empty(self._word_count, np.int32)
+            self._row_of[: core.row_count] = np.arange(core.row_count)
+        self.stored.put(slice(0, core.row_count), core)
 
     def renumbered(self, block: Block) -> Block:
         """The block, with rows of this table in place of word ids."""
-        row_of = self._row_of
-        if row_of is None or self.stored.row_count == self._word_count:
+        if self._row_of is None:
             return block
-        probes = block.probes._replace(columns=row_of.take(block.probes.columns))
-        return block._replace(
-            words=row_of.take(block.words), columns=row_of.take(block.columns), probes=probes
-        )
+        columns = self._rows_for(block.columns)
+        has_own_probes = block.probes.columns is not block.columns
+        probe_columns = self._rows_for(block.probes.columns) if has_own_probes else columns
+        probes = block.probes._replace(columns=probe_columns)
+        return block._replace(words=self._rows_for(block.words), columns=columns, probes=probes)
+
+    def _rows_for(self, ids: np.ndarray) -> np.ndarray:
+        assert self._row_of is not None
+        rows = np.empty(len(ids), np.int32)
+        for span in strides(len(ids), ENTRIES_AT_ONCE):
+            # No id is out of range, and "clip" spares numpy checking that.
+            self._row_of.take(ids[span], out=rows[span], mode="clip")
+        return rows
