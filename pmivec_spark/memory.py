@@ -23,7 +23,8 @@ _GIB = 2**30
 # These are a Python process with numpy, Arrow and pyspark imported, and the JVM in local mode.
 PYTHON_BYTES = 170 * _MIB
 JVM_BYTES = 450 * _MIB
-# Each process holds this much for each word of the vocabulary.
+# The driver and each task hold this much for each word of the vocabulary.
+DRIVER_WORD_BYTES = 140
 WORD_BYTES = 80
 # A task that counts holds this much for each pair in its buffer.
 COUNTING_BYTES = 25
@@ -52,7 +53,7 @@ def broadcast_bytes(words: int, settings: Settings) -> int:
 
 def driver_bytes(words: int, settings: Settings) -> int:
     """The driver's Python process at its peak."""
-    return PYTHON_BYTES + WORD_BYTES * words + _DRIVER_COPIES * broadcast_bytes(words, settings)
+    return PYTHON_BYTES + DRIVER_WORD_BYTES * words + _DRIVER_COPIES * broadcast_bytes(words, settings)
 
 
 def task_bytes(words: int, pairs: int, slots: int, settings: Settings) -> int:
