@@ -106,7 +106,7 @@ class PassLayout:
     def _on(self, cores):
         """The number of tasks, and the bytes of the tail's rows that they receive in all."""
         core_size, words, dim = self.core_size, self.words, self.model.dim
-        tasks = block_sizes.task_count(words, dim, None, cores)
+        tasks = block_sizes.task_count(words, core_size, self.figures["pairs"], dim, None, cores)
         core_blocks = block_sizes.core_block_count(
             self.degrees[:core_size].sum(), core_size, words, None, tasks
         )

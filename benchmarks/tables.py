@@ -7,12 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
-from generate import write_log
+from generate import LOG_FLAGS, write_log
 from measure import PMIVEC, Results, arguments, measure, work_folder
 
 import pmivec_spark as pmivec
 
-FLAGS = ("--column", "item", "--group-by", "user", "--order-by", "time", "--preset", "items")
 # These have 780,210 and 77,262 items.
 LARGE_EVENTS = 5_000_000
 SMALL_EVENTS = 210_000
@@ -36,7 +35,7 @@ def train_missing_models(options, work):
 
 
 def train(log, out):
-    measure(*PMIVEC, "train", log, *FLAGS, "--out", out)
+    measure(*PMIVEC, "train", log, *LOG_FLAGS, "--out", out)
     return out
 
 

@@ -59,7 +59,7 @@ def driver_bytes(words: int, settings: Settings) -> int:
 def task_bytes(words: int, pairs: int, slots: int, settings: Settings) -> int:
     """A Python worker at its peak, which is in the counting, in building a block or in a pass."""
     partitions = settings.run.partitions
-    tasks = block_sizes.task_count(words, settings.fit.dim, partitions, slots)
+    tasks = block_sizes.task_count(words, settings.fit.core_words, pairs, settings.fit.dim, partitions, slots)
     block_entries = 2 * pairs // block_sizes.core_block_count(2 * pairs, words, words, partitions, tasks)
     # A buffer holds pairs before their repeats are summed, taken here as three for each distinct one.
     buffered_pairs = min(BUFFERED_PAIRS, 3 * pairs // slots)

@@ -16,10 +16,14 @@ TAIL_BLOCK_NUMBERS = 8_000_000
 TASK_NUMBERS = 128_000_000
 
 
-def task_count(words: int, dim: int, partitions: int | None, slots: int) -> int:
+def task_count(words: int, core_size: int, pairs: int, dim: int, partitions: int | None, slots: int) -> int:
     """The most tasks that a pass has. They come in one wave, unless their vectors would be too large."""
-    waves = math.ceil(words * dim / TASK_NUMBERS / slots)
-    return partitions or waves * slots
+    # With a tail, a pass starts each task twice: once to send its rows, and once to solve.
+    starts_per_task = 2 if words > core_size else 1
+    least_entries, _ = sizing.BLOCK_ENTRIES
+    wave_size = min(slots, sizing.useful_slots(2 * pairs, starts_per_task * least_entries))
+    waves = math.ceil(words * dim / TASK_NUMBERS / wave_size)
+    return partitions or max(waves, 1) * wave_size
 
 
 def core_block_count(entries: int, core_size: int, words: int, partitions: int | None, tasks: int) -> int:

@@ -55,7 +55,9 @@ def build_blocks(counts: Counts, settings: Settings, is_held: np.ndarray | None 
     engine = counts.pairs.engine
     word_count = len(counts.vocabulary)
     core_size = min(word_count, settings.fit.core_words)
-    tasks = block_sizes.task_count(word_count, settings.fit.dim, settings.run.partitions, engine.slots())
+    tasks = block_sizes.task_count(
+        word_count, core_size, counts.pair_count, settings.fit.dim, settings.run.partitions, engine.slots()
+    )
     block_of = _assign_blocks(counts, settings, tasks, is_held)
     layout = Layout.of(block_of, counts.sqrt_expected, Objective.of(settings.fit), is_held)
 

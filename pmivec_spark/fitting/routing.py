@@ -23,7 +23,8 @@ from pmivec_spark.fitting.int16_factor import Int16Factor
 from pmivec_spark.fitting.probes import ENTRIES_AT_ONCE
 from pmivec_spark.fitting.solver import BlockRows
 
-# A task that needs this share of all the rows leaves room for the rest too, and so need not renumber its blocks.
+# A task that needs this share of all the rows leaves room for the rest too, and so need not renumber its
+# blocks.
 _SHARE_FOR_A_WHOLE_TABLE = 0.6
 
 

@@ -57,7 +57,9 @@ def plan(
     broadcast_bytes = memory.broadcast_bytes(words, settings)
     driver_bytes = memory.driver_bytes(words, settings)
     task_bytes = memory.task_bytes(words, pairs, cores, settings)
-    tasks = block_sizes.task_count(max(words, 1), settings.fit.dim, settings.run.partitions, cores)
+    tasks = block_sizes.task_count(
+        words, settings.fit.core_words, pairs, settings.fit.dim, settings.run.partitions, cores
+    )
     return {
         "sampled_share": 1 / estimate.scale,
         "tokens": estimate.tokens,

@@ -30,13 +30,19 @@ def task_count(work: float, bounds: tuple[int, int], slots: int) -> int:
     The tasks come in whole waves where they can, so that no slot idles through a last, short wave.
     """
     least, most = bounds
-    # The driver starts tasks one by one. Starting n tasks takes a time that grows as n, and running them
-    # one that falls as 1 / n. The sum is least at this square root, and further slots would only lose time.
-    useful_slots = math.ceil(math.sqrt(_STARTS_PER_SMALLEST_TASK * work / least))
-    wave_size = min(slots, max(useful_slots, 1))
+    wave_size = min(slots, useful_slots(work, least))
     waves = math.ceil(work / most / wave_size)
     most_tasks = min(math.ceil(work / least), MAX_PARTITIONS)
     return max(1, min(waves * wave_size, most_tasks))
+
+
+def useful_slots(work: float, least: int) -> int:
+    """Say how many slots can speed a stage up, given the least work for one task.
+
+    The driver starts tasks one by one. Starting n tasks takes a time that grows as n, and running them one
+    that falls as 1 / n. The sum is least at this square root, and further slots would only lose time.
+    """
+    return max(1, math.ceil(math.sqrt(_STARTS_PER_SMALLEST_TASK * work / least)))
 
 
 def distinct_pairs(word_counts: np.ndarray, pair_events: int) -> float:

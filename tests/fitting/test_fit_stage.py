@@ -46,7 +46,9 @@ def fitted_on(engine, matrix, warm_start=None, **settings):
 
 
 @pytest.mark.parametrize("can_join", [True, False])
-@pytest.mark.parametrize(("core_words", "partitions"), [(1000, 3), (40, None), (40, 1), (40, 7), (5, 30), (201, 3)])
+@pytest.mark.parametrize(
+    ("core_words", "partitions"), [(1000, 3), (40, None), (40, 1), (40, 7), (5, 30), (201, 3)]
+)
 def test_the_core_s_size_and_the_partitions_do_not_change_the_vectors(
     engine, core_words, partitions, can_join, monkeypatch
 ):

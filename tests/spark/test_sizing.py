@@ -48,10 +48,12 @@ def test_a_block_has_no_more_rows_than_an_entry_has_bits_for():
     assert block_sizes.core_block_count(20, core_size=2**19, words=2**20, partitions=1, tasks=1) == 4
 
 
-def test_a_pass_has_one_wave_of_tasks_unless_their_vectors_would_be_too_large():
-    assert block_sizes.task_count(words=2_000_000, dim=100, partitions=None, slots=2) == 2
-    assert block_sizes.task_count(words=10_000_000, dim=100, partitions=None, slots=3) == 9
-    assert block_sizes.task_count(words=10_000_000, dim=100, partitions=None, slots=64) == 64
+@pytest.mark.parametrize(
+    ("words", "slots", "tasks"),
+    [(2_000_000, 2, 2), (10_000_000, 3, 9), (10_000_000, 64, 64), (10_000_000, 512, 100), (90_000, 512, 142)],
+)
+def test_a_pass_has_one_wave_of_useful_tasks_unless_their_vectors_would_be_too_large(words, slots, tasks):
+    assert block_sizes.task_count(words, 90_000, 500_000_000, dim=100, partitions=None, slots=slots) == tasks
 
 
 def test_tail_blocks_are_runs_of_even_work_in_whole_waves():
