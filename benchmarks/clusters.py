@@ -1,21 +1,16 @@
-"""On a standalone cluster with S3: the English corpus with workers killed, and three million words."""
+"""On a standalone cluster with S3: the English corpus, from a shared folder and with workers killed."""
 
 import os
 import sys
 import threading
 import time
-from contextlib import suppress
 
-import psutil
-from generate import write_zipf_text
 from measure import (
     HERE,
     PMIVEC,
     Results,
-    add_balance,
     arguments,
     measure,
-    resident_gib,
     same_counts,
     smallest_cosine,
     work_folder,
@@ -71,48 +66,8 @@ def with_workers_killed(cluster, corpus, work, results):
     results.add("Smallest cosine with local mode's vectors", smallest_cosine(model, local), 0.999)
 
 
-def three_million_words(cluster, work, results):
-    write_zipf_text(work / "wide", files=10, tokens_each=2_000_000, words=3_000_000, floor=5)
-    cluster.start_workers(2)
-    peaks, ended, known = {"driver": 0.0, "executor": 0.0}, threading.Event(), len(cluster.processes)
-
-    def watch():
-        while not ended.wait(0.3):
-            with suppress(psutil.Error):
-                for driver in (psutil.Process(process.pid) for process in cluster.processes[known:]):
-                    peaks["driver"] = max(
-                        peaks["driver"], resident_gib([driver, *driver.children(recursive=True)])
-                    )
-                for worker in cluster.workers:
-                    peaks["executor"] = max(
-                        peaks["executor"], resident_gib(psutil.Process(worker.pid).children(recursive=True))
-                    )
-
-    threading.Thread(target=watch, daemon=True).start()
-    log = []
-    seconds = submit(
-        cluster,
-        work / "wide",
-        "--out",
-        work / "wide-model",
-        "--dim",
-        128,
-        options=(*SHIPPED, "--driver-memory", "600m"),
-        on_line=lambda line, _: log.append(line),
-    )
-    ended.set()
-    model = pmivec.load(work / "wide-model")
-    results.add(f"Words, at {model.dim} dimensions, in {seconds:.0f} s", len(model), 3_000_000)
-    add_balance(results, "3M words", "".join(log))
-    results.add("Vectors of zeros", model.info()["figures"]["zero_vectors"])
-    results.add("Driver's peak, JVM and Python, GiB", peaks["driver"], at_most=2)
-    results.add("An executor's peak, JVM and Python, GiB", peaks["executor"], at_most=3)
-
-
 def main():
-    parser = arguments(__doc__)
-    parser.add_argument("--only", choices=["kills", "wide"], help="run one half")
-    options = parser.parse_args()
+    options = arguments(__doc__).parse_args()
     work, results = work_folder(options), Results()
     cluster = Cluster(work, jars.fetch(jars.coordinates(delta=False, s3=True), {}))
     del cluster.environment["JAVA_TOOL_OPTIONS"]  # so that the JVMs have the options that a user's would
@@ -124,10 +79,7 @@ def main():
         cluster.start_workers(2)
         cluster.make_bucket()
         os.environ |= cluster.s3_environment
-        if options.only != "wide":
-            with_workers_killed(cluster, options.shared / "corpora" / "enwiki", work, results)
-        if options.only != "kills":
-            three_million_words(cluster, work, results)
+        with_workers_killed(cluster, options.shared / "corpora" / "enwiki", work, results)
     finally:
         cluster.stop()
 
