@@ -95,7 +95,7 @@ def main():
 
         core, forced = len(pmivec.load(model)) // 7, work / f"{name}-forced"
         measure(*PMIVEC, "fit", model, "--out", forced, "--core-words", core)
-        bars = [round(0.97 * ours["vectors"][key], 4) for key in ("hr", "ndcg")]
+        bars = [round(0.99 * ours["vectors"][key], 4) for key in ("hr", "ndcg")]
         add(
             f"{name}: vectors and popularity, with a seventh as the core",
             tried(forced, data)["vectors"],

@@ -91,9 +91,9 @@ def machine_bytes() -> int:
 
 
 def check_memory(resources: Resources, words: int, settings: Settings) -> None:
-    """Refuse a fit that is certain to run out of memory. `pmivec plan` gives settings with room to spare.
+    """Refuse a fit whose words alone would fill the memory. `pmivec plan` gives settings with room to spare.
 
-    The pairs may not be counted yet, so it takes the least that these words could need: no pairs, one slot.
+    The pairs may not be counted yet, so the estimate leaves them out.
     """
     if resources.is_connect:
         # Connect cannot route a tail, so every row goes through the driver.
@@ -128,7 +128,8 @@ def _check_executor(resources: Resources, task: int) -> None:
     limit += resources.size_in_bytes("spark.executor.pyspark.memory", "0")
     default_overhead_mib = max(_MIN_OVERHEAD_MIB, limit * _OVERHEAD_PERCENT // 100 // _MIB)
     limit += resources.size_in_bytes(overhead_setting, f"{default_overhead_mib}m")
-    _check(JVM_BYTES + task, limit, "an executor's memory", f"{_SMALLER_FIT}, or raise {overhead_setting}")
+    cure = f"{_SMALLER_FIT}, or raise --partitions or {overhead_setting}"
+    _check(JVM_BYTES + task, limit, "an executor's memory", cure)
 
 
 def _check(needed: int, limit: int, what: str, cure: str) -> None:

@@ -85,7 +85,7 @@ class Model:
 
     @property
     def losses(self) -> list[float]:
-        """The weighted mean squared error after each pass of the fit."""
+        """The weighted mean squared error at the start of each pass, over the rows of the core's words."""
         return list(self._stored.record.losses)
 
     @property

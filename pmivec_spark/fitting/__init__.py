@@ -14,8 +14,8 @@ The rows of the loss
     Spark. They use `block_sizes.py`, `block_layout.py`, `entry_format.py` and `probes.py`.
     `block_counts.py` reads counts back out of a block.
 Within a pass
-    `pass_task.py` is what one task does. `kernels/` has the solver's inner loop, in numpy and compiled.
-    `int16_factor.py` holds vectors in 16 bits.
+    `pass_task.py` is what one task does. `kernels/` has the solver's inner loop, in numpy and compiled,
+    and `kernel_choice.py` chooses between them. `int16_factor.py` holds vectors in 16 bits.
 From pass to pass
     `passes_stage.py` is the one loop of passes. The driver keeps its state in `als_state.py`, with the linear
     algebra of `factors.py` and `shifts.py`, and follows `schedule.py`. The rare words' vectors go from task

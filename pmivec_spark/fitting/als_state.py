@@ -1,4 +1,7 @@
-"""What the driver holds between passes. None of it grows with the vocabulary past the core."""
+"""What the driver holds between passes. None of it grows with the vocabulary past the core.
+
+Spark Connect is the exception. It cannot route a tail, so there every word's row is held as the core's are.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -14,6 +14,8 @@ from pmivec_spark.fitting.int16_factor import ROWS_AT_ONCE, Int16Factor
 
 # A dimension that is weaker than this share of the strongest one has died out, and has no sign.
 _DEAD_SHARE = 1e-4
+# An alignment is drawn towards no rotation with this share of the overlap's largest entry.
+_PULL_TO_IDENTITY = 1e-6
 
 
 class Moments(NamedTuple):
@@ -68,9 +70,11 @@ def signs_between(before: np.ndarray, after: np.ndarray, unseen_weight: np.ndarr
 def alignment(vectors: np.ndarray, targets: np.ndarray, signs: np.ndarray) -> np.ndarray:
     """The rotation that brings the vectors nearest to the targets (the orthogonal Procrustes problem).
 
-    It mixes only dimensions of one sign, and so changes no predicted PMI.
+    It mixes only dimensions of one sign, and so changes no predicted PMI. It leaves alone the directions that
+    the vectors do not span, as when there are fewer of them than dimensions.
     """
     overlap = vectors.T.astype(np.float64) @ targets
+    overlap += np.eye(len(signs)) * _PULL_TO_IDENTITY * (np.abs(overlap).max() or 1)
     rotation = np.zeros(overlap.shape, np.float32)
     for sign in np.unique(signs):
         same_sign = np.ix_(signs == sign, signs == sign)

@@ -2,7 +2,7 @@
 
 Every pass solves every word in the same way. Words differ only in how their vectors travel. The *core* is the
 --core-words most frequent words, which nearly every task needs, so the driver broadcasts their vectors. Any
-rarer words are the *tail*. Their vectors go from task to task, and never through the driver.
+rarer words are the *tail*. In a pass their vectors go from task to task, and not through the driver.
 
 What crosses the network
 ------------------------
@@ -100,7 +100,8 @@ def fit_vectors(
         with progress.stage("spelling"):
             core = respell_core(counts, blocks.of_core(), core, signs, settings.fit)
 
-    # Words that are held still have kept the others in the old coordinates.
+    # A fit that holds words still is short and begins in the old coordinates, so it stays in them. Turning
+    # its vectors would part them from the held ones.
     rotation = start.rotation_for(core, signs) if start and is_held is None else None
     tail = None
     if core_size < word_count:

@@ -38,13 +38,13 @@ def check_compiler() -> None:
         )
 
 
-def _fastest_kernel(block: Block, rows: KernelRows, fixed: Int16Factor, basis: np.ndarray) -> SeenSums:
+def _fastest_kernel(block: Block, rows: KernelRows, table: Int16Factor, basis: np.ndarray) -> SeenSums:
     """The choice waits for the dimensions, so that the trial compiles the very code that will run."""
     if _fault_in_compiling(dim=len(basis)) is not None:
-        return numpy_kernel(block, rows, fixed, basis)
+        return numpy_kernel(block, rows, table, basis)
     from pmivec_spark.fitting.kernels.compiled_kernel import compiled_kernel
 
-    return compiled_kernel(block, rows, fixed, basis)
+    return compiled_kernel(block, rows, table, basis)
 
 
 @cache

@@ -1,7 +1,7 @@
 """The tail's rows between passes: Spark keeps them where they were solved, and shuffles them by `routing.py`.
 
 It shuffles the routes once, which are 4 bytes for each row that a partition needs. In each pass it shuffles
-those rows. The driver sees none of them.
+those rows, and the driver sees none of them.
 
 Spark can compute any of this again, from the blocks and the core's rows of the earlier passes. So the loss of
 an executor costs time, and changes no result.
@@ -65,7 +65,9 @@ class RoutedTail:
             if moments:
                 yield Moments.total(moments, stored.width)
 
-        return self._owned(self._blocks.side_by_side().pipe(make).keep_when_used())
+        # Put side by side with nothing, the blocks are only borrowed, so releasing these rows leaves them.
+        borrowed_blocks = self._blocks.side_by_side()
+        return self._owned(borrowed_blocks.pipe(make).keep_when_used())
 
     def run_pass(
         self,
@@ -95,6 +97,7 @@ class RoutedTail:
         core_size = self._core_size
 
         def pair_up(items: Iterator[Any]) -> Iterator[tuple[BlockRows, BlockRows]]:
+            # Each block comes twice, and its newest rows come first.
             newest: dict[int, BlockRows] = {}
             for item in items:
                 if isinstance(item, BlockRows) and item.words[0] >= core_size:
@@ -116,6 +119,7 @@ def _send_rows(core_size: int, partition: int, items: Iterator[Any]) -> Iterator
         if isinstance(item, Route):
             routes_by_block[item.first_id].append(item)
         elif isinstance(item, BlockRows) and item.words[0] >= core_size:
+            # The newest rows come first and use the routes up. A block always has a route to its own task.
             routes = routes_by_block.pop(item.words.min(), None)
             if routes:
                 yield from deliver(item, routes)

@@ -68,8 +68,8 @@ class MatchedStart:
         tail_rows = self._rows[self._core_size :]
         tail_words = strings(self._vocabulary["word"][self._core_size :])
         is_chosen = choose_tail_words(TailCounts(tail_words, tail_marginals, tail_rows))
-        is_known = tail_rows >= 0
-        return np.pad(is_known & ~is_chosen, (self._core_size, 0))
+        is_held = (tail_rows >= 0) & ~is_chosen
+        return np.pad(is_held, (self._core_size, 0)) if is_held.any() else None
 
     def rotation_for(self, core_vectors: np.ndarray, signs: np.ndarray) -> np.ndarray:
         """The rotation that takes newly fitted vectors into the warm start's coordinates."""

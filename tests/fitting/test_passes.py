@@ -122,3 +122,8 @@ def test_a_tiny_corpus_is_not_shrunk_to_nothing():
     is_same_topic = np.equal.outer(topics, topics)
     assert predicted_pmi[is_same_topic].mean() > 0.25
     assert predicted_pmi[~is_same_topic].mean() < -0.25
+
+
+def test_an_alignment_of_few_words_leaves_the_other_directions_alone():
+    vectors = np.random.default_rng(0).normal(size=(3, 10))
+    assert alignment(vectors, vectors, np.ones(10)) == pytest.approx(np.eye(10), abs=1e-5)

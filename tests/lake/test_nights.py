@@ -12,6 +12,7 @@ from scheduler import DEFAULT_WINDOW, FIT, FLAGS, Job, assert_counts, batch_name
 import pmivec_spark as pmivec
 from pmivec_spark.api.model import stored_in
 from pmivec_spark.lake import Lake
+from pmivec_spark.lake.refresh import refitting
 from pmivec_spark.lake.store import delta_tables, ledger
 from pmivec_spark.storage.locations import locate
 
@@ -252,3 +253,12 @@ def test_a_small_night_solves_only_the_rare_words_that_moved(tmp_path):
     warm_pmi = new.pmi_matrix(rare_words, new.words).ravel()
     cold_pmi = cold.pmi_matrix(rare_words, new.words).ravel()
     assert np.corrcoef(warm_pmi, cold_pmi)[0, 1] > 0.98
+
+
+def test_the_first_night_of_a_new_release_is_a_full_fit(tmp_path, monkeypatch):
+    lake = Lake(tmp_path / "lake")
+    lake.ingest(write_rows(tmp_path / "a.txt", topic_rows(2000)), "a")
+    lake.refresh(dim=4, spelling=0)
+    lake.ingest(write_rows(tmp_path / "b.txt", topic_rows(100, 1)), "b")
+    monkeypatch.setattr(refitting, "__version__", "99.0.0")
+    assert lake.refresh()["passes"] >= 8

@@ -45,8 +45,8 @@ _ARRAYS = {
     "probe_offsets": "int64",
     "probe_columns": "int32",
     "probe_weights": "float32",
-    "fixed_codes": "int16",
-    "fixed_units": "float32",
+    "table_codes": "int16",
+    "table_units": "float32",
     "basis": "float32",
     "basis_transposed": "float32",
     "stored_start": "float32",
@@ -60,7 +60,7 @@ _IR_TYPES = {"int16": I16, "int32": I32, "int64": I64, "float32": F32, "float64"
 _FUNCTION_NAME = "kernel"
 
 
-def compiled_kernel(block: Block, rows: KernelRows, fixed: Int16Factor, basis: np.ndarray) -> SeenSums:
+def compiled_kernel(block: Block, rows: KernelRows, table: Int16Factor, basis: np.ndarray) -> SeenSums:
     row_count = len(rows.stored_start)
     probes = block.probes
     basis_transposed = basis.T.copy()
@@ -77,8 +77,8 @@ def compiled_kernel(block: Block, rows: KernelRows, fixed: Int16Factor, basis: n
         "probe_offsets": probes.offsets[rows.span.start :],
         "probe_columns": probes.columns,
         "probe_weights": probes.weights,
-        "fixed_codes": fixed.codes,
-        "fixed_units": fixed.units,
+        "table_codes": table.codes,
+        "table_units": table.units,
         "basis": basis,
         "basis_transposed": basis_transposed,
         "stored_start": rows.stored_start,
@@ -184,7 +184,7 @@ class _KernelWriter(RowBuilder):
                 self.put(self.batch_errors, k, error)
 
             def partner_codes(k: ir.Value) -> ir.Value:
-                return self._row_of("fixed_codes", self._column("columns", self.add(batch_start, k)))
+                return self._row_of("table_codes", self._column("columns", self.add(batch_start, k)))
 
             self.add_weighted_rows(stored_residual, batch_size, self.batch_errors, partner_codes)
 
@@ -200,7 +200,7 @@ class _KernelWriter(RowBuilder):
         error = self.fsub(weighted_target, self.fmul(self._value_of("weights", entry), predicted))
         gain = self.fmul(predicted, self.fadd(error, weighted_target))
         self.accumulate(self.row_gain, self.fpext(gain, F64))
-        return self.fmul(self._value_of("fixed_units", column), error)
+        return self.fmul(self._value_of("table_units", column), error)
 
     def _measure_curvature(self, i: ir.Value) -> None:
         """curvature[i] = Σ w ⟨residual[i] / preconditioner[i], v_j⟩², over the row's probes"""
@@ -221,9 +221,9 @@ class _KernelWriter(RowBuilder):
         self.put(self.arguments["curvature"], i, self.load(self.row_curvature))
 
     def _product(self, vector: RoundedRow, column: ir.Value) -> ir.Value:
-        """The inner product of a vector with a row of the fixed factor."""
-        units = self.fmul(vector.unit, self._value_of("fixed_units", column))
-        return self.fmul(units, self.dot_codes(vector.codes, self._row_of("fixed_codes", column)))
+        """The inner product of a vector with a row of the table."""
+        units = self.fmul(vector.unit, self._value_of("table_units", column))
+        return self.fmul(units, self.dot_codes(vector.codes, self._row_of("table_codes", column)))
 
     def _prefetch_partner(self, columns: str, entry: ir.Value, last: str) -> None:
         """Start to fetch the partner of a later entry, which may be in a later row."""
@@ -231,8 +231,8 @@ class _KernelWriter(RowBuilder):
         column = self._column(columns, later_entry)
         # A row does not start on a cache line, so its last code may lie on one more.
         places = {*range(0, self.dim, _CODES_IN_A_CACHE_LINE), self.dim - 1}
-        self.prefetch(self._row_of("fixed_codes", column), sorted(places))
-        self.prefetch(self.gep(self.arguments["fixed_units"], [column]), [0])
+        self.prefetch(self._row_of("table_codes", column), sorted(places))
+        self.prefetch(self.gep(self.arguments["table_units"], [column]), [0])
 
     def _value_of(self, array: str, index: ir.Value) -> ir.Value:
         return self.get(self.arguments[array], index)

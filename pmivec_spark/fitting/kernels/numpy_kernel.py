@@ -20,7 +20,7 @@ _BATCH_NUMBERS = 200_000
 
 
 class _Batch(NamedTuple):
-    """Rows of one length, with their partners' vectors gathered from the fixed factor."""
+    """Rows of one length, with their partners' vectors gathered from the table."""
 
     # These are the rows' places among those that the kernel was given, and their entries' in the block.
     rows: slice
@@ -41,11 +41,11 @@ class _Batch(NamedTuple):
         return ((coefficients * self.units)[:, None] @ self.codes)[:, 0]
 
 
-def numpy_kernel(block: Block, rows: KernelRows, fixed: Int16Factor, basis: np.ndarray) -> SeenSums:
+def numpy_kernel(block: Block, rows: KernelRows, table: Int16Factor, basis: np.ndarray) -> SeenSums:
     stored_start = rows.stored_start
     stored_residual = np.zeros_like(stored_start)
     loss = np.zeros(len(stored_start))
-    for batch in _batches(block.offsets, block.columns, rows.span, fixed):
+    for batch in _batches(block.offsets, block.columns, rows.span, table):
         weighted_targets = batch.by_row(block.weighted_targets)
         predicted = batch.products_with(stored_start)
         errors = weighted_targets - batch.by_row(block.weights) * predicted
@@ -57,17 +57,17 @@ def numpy_kernel(block: Block, rows: KernelRows, fixed: Int16Factor, basis: np.n
     probes = block.probes
     stored_direction = (residual / rows.preconditioner) @ basis.T
     curvature = np.zeros(len(stored_start), np.float32)
-    for batch in _batches(probes.offsets, probes.columns, rows.span, fixed):
+    for batch in _batches(probes.offsets, probes.columns, rows.span, table):
         products = batch.products_with(stored_direction)
         curvature[batch.rows] = dots(batch.by_row(probes.weights), products * products)
     return SeenSums(curvature, loss, stored_direction)
 
 
-def _batches(offsets: np.ndarray, columns: np.ndarray, rows: slice, fixed: Int16Factor) -> Iterator[_Batch]:
+def _batches(offsets: np.ndarray, columns: np.ndarray, rows: slice, table: Int16Factor) -> Iterator[_Batch]:
     """The rows that have entries. Each batch overwrites the codes of the one before it."""
     offsets = offsets[rows.start : rows.stop + 1]
     lengths = np.diff(offsets)
-    dim = fixed.codes.shape[1]
+    dim = table.codes.shape[1]
     longest = int(lengths.max(initial=0))
     buffer = np.empty(max(_BATCH_NUMBERS, longest * dim), np.float32)
 
@@ -82,6 +82,6 @@ def _batches(offsets: np.ndarray, columns: np.ndarray, rows: slice, fixed: Int16
             partners = columns[entries].reshape(-1, length)
             codes = buffer[: partners.size * dim]
             # No column is out of range, and "clip" spares numpy checking that.
-            codes[:] = fixed.codes.take(partners, axis=0, mode="clip").ravel()
-            units = fixed.units.take(partners)
+            codes[:] = table.codes.take(partners, axis=0, mode="clip").ravel()
+            units = table.units.take(partners)
             yield _Batch(slice(start, stop), entries, codes.reshape(-1, length, dim), units)

@@ -1,7 +1,7 @@
 """The warm start of a night's fit: how many passes the night's change is worth, and which rare words.
 
 A night usually changes a small share of a lake's counts, its turnover. The current vectors are then nearly
-right, so the core gets only a few passes, and the words of the tail take turns to be solved again.
+right, so the fit has only a few passes, and the words of the tail take turns to move in them.
 """
 
 import math

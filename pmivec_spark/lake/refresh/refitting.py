@@ -19,6 +19,7 @@ from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.storage.folders import Folder
 from pmivec_spark.text.tokenizers import Tokenizer
 from pmivec_spark.training.sources import FractionalCounts, ReadyTotals
+from pmivec_spark.version import __version__
 
 
 def fit_model(
@@ -66,6 +67,8 @@ def _warm_start(
     # The totals' turnover measures the change since the earlier model only if that model was fitted, in
     # the same way, to the totals that were updated. After a rollback, for one, it was not.
     same_fit = all(earlier.settings[name] == fit_settings[name] for name in fit_settings if name != "passes")
+    # Another release may have had another loss.
+    same_fit &= earlier.record.written_by == __version__
     same_totals = state.totals is not None and state.totals.version == state.current
     turnover = summed.turnover if same_fit and same_totals else 1.0
     return warm_start_for(earlier, cold, turnover, len(state.versions))
