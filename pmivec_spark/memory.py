@@ -128,7 +128,7 @@ def _check_executor(resources: Resources, task: int) -> None:
     limit += resources.size_in_bytes("spark.executor.pyspark.memory", "0")
     default_overhead_mib = max(_MIN_OVERHEAD_MIB, limit * _OVERHEAD_PERCENT // 100 // _MIB)
     limit += resources.size_in_bytes(overhead_setting, f"{default_overhead_mib}m")
-    cure = f"{_SMALLER_FIT}, or raise --partitions or {overhead_setting}"
+    cure = f"{_SMALLER_FIT}, or raise {overhead_setting} or --partitions"
     _check(JVM_BYTES + task, limit, "an executor's memory", cure)
 
 
