@@ -63,6 +63,9 @@ class Job:
         _check_settings(settings, reads_input=data is not None)
         finds_delta = self._has_delta_input(inputs, settings)
         paths = inputs + [os.fspath(place) for place in places]
+        if attributes := settings.fit.attributes:
+            finds_delta |= self._has_delta_input([attributes], Settings())
+            paths.append(attributes)
         launch = self._launch(settings, paths, delta or finds_delta)
         spark = data.sparkSession if isinstance(data, DataFrame) else None
         with ExitStack() as stack:

@@ -31,6 +31,7 @@ from pmivec_spark.errors import InputError, did_you_mean
 from pmivec_spark.job import Job
 from pmivec_spark.loading import open_model
 from pmivec_spark.model import vectors_stage
+from pmivec_spark.model.export import export_schema
 from pmivec_spark.model.saving import store_copy
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.progress import Progress
@@ -211,7 +212,8 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
     def getVectors(self) -> DataFrame:
         """A row for each word, with the columns `word` and `vector`."""
         spark = SparkSession.active()
-        frame = vectors_stage.vector_table(spark, self._share_model(spark), len(self.model))
+        schema = export_schema(stored_in(self.model))
+        frame = vectors_stage.vector_table(spark, self._share_model(spark), len(self.model), schema)
         return frame.select("word", array_to_vector(frame["vector"]).alias("vector"))
 
     def findSynonymsArray(self, word: str | Vector, num: int) -> list[tuple[str, float]]:

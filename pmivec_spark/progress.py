@@ -53,6 +53,12 @@ def _describe_figures(figures: Mapping[str, int], names: Mapping[str, str]) -> l
     return [f"{figures[figure]:,} {name}" for figure, name in names.items() if figures.get(figure)]
 
 
+def _describe_rule(group_count: int) -> str:
+    if not group_count:
+        return "the default, since there were too few groups to fit it to"
+    return f"fitted to {group_count:,} groups"
+
+
 class Progress:
     """Reports a run's stages as they go, and records in `seconds` how long each one took."""
 
@@ -135,4 +141,13 @@ class Progress:
         if figures.get("zero_vectors"):
             unpaired = f"{figures['zero_vectors']:,} {names['words']}"
             self.say(f"  note:    {unpaired} have no pair to go by, and a vector of zeros")
+        if figures.get("new_items"):
+            self.say(
+                f"  note:    {figures['new_items']:,} new items have vectors from their attributes alone"
+            )
+        if figures.get("repeat_share"):
+            share = f"{100 * figures['repeat_share']:.3g}%"
+            self.say(f"  repeats: {share} of the events are of an item that their group had had before")
+        if "rule_groups" in figures:
+            self.say(f"  rule:    {_describe_rule(figures['rule_groups'])}")
         self.say(f"  time:    {', '.join(times)}")

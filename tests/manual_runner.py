@@ -23,7 +23,7 @@ WORDS = """
     man king woman father abraham lincoln the on to a is in
 """.split()  # noqa: SIM905
 STOCK_CODES = {"t0w0": "22423", "t0w1": "22699", "t0w2": "POST"}
-CUSTOMERS = 40
+CUSTOMERS = 150
 
 # These are only parsed. They need a cluster or a bucket, or they fetch or pack hundreds of megabytes.
 _CANNOT_RUN_HERE = re.compile(r"://|pmivec (package|jars)\b")
@@ -77,7 +77,7 @@ def _text_rows(count, seed):
 def _write_invoices(path):
     lines = ["InvoiceNo,StockCode,Description,Quantity,InvoiceDate,CustomerID\n"]
     for invoice, basket in enumerate(topic_rows(300)):
-        date = f"2026-01-{1 + invoice // 10:02}"
+        date = datetime.date(2011, 10, 17) + datetime.timedelta(days=invoice // 10)
         for item in basket:
             code = STOCK_CODES.get(item, item)
             lines.append(f"{invoice},{code},Regency teacup {item},1,{date},{invoice % CUSTOMERS}\n")

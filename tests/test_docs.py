@@ -98,7 +98,10 @@ def test_the_documented_tables_are_the_schemas(table):
     section = from_heading.split("\n#")[0]
     documented = re.findall(r"^\| `(\w+)` \| (\S+) \|", section, re.MULTILINE)
     declared = [
-        (field.name, str(field.type).replace("item: ", "").replace("float", "float32"))
+        (
+            field.name,
+            str(field.type).replace("item: ", "").replace("float", "float32").replace("double", "float64"),
+        )
         for field in TABLES[table]
     ]
     assert documented == declared

@@ -104,7 +104,7 @@ class Model:
         return Model(replace(newer, guess=self._stored.guess))
 
     def info(self) -> dict[str, Any]:
-        """The `version`, the `settings`, the data's `figures`, each stage's `seconds`, and the `tables`.
+        """The `version`, `settings`, `figures` of the data, `rule`, `seconds` of each stage, and `tables`.
 
         `tables` has the addresses of the vocabulary and the PMI table, or None if the model lacks them.
         """
@@ -151,13 +151,39 @@ class Model:
 
     # Ranked lists of words.
 
-    def neighbors(self, word: Word, top: int = 10) -> list[Scored]:
-        """The words whose vectors are nearest to this word's. The score is the cosine."""
-        return self.neighbors_batch([word], top)[0]
+    def neighbors(
+        self,
+        word: Word,
+        top: int = 10,
+        *,
+        allow: Iterable[Word] | None = None,
+        deny: Iterable[Word] = (),
+        min_count: int = 0,
+        since: object = None,
+        only_new: bool = False,
+    ) -> list[Scored]:
+        """The words whose vectors are nearest to this word's. The score is the cosine.
 
-    def neighbors_batch(self, words: Sequence[Word], top: int = 10) -> list[list[Scored]]:
+        The other arguments choose which words may be answers, as they do for `recommend`.
+        """
+        return self.neighbors_batch(
+            [word], top, allow=allow, deny=deny, min_count=min_count, since=since, only_new=only_new
+        )[0]
+
+    def neighbors_batch(
+        self,
+        words: Sequence[Word],
+        top: int = 10,
+        *,
+        allow: Iterable[Word] | None = None,
+        deny: Iterable[Word] = (),
+        min_count: int = 0,
+        since: object = None,
+        only_new: bool = False,
+    ) -> list[list[Scored]]:
         """`neighbors` for each of the words."""
-        return ranking_queries.neighbors(self._stored, words, top)
+        allowed = ItemFilter.of(allow, deny, min_count, since, only_new).mask(self._stored)
+        return ranking_queries.neighbors(self._stored, words, top, allowed)
 
     def related(self, word: Word, top: int = 10, min_count: int = 1) -> list[Scored]:
         """The words that occur *with* this one. The score is the predicted PMI.
@@ -209,19 +235,32 @@ class Model:
         *,
         allow: Iterable[Word] | None = None,
         deny: Iterable[Word] = (),
-        min_count: int = 1,
+        min_count: int = 0,
+        since: object = None,
+        only_new: bool = False,
         keep_seen: bool = False,
     ) -> list[Scored]:
         """The items that come next after a history, or that go with a basket.
 
         `history` lists item ids, the oldest first. Unknown ids are skipped, and an empty history gets the
-        most popular items. The score orders the items and is not a probability.
+        most popular items. The score is the probability that the item is in the next step.
 
         Only the items in `allow` are recommended, if it is given, and never those in `deny` or those seen
-        fewer than `min_count` times. The history's own items are left out unless `keep_seen` is true.
+        fewer than `min_count` times. With the date `since`, an item must have been seen on it or later. With
+        `only_new`, it must be one that `is_new`.
+
+        The history's own items are left out unless `keep_seen` is true. Then give the history with all its
+        repeats, since they count.
         """
         return self.recommend_batch(
-            [history], top, allow=allow, deny=deny, min_count=min_count, keep_seen=keep_seen
+            [history],
+            top,
+            allow=allow,
+            deny=deny,
+            min_count=min_count,
+            since=since,
+            only_new=only_new,
+            keep_seen=keep_seen,
         )[0]
 
     def recommend_batch(
@@ -231,11 +270,13 @@ class Model:
         *,
         allow: Iterable[Word] | None = None,
         deny: Iterable[Word] = (),
-        min_count: int = 1,
+        min_count: int = 0,
+        since: object = None,
+        only_new: bool = False,
         keep_seen: bool = False,
     ) -> list[list[Scored]]:
         """`recommend` for each of the histories."""
-        item_filter = ItemFilter.of(allow, deny, min_count)
+        item_filter = ItemFilter.of(allow, deny, min_count, since, only_new)
         return self._item_queries.recommend(histories, top, item_filter, keep_seen)
 
     def explain(
@@ -245,22 +286,30 @@ class Model:
         *,
         allow: Iterable[Word] | None = None,
         deny: Iterable[Word] = (),
-        min_count: int = 1,
+        min_count: int = 0,
+        since: object = None,
+        only_new: bool = False,
         keep_seen: bool = False,
     ) -> list[Reason]:
         """The items that `recommend` gives, each as (item, score, because, count, confidence, lift).
 
         `because` is the history's item that did most for the recommendation, and `count` is how often the
-        two occurred together. Only a model of baskets gives `confidence` and `lift`. A field that does not
+        two occurred together. An item of the history is its own reason, and its `count` is how often the
+        history has it. Only a model of baskets gives `confidence` and `lift`. A field that does not
         apply is None.
         """
-        item_filter = ItemFilter.of(allow, deny, min_count)
+        item_filter = ItemFilter.of(allow, deny, min_count, since, only_new)
         return self._item_queries.explain(history, top, item_filter, keep_seen)
 
     def label(self, word: Word) -> str | None:
         """The name that the `label` column gave an item in training, or None."""
         rows = require_words(self._stored, [word]).rows
         return self._stored.labels_at(rows)[0]
+
+    def is_new(self, word: Word) -> bool:
+        """Whether the item is known only from the table of `attributes`, and has no counts."""
+        [row] = require_words(self._stored, [word]).rows
+        return bool(row >= 0 and self._stored.is_new[row])
 
     def search(self, text: str, top: int = 10) -> list[str]:
         """The ids of the items whose id or label has every word of the text, in any case.

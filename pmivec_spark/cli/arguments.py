@@ -21,6 +21,7 @@ _METAVARS = {
     "hold_out_after": "DATE",
     "user_dictionary": "FILE",
     "phrase_list": "FILE",
+    "attributes": "TABLE",
 }
 _STAGE_TITLES = {
     "input": "reading",

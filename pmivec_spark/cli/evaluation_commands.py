@@ -55,6 +55,12 @@ def _add_test_data(parser: Parser) -> None:
         help="train a model like this one on these items, less each group's last step, and judge that",
     )
     add_setting(parser, "hold_out_after")
+    parser.add_argument(
+        "--customer",
+        metavar="NAME",
+        help="with --hold-out-after, predict what each value of this column has after the date",
+    )
+    add_setting(parser, "attributes")
     add_log_reading(parser)
     add_settings(parser)
 
@@ -82,7 +88,7 @@ def _subject_of(options: Options) -> Iterator[_Subject]:
     from pmivec_spark.run import evaluation_jobs
 
     if options.log:
-        with evaluation_jobs.train_on_log(job, model, options.log) as trained:
+        with evaluation_jobs.train_on_log(job, model, options.log, options.customer) as trained:
             yield _Subject(trained, [], {})
     else:
         with evaluation_jobs.fetch_held_out(job, model, paths) as (path, layout):
@@ -90,6 +96,8 @@ def _subject_of(options: Options) -> Iterator[_Subject]:
 
 
 def _check_flags(options: Options, model: "StoredModel") -> None:
+    if options.customer and not (options.log and options.hold_out_after):
+        options.parser.error("--customer needs --log and --hold-out-after")
     if options.log:
         if options.held_out or not model.kind.has_items:
             options.parser.error(
@@ -97,6 +105,8 @@ def _check_flags(options: Options, model: "StoredModel") -> None:
             )
     elif options.hold_out_after:
         options.parser.error("--hold-out-after is for the events of --log")
+    elif options.attributes:
+        options.parser.error("--attributes is for the model that --log trains")
     elif options.where and not options.held_out:
         options.parser.error("--where is for the rows of --held-out")
 
@@ -111,7 +121,7 @@ def _evaluate(options: Options) -> None:
     if verdict := result.get("verdict"):
         lines += [*_verdict_lines("On held-out data", verdict), ""]
     if "recommendations" in result:
-        lines += [*holdout_cases.table_lines(result["recommendations"]), ""]
+        lines += holdout_cases.table_lines(result["recommendations"])
     if pmi_verdict := result.get("pmi_verdict"):
         lines += _verdict_lines("Predicted PMI", pmi_verdict)
     lines += _figure_lines(result, model.kind.has_items)

@@ -53,15 +53,19 @@ def load_model(options: Options) -> "Model":
 
 
 def add_labels(model: "Model", rows: list[dict[str, Any]], id_key: str) -> None:
-    """If the model has labels, give each row of an answer the `label` of the item under `id_key`."""
+    """Give each row of an answer the `label` of the item under `id_key`, and say if that is `new`.
+
+    A model without labels, or without attributes, adds no such key.
+    """
     from pmivec_spark.api.model import stored_in
 
     stored = stored_in(model)
-    if stored.labels is None:
-        return
-    labels = stored.labels_at(stored.find_rows(row[id_key] for row in rows))
-    for row, label in zip(rows, labels, strict=True):
-        row["label"] = label
+    model_rows = stored.find_rows(row[id_key] for row in rows)
+    for row, model_row, label in zip(rows, model_rows, stored.labels_at(model_rows), strict=True):
+        if stored.labels is not None:
+            row["label"] = label
+        if stored.has_column("new"):
+            row["new"] = bool(model_row >= 0 and stored.is_new[model_row])
 
 
 def print_note(text: str) -> None:

@@ -76,7 +76,7 @@ def _info(options: Options) -> None:
     info = load_model(options).info()
     # The stages' times stay on one line, since some stages have the names of figures, such as "pairs".
     values = {"version": info["version"]} | info["settings"] | info["figures"]
-    values |= {"seconds": info["seconds"]} | info["tables"]
+    values |= {"rule": info["rule"], "seconds": info["seconds"]} | info["tables"]
     lines = [f"{name}\t{value}" for name, value in values.items() if value is not None]
     show(options, info, lines)
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pmivec_spark.cli.arguments import Options, Parser, printable, show
+from pmivec_spark.cli.item_filter_flags import add_filter_flags, filter_of
 from pmivec_spark.cli.model_arguments import (
     add_guess,
     add_labels,
@@ -38,6 +39,7 @@ def _register_ranking_commands(commands: Any) -> None:
     summary = "the nearest words by cosine"
     parser = _add_ranking_command(commands, "neighbors", _neighbors, summary, "physics")
     parser.add_argument("word", metavar="WORD")
+    add_filter_flags(parser)
 
     summary = "the words that occur with a word: the highest predicted PMI"
     parser = _add_ranking_command(commands, "related", _related, summary, "coffee --min-count 50")
@@ -114,7 +116,13 @@ def _run(answer: Answer, options: Options) -> None:
 
 
 def _neighbors(model: "Model", options: Options) -> None:
-    _show_scores(model, options, model.neighbors(options.word, options.top))
+    from pmivec_spark.api.model import stored_in
+    from pmivec_spark.recommend.explanations import unknown_id_notes
+
+    item_filter = filter_of(options)
+    _show_scores(model, options, model.neighbors(options.word, options.top, **item_filter._asdict()))
+    for note in unknown_id_notes(stored_in(model), allow=item_filter.allow or [], deny=item_filter.deny):
+        print_note(note)
 
 
 def _related(model: "Model", options: Options) -> None:
@@ -181,6 +189,8 @@ def _show_scores(model: "Model", options: Options, answers: "list[Scored]") -> N
         cells = [printable(row["word"]), f"{row['score']:.4f}"]
         if "label" in row:
             cells.append(printable(row["label"] or ""))
+        if row.get("new"):
+            cells.append("new")
         lines.append("\t".join(cells))
     show(options, rows, lines)
 

@@ -1,5 +1,6 @@
 """The values that a user chose, in a config file or as arguments, each checked on its own."""
 
+import os
 from collections.abc import Mapping
 from numbers import Integral, Real
 from os import PathLike, fspath
@@ -79,7 +80,14 @@ def _checked_value(name: str, value: Any) -> Any:
         wanted = f"a {'whole ' if kind is int else ''}number from {lowest:,} to {highest:,}"
     if not is_valid:
         raise InputError(f"{flag(name)} ({name}) must be {wanted}, not {value!r}.")
-    return kind(value)
+    return _attributes_path(value) if name == "attributes" else kind(value)
+
+
+def _attributes_path(value: str) -> str:
+    """A model or a lake remembers the path, and may be used from another folder. "off" makes it forget."""
+    if value.lower() == "off":
+        return ""
+    return str(Path(value).absolute()) if os.path.exists(value) else value
 
 
 def _as_on_the_command_line(name: str, value: Any) -> Any:

@@ -8,7 +8,7 @@ from pmivec_spark.errors import InputError
 
 _ITEM_DEFAULTS = {"items": True, "min_count": 1, "spelling": 0.0, "ridge": 0.003}
 _EVENT_LOG_DEFAULTS = {"damp": 100}
-_SEQUENCE_PRESET = {"tokenizer": "whitespace", "window": 10, "damp": 100}
+_SEQUENCE_PRESET = {"tokenizer": "whitespace", "window": 5, "damp": 100}
 _BASKET_PRESET = {"tokenizer": "whitespace", "damp": 3}
 # Each of these settings means nothing without the one beside it.
 _NEEDS = {
@@ -65,8 +65,6 @@ def _check_event_log(values: Mapping[str, Any]) -> None:
         return
     if not (values["order_by"] or values["baskets"]):
         raise InputError("A cluster reads rows in no order. With --group-by, add --order-by or --baskets.")
-    if values["weight_column"]:
-        raise InputError("--weight-column weighs a whole row of items, not an event. Leave it out.")
     if values["dedupe"]:
         raise InputError("--dedupe is for whole rows of text or items, and not for events. Leave it out.")
 

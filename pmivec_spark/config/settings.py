@@ -62,6 +62,11 @@ class Settings:
         return DataKind.of(self.counts.items, self.counts.baskets, self.input.pairs)
 
     @property
+    def needs_times(self) -> bool:
+        """Whether an event is of no use without its time. Baskets need it only to be cut or split by it."""
+        return bool(not self.kind.is_unordered or self.input.gap or self.split.hold_out_after)
+
+    @property
     def needs_clock(self) -> bool:
         """Whether the numbers of --order-by must be taken as times."""
         gap_has_unit = re.search("[a-zA-Z]", self.input.gap or "")

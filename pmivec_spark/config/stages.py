@@ -26,7 +26,7 @@ class InputSettings:
         ("text", "parquet", "jsonl", "csv", "delta"),
     )
     column: str | None = _setting(None, str, "the column of text, of arrays, or of an event's item")
-    weight_column: str | None = _setting(None, str, "a column of numbers: how often each row counts")
+    weight_column: str | None = _setting(None, str, "a column of numbers: how much each row or event counts")
     where: str | None = _setting(None, str, "a condition in Spark SQL: only rows that meet it are read")
     encoding: str | None = _setting(None, str, "of text, JSON and CSV files, such as cp1252 (default: UTF-8)")
     skip_bad_rows: bool = _setting(False, bool, "drop and count the rows that cannot be read")
@@ -173,6 +173,9 @@ class FitSettings:
     ridge: float = _setting(0.009, float, "λ: the penalty on a vector's length", (0, 10))
     spelling: float = _setting(
         1.0, float, "how strongly the forms of a word inform each other; 0 is off", (0, 100)
+    )
+    attributes: str | None = _setting(
+        None, str, "a table of the items' categories, brands or names, for new items' vectors; or off"
     )
     core_words: int = _setting(
         90_000, int, "words whose vectors go to every task; rarer ones go only where needed", (2, MAX_WORDS)

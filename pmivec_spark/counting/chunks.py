@@ -36,6 +36,10 @@ class Chunk:
     cases: pa.Table | None = field(default=None, kw_only=True)
     # The names that the input gave its items. See `labels.py`.
     labels: "Chunk | None" = field(default=None, kw_only=True)
+    # How lately and how often again its items were had. See `activity.py`.
+    activity: pa.Table | None = field(default=None, kw_only=True)
+    # The ends of some groups, to which the rule of `recommend` is fitted. See `read/group_sample.py`.
+    sample: pa.Table | None = field(default=None, kw_only=True)
 
     def pairs(self, ids: np.ndarray) -> Iterator[Pairs]:
         """The chunk's pairs, not yet summed. `ids[k]` is the id of `words[k]`, or -1 to leave it out."""
@@ -60,6 +64,7 @@ class Sequences(Chunk):
     row_weights: np.ndarray | None
     slope: np.ndarray
     borrowed: int = 0
+    event_weights: np.ndarray | None = field(default=None, kw_only=True)
 
     def pairs(self, ids: np.ndarray) -> Iterator[Pairs]:
         tokens = ids.take(self.codes)
@@ -73,6 +78,8 @@ class Sequences(Chunk):
                 weight = self.slope[distance - 1 : distance]
                 if token_weights is not None:
                     weight = weight * token_weights[span]
+                later_span = slice(span.start + distance, span.stop + distance)
+                weight = with_event_weights(weight, self.event_weights, span, later_span)
                 in_same_row = followers[span] >= distance
                 yield sequence_pairs(tokens[span], later, weight, self.second_weight_kind, in_same_row)
 
@@ -103,6 +110,7 @@ class Baskets(Chunk):
     offsets: np.ndarray
     row_weights: np.ndarray | None
     undamped_row_weights: np.ndarray | None = None
+    event_weights: np.ndarray | None = field(default=None, kw_only=True)
 
     def pairs(self, ids: np.ndarray) -> Iterator[Pairs]:
         tokens, offsets = self._known_tokens(ids)
@@ -110,6 +118,7 @@ class Baskets(Chunk):
         row_ends = np.repeat(offsets[1:], lengths)
         weights = _for_each_token(self.row_weights, offsets)
         undamped_weights = _for_each_token(self.undamped_row_weights, offsets)
+        event_weights = None if self.event_weights is None else self.event_weights[ids[self.codes] >= 0]
 
         places = np.arange(len(tokens))
         for distance in range(1, int(lengths.max(initial=0))):
@@ -118,6 +127,7 @@ class Baskets(Chunk):
             left = tokens[places]
             right = tokens[places + distance]
             weight = np.ones(1, np.int64) if weights is None else weights[places]
+            weight = with_event_weights(weight, event_weights, places, places + distance)
             undamped_weight = None if undamped_weights is None else undamped_weights[places]
             yield Pairs(np.minimum(left, right), np.maximum(left, right), weight, undamped_weight)
 
@@ -161,6 +171,20 @@ class CountedPairs(Chunk):
     @property
     def size(self) -> int:
         return len(self.counts.a)
+
+
+def with_event_weights(
+    weight: np.ndarray,
+    event_weights: np.ndarray | None,
+    first: np.ndarray | slice,
+    second: np.ndarray | slice,
+) -> np.ndarray:
+    """Multiply the weight of each pair by the geometric mean of the weights of its two events, if any."""
+    if event_weights is None:
+        return weight
+    exact = weight * np.sqrt(event_weights[first] * event_weights[second])
+    # Counts are whole numbers, and a pair that was seen must not round to nothing.
+    return np.maximum(np.rint(exact), 1).astype(np.int64)
 
 
 def _for_each_token(row_values: np.ndarray | None, offsets: np.ndarray) -> np.ndarray | None:

@@ -24,7 +24,7 @@ _SEPARATOR = "\x1f"
 def count_labels(words: pa.Array, codes: np.ndarray, labels: pa.Array) -> Chunk:
     """Count the labels of events whose items are `words[codes]`. A blank label is not counted."""
     encoded = labels.dictionary_encode(null_encoding="encode")
-    distinct_labels = _cleaned(encoded.dictionary)
+    distinct_labels = cleaned_labels(encoded.dictionary)
     keys, counts = np.unique(pack_pair(codes, encoded.indices.to_numpy()), return_counts=True)
     item_codes, label_codes = unpack_pair(keys)
 
@@ -37,7 +37,8 @@ def count_labels(words: pa.Array, codes: np.ndarray, labels: pa.Array) -> Chunk:
     return Chunk(labelled_items, counts[is_filled])
 
 
-def _cleaned(labels: pa.Array) -> pa.Array:
+def cleaned_labels(labels: pa.Array) -> pa.Array:
+    """The labels as they are stored, with the empty string for a missing one."""
     labels = strings(labels).fill_null("")
     labels = pc.replace_substring(labels, _SEPARATOR, " ")
     labels = pc.utf8_trim_whitespace(labels)

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pmivec_spark.arrays import offsets_of, spans, strides
-from pmivec_spark.counting.chunks import Sequences
+from pmivec_spark.counting.chunks import Sequences, with_event_weights
 from pmivec_spark.counting.pairs import STRIDE, Pairs
 from pmivec_spark.counting.second_weights import sequence_pairs
 
@@ -95,21 +95,26 @@ class Steps(Sequences):
 
         # In most logs nearly every step is one event, and those pairs need no expanding.
         is_single = first_sizes * second_sizes == 1
-        earlier = tokens[bounds[first[is_single]]]
-        later = tokens[bounds[second[is_single]]]
-        yield sequence_pairs(earlier, later, weights[is_single], self.second_weight_kind)
+        yield self._pairs_at(tokens, bounds[first[is_single]], bounds[second[is_single]], weights[is_single])
 
-        # For the other steps, list each token of a first step beside its k, and expand that list by strides.
+        # For the other steps, list each place of a first step beside its k, and expand that list by strides.
         others = np.flatnonzero(~is_single)
-        first_tokens = tokens[spans(bounds[first[others]], first_sizes[others])]
-        k_of_token = others.repeat(first_sizes[others])
-        pairs_before = offsets_of(second_sizes[k_of_token])[:-1]
+        first_places = spans(bounds[first[others]], first_sizes[others])
+        k_of_place = others.repeat(first_sizes[others])
+        pairs_before = offsets_of(second_sizes[k_of_place])[:-1]
         cuts = np.flatnonzero(np.diff(pairs_before // STRIDE)) + 1
-        for some_tokens, k in zip(np.split(first_tokens, cuts), np.split(k_of_token, cuts), strict=True):
+        for places, k in zip(np.split(first_places, cuts), np.split(k_of_place, cuts), strict=True):
             partner_counts = second_sizes[k]
-            earlier = some_tokens.repeat(partner_counts)
-            later = tokens[spans(bounds[second[k]], partner_counts)]
-            yield sequence_pairs(earlier, later, weights[k].repeat(partner_counts), self.second_weight_kind)
+            earlier = places.repeat(partner_counts)
+            later = spans(bounds[second[k]], partner_counts)
+            yield self._pairs_at(tokens, earlier, later, weights[k].repeat(partner_counts))
+
+    def _pairs_at(
+        self, tokens: np.ndarray, earlier: np.ndarray, later: np.ndarray, weights: np.ndarray
+    ) -> Pairs:
+        """The pairs of the tokens at these places."""
+        weights = with_event_weights(weights, self.event_weights, earlier, later)
+        return sequence_pairs(tokens.take(earlier), tokens.take(later), weights, self.second_weight_kind)
 
 
 def _tail_sums(slope: np.ndarray, x: np.ndarray | int) -> np.ndarray:

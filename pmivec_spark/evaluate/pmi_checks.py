@@ -21,7 +21,8 @@ from pmivec_spark.text.lookalikes import Links
 # The counted PMI of a pair seen this often is steady enough to compare with.
 WELL_COUNTED = 10
 # A figure that rests on fewer pairs, or on a smaller total count, would be noise.
-LEAST_EVIDENCE = 30
+LEAST_PAIRS = 100
+_LEAST_TOTAL_COUNT = 30
 # The top pairs are this many best partners of this many frequent words.
 _TOP_PARTNERS = 10
 _FREQUENT_WORDS = 1000
@@ -80,7 +81,7 @@ def _check_well_counted_pairs(
 ) -> dict[str, Any]:
     sample = held_out.sample(WELL_COUNTED)
     figures = _agreement(model, held_out, sample)
-    if training is not None:
+    if training is not None and figures["correlation"] is not None:
         a = sample.pairs.a
         b = sample.pairs.b
         # One is added to each side, so that a pair unseen in training has a PMI too.
@@ -119,8 +120,10 @@ def _check_unseen_pairs(
     figures = _agreement(model, held_out, PairSample(unseen, estimated_total))
 
     present, absent = matched_pairs(unseen, training, held_out)
-    figures["auc"] = auc(predicted_pmi(model, *present), predicted_pmi(model, *absent))
     figures["matched"] = present.shape[1]
+    figures["auc"] = None
+    if figures["matched"] >= LEAST_PAIRS:
+        figures["auc"] = auc(predicted_pmi(model, *present), predicted_pmi(model, *absent))
     return figures
 
 
@@ -143,7 +146,9 @@ def top_pairs(model: StoredModel, top: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def look_alike_pairs(model: StoredModel) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair of words that differ by an affix, such as river and rivers."""
+    """Each pair of words that differ by an affix, such as river and rivers. Ids that look alike are not."""
+    if model.kind.has_items:
+        return np.empty(0, np.int32), np.empty(0, np.int32)
     links = Links.of(strings(model.vocabulary["word"]))
     links = links.take(links.distinct_positions())
     return links.base, links.derived
@@ -206,7 +211,7 @@ def count_ratio(counts: PairCounts, a: np.ndarray, b: np.ndarray, lift: np.ndarr
     """The pairs' total predicted count over their total count, or None if both are too small."""
     predicted = float(counts.expected(a, b) @ lift)
     counted = float(counts.count_of(a, b).sum())
-    if max(predicted, counted) < LEAST_EVIDENCE:
+    if max(predicted, counted) < _LEAST_TOTAL_COUNT:
         return None
     return predicted / max(counted, 1)
 
@@ -228,10 +233,11 @@ def _agreement(model: StoredModel, counts: PairCounts, sample: PairSample) -> di
     """The correlation, the least-squares slope and the mean error of predicted against counted PMI."""
     predicted = predicted_pmi(model, sample.pairs.a, sample.pairs.b)
     counted = counts.pmi(sample.pairs)
-    pearson = correlation(predicted, counted)
+    has_evidence = len(counted) >= LEAST_PAIRS
+    pearson = correlation(predicted, counted) if has_evidence else None
     return {
         "pairs": sample.total,
         "correlation": pearson,
         "slope": None if pearson is None else pearson * float(predicted.std() / counted.std()),
-        "bias": float(np.mean(predicted - counted)) if len(counted) else None,
+        "bias": float(np.mean(predicted - counted)) if has_evidence else None,
     }

@@ -5,12 +5,13 @@ This module gathers what the page shows, report_plots.py draws its figures, and 
 
 import base64
 from importlib.resources import files
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from pmivec_spark.errors import InputError, require
-from pmivec_spark.evaluate import evaluation, holdout_cases, report_plots
+from pmivec_spark.evaluate import evaluation, report_items, report_plots
 from pmivec_spark.evaluate.held_out import load_held_out
 from pmivec_spark.model import search
 from pmivec_spark.model.export import write_whole
@@ -62,13 +63,44 @@ def write_report(
         checks=checks,
         held_out=evaluation.held_out_lines(checks["held_out"]) if held_out_data.counts else [],
         training=evaluation.training_lines(checks["training"]),
-        rankers=holdout_cases.RANKERS,
+        settings=_settings_that_apply(model),
         plots=plots,
         index=_search_index(model),
         plotly=plotly.get_plotlyjs(),
+        **report_items.page_values(model, checks),
         **lake_past,
     )
     write_whole(target, lambda file: file.write_text(page, encoding="utf-8"))
+
+
+def _settings_that_apply(model: StoredModel) -> dict[str, Any]:
+    """The settings without those that are off, or that mean nothing for the model's kind of data."""
+    kind = model.kind
+    idle = {"items", "core_words"} if len(model) <= model.settings["core_words"] else {"items"}
+    if kind.has_items or kind.is_ready_pairs:
+        idle |= {"tokenizer", "token_rules"}
+    if not model.settings["phrases"]:
+        idle.add("phrase_threshold")
+    if model.tokenizer.name != "chinese":
+        idle.add("simplify")
+    if kind.is_unordered or kind.is_ready_pairs:
+        idle |= {"window", "max_group"}
+    if not kind.has_items:
+        idle.add("max_group")
+    if not (kind.is_unordered or model.settings["order_by"]):
+        idle.add("max_basket")
+
+    # A 0 turns these off, where for another setting it is a value like any other.
+    idle |= {name for name in ("damp", "hold_out") if not model.settings[name]}
+    if kind.has_items and not model.settings["spelling"]:
+        idle.add("spelling")
+    attributes = model.settings["attributes"]
+    settings = (model.settings | {"attributes": PurePath(attributes).name if attributes else None}).items()
+    return {
+        name: value
+        for name, value in settings
+        if value is not None and value is not False and name not in idle
+    }
 
 
 def _search_index(model: StoredModel) -> dict[str, Any]:

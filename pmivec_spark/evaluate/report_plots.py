@@ -2,6 +2,7 @@
 
 import html
 from typing import Any
+from unicodedata import east_asian_width
 
 import numpy as np
 
@@ -22,9 +23,10 @@ _MOST_POINTS = 4000
 _MAP_WORDS = 1200
 # A map of this many words is too small for t-SNE, and small enough to name every word.
 _FEW_WORDS = 30
-# This many words fit across and down the map, and an item's label is this many times as wide as a word.
-_NAMES_ACROSS_AND_DOWN = (16, 42)
-_LABEL_WIDTH = 3.5
+# This many letters fit across the map, and this many lines down it.
+_LETTERS_ACROSS_AND_LINES_DOWN = (120, 42)
+# A name on the map is cut to this many letters.
+_LONGEST_NAME = 24
 
 
 def draw_all(
@@ -70,7 +72,7 @@ def _plot_agreement(model: StoredModel, counts: PairCounts | None) -> Figure | N
     if counts is None:
         return None
     pairs, total = counts.sample(pmi_checks.WELL_COUNTED)
-    if total == 0:
+    if total < pmi_checks.LEAST_PAIRS:
         return None
     predicted = pmi_checks.predicted_pmi(model, pairs.a, pairs.b)
     counted = counts.pmi(pairs)
@@ -105,13 +107,18 @@ def _plot_map(model: StoredModel) -> Figure:
     """A dot for each frequent word, near those with near vectors, and as many of their names as fit."""
     rows = pmi_checks.frequent_words(model, _MAP_WORDS)
     positions = _project_to_plane(search.unit_vectors(model.vectors[rows]))
-    name_width = 1 if model.labels is None else _LABEL_WIDTH
-    named = _choose_named_points(positions, name_width)
+    short_names = _names(model, rows, _LONGEST_NAME)
+    named = _choose_named_points(positions, np.array([_width_of(name) for name in short_names]))
 
     x, y = positions.T
     points = _points(x, y, text=_names(model, rows), hoverinfo="text")
-    names = _points(x[named], y[named], text=_names(model, rows[named]), mode="text", hoverinfo="skip")
-    return _figure("", "", [points, names], xaxis_visible=False, yaxis_visible=False, margin={"l": 5, "b": 5})
+    names = _points(
+        x[named], y[named], text=[short_names[point] for point in named], mode="text", hoverinfo="skip"
+    )
+    # A name is centred on its dot, so those at the sides need room beyond them.
+    room = np.ptp(x) * _LONGEST_NAME * 0.8 / _LETTERS_ACROSS_AND_LINES_DOWN[0] or 1
+    x_axis = {"visible": False, "range": [float(x.min() - room), float(x.max() + room)]}
+    return _figure("", "", [points, names], xaxis=x_axis, yaxis_visible=False, margin={"l": 5, "b": 5})
 
 
 def _project_to_plane(vectors: np.ndarray) -> np.ndarray:
@@ -128,29 +135,35 @@ def _project_to_plane(vectors: np.ndarray) -> np.ndarray:
     return np.pad(positions, ((0, 0), (0, missing_axes)))
 
 
-def _choose_named_points(positions: np.ndarray, name_width: float) -> list[int]:
+def _choose_named_points(positions: np.ndarray, widths: np.ndarray) -> list[int]:
     """The points whose names are written. Frequent words go first, and each keeps the room around it free."""
     if len(positions) <= _FEW_WORDS:
         return list(range(len(positions)))
 
-    # On this scale, a name is 1 wide and 1 high.
+    # On this scale, a letter is 1 wide and 1 high.
     shares = (positions - positions.min(axis=0)) / (np.ptp(positions, axis=0) + 1e-9)
-    scaled = shares * _NAMES_ACROSS_AND_DOWN
-    scaled[:, 0] /= name_width
+    x, y = (shares * _LETTERS_ACROSS_AND_LINES_DOWN).T
 
     named = []
     has_room = np.ones(len(positions), bool)
     while has_room.any():
         point = int(has_room.argmax())
         named.append(point)
-        has_room &= (np.abs(scaled - scaled[point]) >= 1).any(axis=1)
+        has_room &= (np.abs(x - x[point]) >= (widths + widths[point]) / 2 + 1) | (np.abs(y - y[point]) >= 1)
     return named
 
 
-def _names(model: StoredModel, rows: np.ndarray) -> list[str]:
+def _width_of(name: str) -> float:
+    """A name's width in small letters. Capitals are wider, and Chinese characters wider still."""
+    return sum(2 if east_asian_width(letter) == "W" else 1.25 if letter.isupper() else 1 for letter in name)
+
+
+def _names(model: StoredModel, rows: np.ndarray, longest: int | None = None) -> list[str]:
     """Each row's label, or else its word. They are escaped, because Plotly reads tags in a text."""
     labels = model.labels_at(rows)
     names = [label or model.words[row] for row, label in zip(rows, labels, strict=True)]
+    if longest:
+        names = [name if len(name) <= longest else name[: longest - 1].rstrip() + "…" for name in names]
     return [html.escape(name, quote=False) for name in names]
 
 

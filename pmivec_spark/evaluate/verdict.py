@@ -3,10 +3,12 @@
 The fit to the training counts is never graded, because a model can fit those closely and predict nothing.
 """
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any, NamedTuple, TypedDict
 
-from pmivec_spark.evaluate.pmi_checks import LEAST_EVIDENCE
+from pmivec_spark.evaluate.holdout_cases import RANKERS, shown_tasks
+from pmivec_spark.evaluate.pmi_checks import LEAST_PAIRS
 from pmivec_spark.model.stored import StoredModel
 
 
@@ -51,7 +53,6 @@ _LEAST_AUC_PAIRS = 1000
 # If the training counts' own correlation is this much higher, the vectors are what falls short.
 _CLEAR_LEAD_OF_COUNTS = 0.1
 
-_LEAST_CASES = 100
 # Good recommendations have this many times the hits of the best-sellers.
 _GOOD_LEAD_OVER_POPULARITY = 1.5
 
@@ -61,22 +62,59 @@ def untested(explanation: str) -> Verdict:
 
 
 def grade_recommendations(figures: dict[str, Any]) -> Verdict:
-    """Grade the result of `score_cases`. To be fair, the lead over popularity must be beyond chance."""
-    if figures["trials"] < _LEAST_CASES:
-        return untested(f"{figures['trials']} histories are too few to judge by. Hold out more.")
+    """Grade the result of `score_cases`. Where repeats are tested, the task of all items leads."""
+    tasks = dict(shown_tasks(figures))
+    if not tasks:
+        most_cases = figures.get("all", figures)["trials"]
+        return untested(f"{most_cases} histories are too few to judge by. Hold out more.")
+    if "All items" not in tasks:
+        return _worst_of([_grade_new_items_alone(figures)]) or Verdict(grade="good", advice=[])
 
-    hit_rate = figures["recommend"]["hr"]
-    popularity_hit_rate = figures["popularity"]["hr"]
-    if hit_rate <= popularity_hit_rate + 2 * figures["lead_standard_error"]:
+    findings = [_grade_against_baseline(tasks["All items"], "With --keep-seen")]
+    remarks = []
+    if "New items" in tasks:
+        new_items = _grade_against_baseline(tasks["New items"], "Among new items")
+        # New items are then the smaller and harder part of the task, so they count one grade less harshly.
+        findings.append(new_items._replace(grade=_Grade(min(new_items.grade + 1, _Grade.GOOD))))
+        remarks = [new_items.explanation] if new_items.explanation else []
+    return _worst_of(findings) or Verdict(grade="good", advice=remarks)
+
+
+def _worst_of(findings: Iterable[_Finding | None]) -> Verdict | None:
+    """The verdict of the findings that are not good, or None if there are none."""
+    faults = sorted(finding for finding in findings if finding and finding.grade < _Grade.GOOD)
+    if not faults:
+        return None
+    return Verdict(grade=faults[0].grade.name.lower(), advice=[fault.explanation for fault in faults])
+
+
+def _grade_new_items_alone(task: dict[str, Any]) -> _Finding:
+    hit_rate = task["recommend"]["hr"]
+    baseline_hit_rate = task[task["best_baseline"]]["hr"]
+    if hit_rate <= baseline_hit_rate + 2 * task["lead_standard_error"]:
         explanation = (
             "Recommendations find no more hidden items than best-sellers do. "
             "Check --group-by and --order-by, or give a longer log."
         )
-        return Verdict(grade="poor", advice=[explanation])
-    if hit_rate < _GOOD_LEAD_OVER_POPULARITY * popularity_hit_rate:
-        explanation = "Recommendations are a little better than best-sellers. A longer log helps."
-        return Verdict(grade="fair", advice=[explanation])
-    return Verdict(grade="good", advice=[])
+        return _Finding(_Grade.POOR, explanation)
+    if hit_rate < _GOOD_LEAD_OVER_POPULARITY * baseline_hit_rate:
+        return _Finding(
+            _Grade.FAIR, "Recommendations are a little better than best-sellers. A longer log helps."
+        )
+    return _Finding(_Grade.GOOD, "")
+
+
+def _grade_against_baseline(task: dict[str, Any], where: str) -> _Finding:
+    """A lead or a lag counts only if it is over twice its standard error."""
+    baseline = task["best_baseline"]
+    lead = task["recommend"]["hr"] - task[baseline]["hr"]
+    chance = 2 * task["lead_standard_error"]
+    name = repr(RANKERS[baseline])
+    if lead < -chance:
+        return _Finding(_Grade.POOR, f"{where}, recommendations are behind {name}. Use that list there.")
+    if lead <= chance:
+        return _Finding(_Grade.FAIR, f"{where}, recommendations are only level with {name}.")
+    return _Finding(_Grade.GOOD, "")
 
 
 def grade_pmi(figures: dict[str, Any] | None, model: StoredModel) -> Verdict:
@@ -96,10 +134,8 @@ def grade_pmi(figures: dict[str, Any] | None, model: StoredModel) -> Verdict:
         _grade_top_pairs(figures["top"]["ratio"]),
         _grade_look_alikes(figures["look_alike"]["ratio"], model),
     ]
-    faults = sorted(finding for finding in findings if finding and finding.grade < _Grade.GOOD)
-    if faults:
-        worst_grade = faults[0].grade
-        return Verdict(grade=worst_grade.name.lower(), advice=[fault.explanation for fault in faults])
+    if verdict := _worst_of(findings):
+        return verdict
     # Any figure can show a fault, but only the correlation can show that a model is good.
     if correlation is None:
         return untested("The held-out data has too few pairs counted 10 times to judge by. Hold out more.")
@@ -107,7 +143,7 @@ def grade_pmi(figures: dict[str, Any] | None, model: StoredModel) -> Verdict:
 
 
 def _grade_correlation(well_counted: dict[str, Any], model: StoredModel) -> _Finding | None:
-    if well_counted["pairs"] < LEAST_EVIDENCE:
+    if well_counted["pairs"] < LEAST_PAIRS:
         return None
     correlation = well_counted["correlation"] or 0
     explanation = _explain_weak_correlation(correlation, well_counted.get("by_counts"), model)

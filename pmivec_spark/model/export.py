@@ -3,7 +3,7 @@
 word2vec          a header "WORDS DIM", and then a line "key 0.1 0.2 ..." for each word
 word2vec-binary   the same, with each vector as raw float32
 glove             word2vec without the header
-parquet           the columns word, count and vector, with the signs in the file's metadata
+parquet           the columns word, count, vector and any label, with the signs in the file's metadata
 projector         a folder with vectors.tsv and metadata.tsv, for TensorFlow's Embedding Projector
 """
 
@@ -82,7 +82,15 @@ def export(model: StoredModel, path: PathLike, format: str, escape: bool) -> Non
 def export_rows(model: StoredModel, span: slice) -> pa.Table:
     """Some rows of the Parquet export, which are also those of a table of vectors."""
     columns = [model.vocabulary["word"][span], model.counts[span], _as_lists(model.vectors[span])]
-    return pa.table(columns, schema=schemas.EXPORT)
+    if model.has_column("label"):
+        columns.append(model.vocabulary["label"][span])
+    return pa.table(columns, schema=export_schema(model))
+
+
+def export_schema(model: StoredModel) -> pa.Schema:
+    return (
+        schemas.EXPORT.append(pa.field("label", pa.string())) if model.has_column("label") else schemas.EXPORT
+    )
 
 
 def write_whole(target: Location, write: Callable[[Path], object]) -> None:
@@ -135,7 +143,7 @@ def _open_uncompressed(file: Path) -> IO[bytes]:
 
 def _write_parquet(model: StoredModel, file: Path) -> None:
     signs = json.dumps(model.signs.astype(int).tolist())
-    schema = schemas.EXPORT.with_metadata({"signs": signs})
+    schema = export_schema(model).with_metadata({"signs": signs})
     with pq.ParquetWriter(file, schema, use_dictionary=False) as writer:
         for span in _row_spans(model.vectors):
             writer.write_table(export_rows(model, span))

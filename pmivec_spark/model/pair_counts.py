@@ -39,12 +39,14 @@ class PairCounts:
     unit: int
 
     @classmethod
-    def from_table(cls, table: "Dataset", marginals: np.ndarray, unit: int) -> "PairCounts":
-        """The counts in a stored PMI table."""
+    def from_table(
+        cls, table: "Dataset", marginals: np.ndarray, unit: int, column: str = "weight"
+    ) -> "PairCounts":
+        """The counts in one column of a stored PMI table."""
 
         def batches() -> Iterator[Pairs]:
-            for batch in table.to_batches(["a", "b", "weight"], batch_readahead=1, fragment_readahead=1):
-                yield pairs_in(batch)
+            for batch in table.to_batches(["a", "b", column], batch_readahead=1, fragment_readahead=1):
+                yield pairs_in(batch, column)
 
         return cls(batches, marginals, unit)
 
@@ -128,9 +130,9 @@ class PairCounts:
         return best_words, best_partners
 
 
-def pairs_in(batch: pa.RecordBatch) -> Pairs:
+def pairs_in(batch: pa.RecordBatch, column: str = "weight") -> Pairs:
     """The pairs in a batch of a PMI table."""
-    return Pairs(batch["a"].to_numpy(), batch["b"].to_numpy(), batch["weight"].to_numpy())
+    return Pairs(batch["a"].to_numpy(), batch["b"].to_numpy(), batch[column].to_numpy())
 
 
 def _pair_keys(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -25,3 +25,7 @@ class Partners(NamedTuple):
         lengths = np.concatenate([np.diff(block.offsets) for block in blocks])
         entries = np.concatenate([block.entries for block in blocks])
         return cls(offsets_of(lengths), entries)
+
+    def padded(self, item_count: int) -> "Partners":
+        """These lists, followed by empty ones up to this many items."""
+        return self._replace(offsets=np.pad(self.offsets, (0, item_count + 1 - len(self.offsets)), "edge"))

@@ -36,11 +36,12 @@ def look_up_pair(model: StoredModel, a: Word, b: Word) -> Pair:
     from pyarrow.dataset import field
 
     is_this_pair = (field("b") == high_row) & (field("a") == low_row)
-    entries = table.to_table(["pmi", "weight"], is_this_pair).to_pylist()
+    entries = table.to_table(["pmi", model.count_column], is_this_pair).to_pylist()
     if not entries:
         return Pair(predicted, counted=None, count=0.0)
     entry = entries[0]
-    return Pair(predicted, counted=entry["pmi"], count=entry["weight"] / model.record.counts.weight_unit)
+    count = entry[model.count_column] / model.record.counts.weight_unit
+    return Pair(predicted, counted=entry["pmi"], count=count)
 
 
 def importance(model: StoredModel, word: Word) -> float:

@@ -26,9 +26,12 @@ _CONTEXT_WORDS = 10_000
 _VECTORS_AT_ONCE = 50_000
 
 
-def neighbors(model: StoredModel, words: Sequence[Word], top: int) -> list[list[Scored]]:
+def neighbors(
+    model: StoredModel, words: Sequence[Word], top: int, allowed: np.ndarray | None = None
+) -> list[list[Scored]]:
+    """`allowed` is a mask of the words that may be answers, or None to allow them all."""
     queries = require_nonzero_words(model, words)
-    return _rank_by_cosine(model, queries.vectors, top, excluded=queries.rows[:, None])
+    return _rank_by_cosine(model, queries.vectors, top, queries.rows[:, None], allowed)
 
 
 def analogies(model: StoredModel, questions: Sequence[Sequence[Word]], top: int) -> list[list[Scored]]:
@@ -115,11 +118,15 @@ def similar(model: StoredModel, space: ContextSpace, words: Sequence[Word], top:
 
 
 def _rank_by_cosine(
-    model: StoredModel, queries: np.ndarray, top: int, excluded: ExcludedRows
+    model: StoredModel,
+    queries: np.ndarray,
+    top: int,
+    excluded: ExcludedRows,
+    allowed: np.ndarray | None = None,
 ) -> list[list[Scored]]:
     unit_queries = search.unit_vectors(queries)
     rows, scores = search.top_rows(
-        unit_queries, model.vectors, checked_top(top), excluded, model.inverse_lengths
+        unit_queries, model.vectors, checked_top(top), excluded, model.inverse_lengths, allowed
     )
     return _as_answers(model, rows, scores)
 

@@ -46,7 +46,7 @@ def _write_partners(files: Location, partners: Partners, items: int) -> None:
     """Write the partner lists of a model with `items` items. Those past the last list get empty ones."""
     with (files / records.PARTNERS_FILE).writing() as path, open(path, "wb") as stream:
         stream.write(partners.entries.view(np.uint8).data)
-    write_partner_offsets(files, np.pad(partners.offsets, (0, items + 1 - len(partners.offsets)), "edge"))
+    write_partner_offsets(files, partners.padded(items).offsets)
 
 
 def write_partner_offsets(files: Location, offsets: np.ndarray) -> None:
@@ -63,7 +63,7 @@ def store_copy(
     """Publish a model in a folder, with any new words added at its end. Its tables stay where they are."""
     vocabulary = model.vocabulary
     if new_words is not None:
-        vocabulary = _append_words(vocabulary, new_words)
+        vocabulary = append_words(vocabulary, new_words)
 
     files_name = records.new_folder_name("vectors")
     files = folder.home / files_name
@@ -92,7 +92,8 @@ def _counts_seen_from(new_home: Location, model: StoredModel) -> CountsRecord:
     return replace(counts, folder=(model.home / counts.folder).uri)
 
 
-def _append_words(vocabulary: pa.Table, new_words: pa.Table) -> pa.Table:
+def append_words(vocabulary: pa.Table, new_words: pa.Table) -> pa.Table:
+    """The vocabulary with some words at its end. A column that they lack is null for them."""
     columns = {
         "id": len(vocabulary) + np.arange(len(new_words)),
         "word": new_words["word"],
@@ -101,6 +102,7 @@ def _append_words(vocabulary: pa.Table, new_words: pa.Table) -> pa.Table:
         "marginal": np.zeros(len(new_words), np.int64),
     }
     new_rows = pa.table(columns, schema=schemas.VOCABULARY)
-    if "label" in new_words.schema.names:
-        new_rows = new_rows.append_column("label", new_words["label"])
+    for name in ("label", "last_seen", "new"):
+        if name in new_words.schema.names:
+            new_rows = new_rows.append_column(name, new_words[name])
     return pa.concat_tables([vocabulary, new_rows], promote_options="default")

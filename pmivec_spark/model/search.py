@@ -35,11 +35,13 @@ def top_rows(
     top: int,
     excluded: ExcludedRows,
     scale: np.ndarray | None = None,
+    allowed: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each query, the `top` rows with the highest `scale[row] * ⟨query, vectors[row]⟩`, and their scores.
 
-    Both results have a line for each query, the best first. An excluded row scores -inf, and appears only
-    if there are too few others. Within a line, equal scores go in the order of the rows.
+    Both results have a line for each query, the best first. A row that is excluded, or is not in the mask
+    `allowed`, scores -inf, and appears only if there are too few others. Within a line, equal scores go in
+    the order of the rows.
     """
     top = min(top, len(vectors))
     best_rows = np.empty((len(queries), top), np.int64)
@@ -50,6 +52,8 @@ def top_rows(
         scores = queries[batch].astype(np.float32) @ vectors.T
         if scale is not None:
             scores *= scale
+        if allowed is not None:
+            np.copyto(scores, -np.inf, where=~allowed)
         _exclude(scores, excluded[batch])
         best_rows[batch], best_scores[batch] = _highest_in_each_line(scores, top)
     return best_rows, best_scores

@@ -62,6 +62,8 @@ class StoredModel:
     guess: bool = False
     # Only a model of items has partners.
     partners: Partners | None = None
+    # These take the place of the holdout cases that training stored.
+    cases: pa.Table | None = None
     # The model's number in its lake, or "candidate".
     version: int | str | None = None
     # This gives the model that has since taken this one's place, or None.
@@ -95,6 +97,7 @@ class StoredModel:
             "version": self.version,
             "settings": dict(self.settings),
             "figures": record.counts.figures | record.figures | {"passes": len(record.losses)},
+            "rule": record.rule,
             "seconds": record.counts.seconds | record.seconds,
             "tables": {
                 "vocabulary_table": str(tables / "vocabulary") if tables else None,
@@ -117,10 +120,10 @@ class StoredModel:
         _validity, values = counts.buffers()
         return np.frombuffer(values, np.int64, count=len(counts), offset=8 * counts.offset)
 
-    def exact_count(self, row: int) -> float:
-        """A word's count before rounding. It differs from `counts` where baskets had fractional weights."""
-        column = "exact_count" if self._has_column("exact_count") else "count"
-        return self.vocabulary[column][row].as_py()
+    @cached_property
+    def exact_counts(self) -> np.ndarray:
+        """The counts before rounding. They differ from `counts` where baskets had fractional weights."""
+        return self.numbers("exact_count", missing=0) if self.has_column("exact_count") else self.counts
 
     @property
     def marginals(self) -> np.ndarray:
@@ -129,9 +132,30 @@ class StoredModel:
 
     @cached_property
     def popularity(self) -> np.ndarray:
-        """An item's count, but no more than its pairs bear out, so that a robot's clicks add little."""
+        """An item's count, but no more than its pairs bear out, so that a robot's clicks add little.
+
+        Events count by their weights.
+        """
         pair_totals = self.marginals / self.record.counts.weight_unit
-        return np.minimum(self.counts, pair_totals).astype(np.float32)
+        weighted_counts = self.counts * self.numbers("mean_weight", missing=1)
+        popularity = np.minimum(weighted_counts, pair_totals)
+        return popularity.astype(np.float32)
+
+    @cached_property
+    def is_new(self) -> np.ndarray:
+        """Whether each item is known only from --attributes."""
+        return self.numbers("new", missing=False).astype(bool)
+
+    @property
+    def last_seen(self) -> np.ndarray:
+        """Each item's last Unix time in seconds, or NaN. The model must have the column `last_seen`."""
+        return self.vocabulary["last_seen"].cast(pa.int64()).to_numpy() / 1000
+
+    def numbers(self, name: str, missing: float) -> np.ndarray:
+        """An optional column of the vocabulary, with `missing` wherever it has no value."""
+        if not self.has_column(name):
+            return np.full(len(self), missing, np.float32)
+        return self.vocabulary[name].fill_null(missing).to_numpy()
 
     @cached_property
     def rows_by_popularity(self) -> np.ndarray:
@@ -146,7 +170,7 @@ class StoredModel:
     @cached_property
     def labels(self) -> pa.Array | None:
         """Each item's name, if the model was trained with --label."""
-        return strings(self.vocabulary["label"]) if self._has_column("label") else None
+        return strings(self.vocabulary["label"]) if self.has_column("label") else None
 
     def labels_at(self, rows: Sequence[int] | np.ndarray) -> list[str | None]:
         """The label of each row. It is None for the row -1, and for an item without one."""
@@ -155,7 +179,7 @@ class StoredModel:
             return [None] * len(rows)
         return self.labels.take(pa.array(rows, mask=rows < 0)).to_pylist()
 
-    def _has_column(self, name: str) -> bool:
+    def has_column(self, name: str) -> bool:
         return name in self.vocabulary.schema.names
 
     # From words to rows and vectors.
@@ -219,7 +243,7 @@ class StoredModel:
     @cached_property
     def phrases(self) -> Phrases | None:
         """The keys that training joined from several words, or None if it looked for no phrases."""
-        if not self._has_column("parts"):
+        if not self.has_column("parts"):
             return None
         is_phrase = self.vocabulary["parts"].is_valid()
         return Phrases(self.vocabulary.select(schemas.PHRASES.names).filter(is_phrase))
@@ -252,6 +276,18 @@ class StoredModel:
             return None
         return PairCounts.from_table(table, self.marginals, self.record.counts.weight_unit)
 
+    def shown_counts(self) -> PairCounts | None:
+        """The pairs' counts as users see them. For baskets of items, each is a plain number of baskets."""
+        table = self.pmi_table()
+        if table is None:
+            return None
+        return PairCounts.from_table(table, self.marginals, self.record.counts.weight_unit, self.count_column)
+
+    @property
+    def count_column(self) -> str:
+        """The column of the PMI table that has the counts of `shown_counts`."""
+        return config.SecondWeight.UNDAMPED.value if self.kind is config.DataKind.BASKETS else "weight"
+
     def held_out_counts(self) -> PairCounts | None:
         """The pairs of the rows that --hold-out kept from training, if there are any."""
         if not self.record.counts.figures.get("held_out_pairs"):
@@ -263,8 +299,8 @@ class StoredModel:
 
     def holdout_cases(self) -> pa.Table | None:
         """The histories whose next items were hidden from training, if there are any."""
-        if not self.record.counts.figures.get("trials"):
-            return None
+        if self.cases is not None or not self.record.counts.figures.get("trials"):
+            return self.cases
         tables = self._find_tables()
         if tables is None:
             return None

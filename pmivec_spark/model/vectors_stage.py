@@ -19,7 +19,6 @@ from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.read import columns
 from pmivec_spark.read.sql import frames
 from pmivec_spark.spark.compat import from_arrow_schema
-from pmivec_spark.storage import schemas
 
 SharedModel = Callable[[], StoredModel]  # A task calls it to get the model.
 
@@ -66,8 +65,8 @@ def _embed_rows(model: StoredModel, values: pa.Array, mean: bool) -> pd.DataFram
     return pd.DataFrame({"vector": pd.Series(list(vectors), dtype=object), "unknown": unknown_counts})
 
 
-def vector_table(spark: SparkSession, model: SharedModel, word_count: int) -> DataFrame:
-    """Each word with its count and its vector."""
+def vector_table(spark: SparkSession, model: SharedModel, word_count: int, schema: pa.Schema) -> DataFrame:
+    """Each word with its count, its vector and any label, as the `schema` of `export.py` has them."""
 
     def export(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
@@ -76,4 +75,4 @@ def vector_table(spark: SparkSession, model: SharedModel, word_count: int) -> Da
 
     tasks = math.ceil(word_count / (_EXPORTED_BATCHES_PER_TASK * _WORDS_PER_BATCH))
     starts = spark.range(0, word_count, _WORDS_PER_BATCH, tasks)
-    return starts.mapInArrow(export, from_arrow_schema(schemas.EXPORT))
+    return starts.mapInArrow(export, from_arrow_schema(schema))

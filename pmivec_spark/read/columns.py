@@ -4,7 +4,7 @@ Each column that is read plays a *role*, and goes by the role's name from then o
 
     text or token arrays   value, and perhaps weight
     ready pair counts      a, b, weight
-    an event log           item, group0, group1, ..., and perhaps order and label
+    an event log           item, group0, group1, ..., and perhaps order, weight and label
 """
 
 from collections.abc import Iterable, Sequence
@@ -104,13 +104,14 @@ def named_columns(settings: Settings) -> list[str]:
 
 
 def event_roles(settings: Settings) -> Roles:
-    """An event log's columns. Baskets need the time only if it is used to cut or to split them."""
+    """An event log's columns."""
     roles = {"item": settings.input.column or "item"}
     for place, name in enumerate(settings.input.group_columns):
         roles[f"group{place}"] = name
-    needs_time = not settings.kind.is_unordered or settings.input.gap or settings.split.hold_out_after
-    if settings.input.order_by and needs_time:
+    if settings.input.order_by:
         roles["order"] = settings.input.order_by
+    if settings.input.weight_column:
+        roles["weight"] = settings.input.weight_column
     if settings.input.label:
         roles["label"] = settings.input.label
     return roles

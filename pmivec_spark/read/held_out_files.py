@@ -88,8 +88,6 @@ def _find_files(paths: list[str], settings: Settings) -> files.Inputs:
 
 def _files_fit(paths: list[str], settings: Settings) -> bool:
     """Whether the first file of each format has what these settings ask for."""
-    if settings.input.is_event_log and settings.input.weight_column:  # Events have no weights.
-        return False
     if settings.kind.is_ready_pairs and (settings.input.column or settings.input.is_event_log):
         return False
     format_only = Settings.of(input_format=settings.input.input_format)

@@ -4,10 +4,10 @@ Every random choice is a hash of the row's own tokens, which we call the row's *
 the same side, and the choice is the same on any cluster.
 
 A *case* is a history of items, with the hidden items that `recommend` should find from it: the last step of
-a sequence, or one item of a basket.
+a sequence, all of its events after a date, or one item of a basket.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -24,12 +24,14 @@ _MAX_HISTORY = 1000
 _HASH_RANGE = 2**32
 
 
-def row_draws(rows: TokenRows, in_order: bool) -> np.ndarray:
+def row_draws(
+    rows: TokenRows, in_order: bool, hashes_of: Callable[[pa.Array], np.ndarray] = word_hashes
+) -> np.ndarray:
     """A number from 0 to 1 for each row, and 1 for an empty one, which is thus never held out.
 
     With `in_order`, the same tokens in another order give another number.
     """
-    token_hashes = word_hashes(rows.words)[rows.codes]
+    token_hashes = hashes_of(rows.words)[rows.codes]
     if in_order:
         # An odd multiplier loses none of a hash's bits.
         token_hashes *= (2 * rows.step_numbers() + 1).astype(np.uint64)
@@ -46,31 +48,32 @@ def hide_last_step(rows: TokenRows, baskets: bool) -> tuple[TokenRows, pa.Table]
     if baskets:
         rows = rows.as_baskets()
         draws = row_draws(rows, in_order=False)
-        rows = _shuffle_baskets(rows, draws)
+        rows = shuffle_baskets(rows, draws)
     else:
         rows = rows.with_steps_as_sets()
         draws = row_draws(rows, in_order=True)
 
     is_hidden = (rows.later_tokens() == 0) & (rows.step_numbers() > 0)
     visible = rows.some_tokens(~is_hidden)
-    return visible, _make_cases(visible, _new_hidden_items(rows, is_hidden), draws)
+    return visible, _make_cases(visible, rows.some_tokens(is_hidden), draws)
 
 
-def _shuffle_baskets(baskets: TokenRows, draws: np.ndarray) -> TokenRows:
+def hide_period(rows: TokenRows, late: np.ndarray) -> pa.Table:
+    """A case for each sequence that has both early and `late` tokens. It hides the items of the late ones."""
+    histories = rows.some_tokens(~late).with_steps_as_sets()
+    answers = rows.some_tokens(late & (histories.lengths > 0).repeat(rows.lengths)).as_baskets()
+    return _make_cases(histories, answers, row_draws(histories, in_order=True))
+
+
+def shuffle_baskets(
+    baskets: TokenRows, draws: np.ndarray, hashes_of: Callable[[pa.Array], np.ndarray] = word_hashes
+) -> TokenRows:
     """Put each basket in an order that its own content decides."""
     row_of_token = baskets.row_of_token
     seeds = (draws * _HASH_RANGE).astype(np.uint64)[row_of_token]
-    random_ranks = mixed(word_hashes(baskets.words)[baskets.codes] ^ seeds)
+    random_ranks = mixed(hashes_of(baskets.words)[baskets.codes] ^ seeds)
     order = np.argsort(pack_pair(row_of_token, random_ranks))
-    return baskets._replace(codes=baskets.codes[order])
-
-
-def _new_hidden_items(rows: TokenRows, is_hidden: np.ndarray) -> TokenRows:
-    """Each row's hidden items that its history lacks. `recommend` would never suggest the others."""
-    row_and_item = pack_pair(rows.row_of_token, rows.codes)
-    is_sought = is_hidden.copy()
-    is_sought[is_hidden] = ~np.isin(row_and_item[is_hidden], row_and_item[~is_hidden])
-    return rows._replace(tied=None).some_tokens(is_sought)
+    return baskets.at(order, baskets.offsets)
 
 
 def _make_cases(histories: TokenRows, answers: TokenRows, draws: np.ndarray) -> pa.Table:
@@ -81,7 +84,11 @@ def _make_cases(histories: TokenRows, answers: TokenRows, draws: np.ndarray) -> 
         is_case &= draws <= highest_draw
     histories = histories.some_rows(is_case).last_tokens(_MAX_HISTORY)
     ties = pa.LargeListArray.from_arrays(histories.offsets, pa.array(histories.ties))
-    return _table_of_cases(histories.as_lists(), ties, answers.some_rows(is_case).as_lists(), draws[is_case])
+    answers = answers.some_rows(is_case)
+    times = np.full(len(answers.lengths), -np.inf)
+    if answers.times is not None:
+        np.maximum.at(times, answers.row_of_token, answers.times)
+    return _table_of_cases(histories.as_lists(), ties, answers.as_lists(), times, draws[is_case])
 
 
 def single_item_cases(histories: pa.Array, items: pa.Array) -> pa.Table:
@@ -90,11 +97,13 @@ def single_item_cases(histories: pa.Array, items: pa.Array) -> pa.Table:
     offsets = histories.offsets.to_numpy()
     ties = pa.ListArray.from_arrays(offsets, pa.array(np.zeros(offsets[-1], bool)))
     hidden = pa.ListArray.from_arrays(np.arange(len(items) + 1, dtype=np.int32), items)
-    return _table_of_cases(histories, ties, hidden, draws=np.zeros(len(items)))
+    return _table_of_cases(histories, ties, hidden, np.full(len(items), -np.inf), np.zeros(len(items)))
 
 
-def _table_of_cases(histories: pa.Array, ties: pa.Array, hidden: pa.Array, draws: np.ndarray) -> pa.Table:
-    return pa.table([histories, ties, hidden, draws], HOLDOUT_CASES.names).cast(HOLDOUT_CASES)
+def _table_of_cases(
+    histories: pa.Array, ties: pa.Array, hidden: pa.Array, times: np.ndarray, draws: np.ndarray
+) -> pa.Table:
+    return pa.table([histories, ties, hidden, times, draws], HOLDOUT_CASES.names).cast(HOLDOUT_CASES)
 
 
 def first_cases(parts: Iterable[pa.Table]) -> pa.Table:

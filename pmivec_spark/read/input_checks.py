@@ -16,6 +16,7 @@ from pmivec_spark.errors import InputError
 from pmivec_spark.read.notices import CHECKED, MARKUP, REPEATED, WARNING
 from pmivec_spark.text.tokenizers import Split, Tokenizer
 
+MAX_WEIGHT = 1e12
 # So that the checks cost little, they see only this many rows of a piece and characters of a row. A row that
 # was cut short ends in "…", which the patterns allow for.
 _SAMPLE_ROWS = 1000
@@ -144,3 +145,15 @@ def _count_repeated_rows(sample: pa.Array, tally: Counter[str]) -> None:
     repeated = row_counts.filter(pc.greater_equal(row_counts.field("counts"), min_count))
     for row in repeated.to_pylist():
         tally[REPEATED + row["values"][:_EXAMPLE_CHARACTERS]] += row["counts"]
+
+
+def checked_weights(column: pa.Array, source: str) -> np.ndarray:
+    """A column of weights as floats, with 0 for a null. A negative or huge one is refused."""
+    weights = column.cast(pa.float64(), safe=False).fill_null(0).to_numpy()
+    is_allowed = (weights >= 0) & (weights <= MAX_WEIGHT)  # NaN fails both tests.
+    if not is_allowed.all():
+        raise InputError(
+            f"{source} has the weight or count {weights[~is_allowed][0]:g}. "
+            f"Each must be a number from 0 to {MAX_WEIGHT:g}; filter or rescale the column."
+        )
+    return weights

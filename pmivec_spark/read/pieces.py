@@ -15,8 +15,7 @@ import pyarrow.compute as pc
 from pmivec_spark.arrays import batch_of, columns_of, offsets_of, string_bytes, strings
 from pmivec_spark.config import WEIGHT_RESOLUTION, DataKind, Settings
 from pmivec_spark.counting.chunks import Chunk, CountedPairs
-from pmivec_spark.errors import InputError
-from pmivec_spark.read.input_checks import check_text_rows, count_clauses
+from pmivec_spark.read.input_checks import check_text_rows, checked_weights, count_clauses
 from pmivec_spark.read.notices import is_notice, tally_of
 from pmivec_spark.read.ready_pairs import chunk_of_pairs
 from pmivec_spark.read.row_chunks import chunk_of
@@ -27,7 +26,6 @@ from pmivec_spark.text.tokenizers import Split, Tokenizer, drop_blanks, encode
 PIECE_BYTES = 4 << 20
 # The size that a ready token is taken to have, which is about that of an English word and its space.
 BYTES_PER_TOKEN = 6
-MAX_ROW_WEIGHT = 1e12
 # The text after a cut is tokenized this much at a time, until it has given a window of tokens.
 _LOOKAHEAD_BYTES = 4096
 
@@ -191,14 +189,7 @@ def to_chunk(piece: Piece, settings: Settings, tokenizer: Tokenizer) -> Chunk:
 
 def _drop_weightless_rows(piece: Piece, tally: Counter[str]) -> tuple[pa.RecordBatch, np.ndarray]:
     """The rows that weigh something, and their weights in whole thousandths."""
-    exact_weights = piece.rows["weight"].cast(pa.float64(), safe=False).fill_null(0).to_numpy()
-    is_allowed = (exact_weights >= 0) & (exact_weights <= MAX_ROW_WEIGHT)  # NaN fails both tests.
-    if not is_allowed.all():
-        raise InputError(
-            f"{piece.source} has the weight or count {exact_weights[~is_allowed][0]:g}. "
-            f"Each must be a number from 0 to {MAX_ROW_WEIGHT:g}; filter or rescale the column."
-        )
-
+    exact_weights = checked_weights(piece.rows["weight"], piece.source)
     weights = np.rint(exact_weights * WEIGHT_RESOLUTION).astype(np.int64)
     has_weight = weights > 0
     if not piece.continues_row:

@@ -9,10 +9,12 @@ import pyarrow as pa
 
 from pmivec_spark.arrays import strings
 from pmivec_spark.config import WEIGHT_RESOLUTION, CountSettings, DataKind, Settings
-from pmivec_spark.counting.chunks import Baskets, Chunk, Sequences, count_occurrences
+from pmivec_spark.counting import activity
+from pmivec_spark.counting.chunks import Baskets, Chunk, Sequences, count_occurrences, distinct_in_rows
 from pmivec_spark.counting.steps import Steps
 from pmivec_spark.errors import InputError
-from pmivec_spark.read.holding_out import hide_last_step, row_draws
+from pmivec_spark.read import group_sample
+from pmivec_spark.read.holding_out import first_cases, hide_last_step, hide_period, row_draws
 from pmivec_spark.text.token_rows import TokenRows
 
 
@@ -68,17 +70,22 @@ class _ChunkBuilder:
 
         # Tokens are counted before any are dropped, so that those which make no pairs stay in the vocabulary.
         occurrences = count_occurrences(baskets.codes, baskets.offsets, weights, len(baskets.words))
+        item_activity = self._activity(baskets, tally)
         baskets = self._without_huge_baskets(baskets, tally)
         lengths = baskets.lengths
-        tally["weight_bound"] = _weight_bound(lengths, lengths - 1.0, weights)
+        damped_weights = _damped(weights, lengths, self.settings.counts.damp)
+        tally["weight_bound"] = _weight_bound(baskets, lengths - 1.0, weights)
         tally["pair_events"] = int(lengths @ (lengths - 1)) // 2
         return Baskets(
             baskets.words,
             occurrences,
             baskets.codes,
             baskets.offsets,
-            _damped(weights, lengths, self.settings.counts.damp),
+            damped_weights,
             undamped_weights,
+            event_weights=baskets.weights,
+            activity=item_activity,
+            sample=self._sample(baskets, damped_weights),
             tally=tally,
             second_weight_kind=kind.second_weight_kind,
         )
@@ -105,17 +112,22 @@ class _ChunkBuilder:
 
         # Tokens are counted before any are dropped, so that those which make no pairs stay in the vocabulary.
         occurrences = count_occurrences(rows.codes, rows.offsets, weights, len(rows.words))
+        item_activity = self._activity(rows, tally)
         rows = self._bounded_sequences(rows, tally)
         lengths = rows.lengths
         window = self.settings.counts.window
-        tally["weight_bound"] = _weight_bound(lengths, float(window * (window + 1)), weights)
+        damped_weights = _damped(weights, lengths, self.settings.counts.damp)
+        tally["weight_bound"] = _weight_bound(rows, float(window * (window + 1)), weights)
         sequences = Sequences(
             rows.words,
             occurrences,
             rows.codes,
             rows.offsets,
-            _damped(weights, lengths, self.settings.counts.damp),
-            _slope(self.settings.counts),
+            damped_weights,
+            slope_of(self.settings.counts),
+            event_weights=rows.weights,
+            activity=item_activity,
+            sample=self._sample(rows, damped_weights),
             tally=tally,
             second_weight_kind=self.settings.kind.second_weight_kind,
         )
@@ -143,8 +155,26 @@ class _ChunkBuilder:
             rows = rows.some_tokens(~in_huge_step)
         return rows
 
+    def _activity(self, rows: TokenRows, tally: Counter[str]) -> pa.Table | None:
+        kind = self.settings.kind
+        has_nothing_to_tell = kind.is_unordered and rows.times is None and rows.weights is None
+        if has_nothing_to_tell or not kind.has_items:
+            return None
+        first_codes = rows.codes if kind.is_unordered else distinct_in_rows(rows.codes, rows.offsets)[0]
+        tally["repeats"] += len(rows.codes) - len(first_codes)
+        tally["active_events"] += len(rows.codes)
+        return activity.of_events(rows.words, rows.codes, first_codes, rows.times, rows.weights)
 
-def _slope(settings: CountSettings) -> np.ndarray:
+    def _sample(self, rows: TokenRows, row_weights: np.ndarray | None) -> pa.Table | None:
+        if not self.settings.kind.has_items:
+            return None
+        weights = (
+            np.ones(len(rows.lengths)) if row_weights is None else row_weights / self.settings.resolution
+        )
+        return group_sample.draw(rows, weights, self.settings.kind.is_unordered)
+
+
+def slope_of(settings: CountSettings) -> np.ndarray:
     """The weight of a pair at each distance, from 1 up to the window."""
     if settings.flat_window:
         return np.ones(settings.window, np.int64)
@@ -160,9 +190,15 @@ def _damped(weights: np.ndarray | None, lengths: np.ndarray, damp: int) -> np.nd
     return np.where(lengths > damp, reduced, weights)
 
 
-def _weight_bound(lengths: np.ndarray, per_token: np.ndarray | float, weights: np.ndarray | None) -> int:
+def _weight_bound(rows: TokenRows, per_token: np.ndarray | float, weights: np.ndarray | None) -> int:
     """The most that the rows can add to the marginals, by which an overflow of 64 bits is foreseen."""
-    per_row = lengths * per_token
+    # A geometric mean of two events' weights is at most their plain mean.
+    sizes = (
+        rows.lengths
+        if rows.weights is None
+        else np.bincount(rows.row_of_token, rows.weights, len(rows.lengths))
+    )
+    per_row = sizes * per_token
     if weights is not None:
         per_row = per_row * weights
     return int(np.sum(per_row))
@@ -206,11 +242,13 @@ def _without_late_tokens(
     has_late_tokens = late_rows.lengths > 0
     late_rows = late_rows.some_rows(has_late_tokens)
     chunk.held_out = builder.build(late_rows, _of_rows(weights, has_late_tokens), Counter())
-    if kind.has_items:
-        # A sequence's last step is late if any is, so its whole history may be used. A whole basket might
-        # hide an item that was trained on, so only its late part is.
-        test_rows = late_rows if kind.is_unordered else rows.some_rows(has_late_tokens)
-        _, chunk.cases = hide_last_step(test_rows, kind.is_unordered)
+    if kind.is_unordered and kind.has_items:
+        # A whole basket might hide an item that was trained on, so only its late part is used.
+        _, chunk.cases = hide_last_step(late_rows, baskets=True)
+    elif kind.has_items:
+        # A sequence that began after the date has no history by then, so its last step is hidden instead.
+        _, step_cases = hide_last_step(rows.some_rows(rows.some_tokens(~late).lengths == 0), baskets=False)
+        chunk.cases = first_cases([hide_period(rows, late), step_cases])
     return chunk
 
 

@@ -1,7 +1,8 @@
 """Find the item of a history that did most for each recommendation: its `because`.
 
-That is the item with the largest term w_h · strength(h → j). If no item of the history has the recommended
-one as a partner, it is the item with the largest positive w_h · PMI(h, j).
+With w_h for the weights of the history's items, that is the item with the largest w_h · strength(h → j). If
+no item of the history has the recommended one as a partner, it is the item with the largest positive w_h ·
+PMI(h, j).
 """
 
 import numpy as np
@@ -9,28 +10,48 @@ import numpy as np
 from pmivec_spark.arrays import dots, pack_pair, spans
 from pmivec_spark.model.search import places_in_groups
 from pmivec_spark.model.stored import StoredModel
-from pmivec_spark.recommend.histories import WeightedHistories
-from pmivec_spark.recommend.scored_items import CountTerms, Ranked, find_keys
+from pmivec_spark.recommend.repeat_terms import Repeats
+from pmivec_spark.recommend.scored_items import Ranked, find_keys
+from pmivec_spark.recommend.terms import PartnerEntries, WeightedHistories
 
 
-def attribute(ranked: Ranked, model: StoredModel, histories: WeightedHistories, terms: CountTerms) -> None:
-    """Fill in `ranked.because` and `ranked.count`."""
-    _attribute_by_vectors(ranked, model, histories)
+def attribute(
+    ranked: Ranked,
+    model: StoredModel,
+    histories: WeightedHistories,
+    weights: np.ndarray,
+    entries: PartnerEntries,
+) -> None:
+    """Fill in `ranked.because` and `ranked.count`. `weights` has each w_h."""
+    _attribute_by_vectors(ranked, model, histories, weights)
     # This comes second so that it overwrites the first, wherever there is a count.
-    _attribute_by_counts(ranked, terms)
+    _attribute_by_counts(ranked, histories, weights, entries)
 
 
-def _attribute_by_vectors(ranked: Ranked, model: StoredModel, histories: WeightedHistories) -> None:
-    # Each recommendation is paired with every item of its user's history.
-    lengths = np.diff(histories.offsets)[ranked.user]
+def attribute_repeats(ranked: Ranked, repeats: Repeats) -> None:
+    """Make each recommended repeat its own reason."""
+    places, repeat_places = find_keys(
+        pack_pair(ranked.user, ranked.row), pack_pair(repeats.user, repeats.row)
+    )
+    ranked.because[places] = ranked.row[places]
+    ranked.count[places] = repeats.times[repeat_places]
+
+
+def _attribute_by_vectors(
+    ranked: Ranked, model: StoredModel, histories: WeightedHistories, weights: np.ndarray
+) -> None:
+    # Each recommendation is paired with every item of its user's history that has a weight.
+    weighted_places = np.flatnonzero(weights)
+    offsets = np.searchsorted(weighted_places, histories.offsets)
+    lengths = np.diff(offsets)[ranked.user]
     recommendations = np.repeat(np.arange(len(ranked.row)), lengths)
-    history_places = spans(histories.offsets[ranked.user], lengths)
+    history_places = weighted_places[spans(offsets[ranked.user], lengths)]
     history_rows = histories.rows[history_places]
     recommended_rows = ranked.row[recommendations]
 
     vectors = np.asarray(model.vectors)
     pmi = dots(vectors[history_rows] * model.signs, vectors[recommended_rows])
-    contributions = pmi * histories.weights[history_places]
+    contributions = pmi * weights[history_places]
     # With `keep_seen` an item of the history may be recommended, but it is no reason for itself.
     contributions[history_rows == recommended_rows] = 0
 
@@ -38,15 +59,20 @@ def _attribute_by_vectors(ranked: Ranked, model: StoredModel, histories: Weighte
     ranked.because[recommendations[largest]] = history_rows[largest]
 
 
-def _attribute_by_counts(ranked: Ranked, terms: CountTerms) -> None:
+def _attribute_by_counts(
+    ranked: Ranked, histories: WeightedHistories, weights: np.ndarray, entries: PartnerEntries
+) -> None:
     ranked_keys = pack_pair(ranked.user, ranked.row)
     order = np.argsort(ranked_keys)
-    term_places, sorted_places = find_keys(pack_pair(terms.user, terms.partner_row), ranked_keys[order])
+    matches, sorted_places = find_keys(pack_pair(entries.user, entries.partner_row), ranked_keys[order])
     recommendations = order[sorted_places]
 
-    largest = _largest_positive(recommendations, terms.value[term_places])
-    ranked.because[recommendations[largest]] = terms.history_row[term_places[largest]]
-    ranked.count[recommendations[largest]] = terms.pair_count[term_places[largest]]
+    history_places = entries.place[matches]
+    largest = _largest_positive(
+        recommendations, weights[history_places] * entries.signals["strength"][matches]
+    )
+    ranked.because[recommendations[largest]] = histories.rows[history_places[largest]]
+    ranked.count[recommendations[largest]] = entries.count[matches[largest]]
 
 
 def _largest_positive(groups: np.ndarray, values: np.ndarray) -> np.ndarray:

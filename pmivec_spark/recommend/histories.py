@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmivec_spark.arrays import offsets_of
+from pmivec_spark.arrays import offsets_of, pack_pair
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.text.token_rows import TokenRows
 
@@ -60,20 +60,20 @@ class Histories(NamedTuple):
         """The user of each item in `rows`."""
         return np.repeat(np.arange(self.user_count), self.lengths)
 
+    def has(self, users: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Whether each of these users' histories has the row beside it."""
+        # A key above all the others lands past their end, where it meets -1, which is no key.
+        own_keys = np.sort(pack_pair(self.users, self.rows))
+        keys = pack_pair(users, rows)
+        return np.append(own_keys, -1)[np.searchsorted(own_keys, keys)] == keys
+
+    def some_users(self, is_chosen: np.ndarray) -> "Histories":
+        """The histories of the users in a mask, who are numbered from 0 again."""
+        items = is_chosen.repeat(self.lengths)
+        return Histories(self.rows[items], offsets_of(self.lengths[is_chosen]), self.steps[items])
+
     def of_users(self, users: slice) -> "Histories":
         """The histories of some consecutive users, who are numbered from 0 again."""
         offsets = self.offsets[users.start : users.stop + 1]
         items = slice(offsets[0], offsets[-1])
         return Histories(self.rows[items], offsets - offsets[0], self.steps[items])
-
-
-class WeightedHistories(NamedTuple):
-    """The items of each history that count towards a score, laid out as in `Histories`.
-
-    `users` and `weights` have an entry for each item, and a user's weights add up to 1.
-    """
-
-    rows: np.ndarray
-    offsets: np.ndarray
-    users: np.ndarray
-    weights: np.ndarray

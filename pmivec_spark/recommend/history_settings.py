@@ -28,6 +28,11 @@ def resolve_for_histories(
     return config.resolve({**values, "baskets": is_unordered, "items": True})
 
 
+def by_customer(values: Mapping[str, Any], column: str) -> Settings:
+    """The settings that make one sequence of all the events of each value in this column."""
+    return config.resolve({**values, "group_by": column, "baskets": False, "gap": None})
+
+
 def _names_a_column_of_histories(model: StoredModel, chosen: Mapping[str, Any]) -> bool:
     """Another --column with no --group-by means that the input is no log: each row has a whole history."""
     names_another_column = "column" in chosen and chosen["column"] != model.settings["column"]

@@ -9,26 +9,40 @@ import numpy as np
 from pmivec_spark.errors import InputError
 from pmivec_spark.model.stored import StoredModel
 
+_SECONDS_PER_DAY = 86_400
+
 
 class ItemFilter(NamedTuple):
-    """An item must be in `allow` unless that is None, not be in `deny`, and be seen `min_count` times."""
+    """An item must be in `allow` unless that is None, not be in `deny`, and be seen `min_count` times.
+
+    With `since`, it must also have been seen on that date or later. With `only_new`, it must be known
+    only from its attributes.
+    """
 
     allow: list[str] | None
     deny: list[str]
     min_count: int
+    since: str | None = None
+    only_new: bool = False
 
     @classmethod
-    def of(cls, allow: Iterable[object] | None, deny: Iterable[object], min_count: int) -> "ItemFilter":
-        """From the arguments of a Python call, whose ids may be numbers."""
+    def of(
+        cls,
+        allow: Iterable[object] | None,
+        deny: Iterable[object],
+        min_count: int,
+        since: object,
+        only_new: bool,
+    ) -> "ItemFilter":
+        """From the arguments of a Python call, whose ids may be numbers, and whose date may be an object."""
         allowed_ids = None if allow is None else item_ids(allow)
-        return cls(allowed_ids, item_ids(deny), min_count)
+        return cls(allowed_ids, item_ids(deny), min_count, None if since is None else str(since), only_new)
 
     def mask(self, model: StoredModel) -> np.ndarray | None:
         """Whether each item of the model passes, or None if nothing is filtered. Unknown ids are ignored."""
         if not isinstance(self.min_count, Real) or self.min_count < 0:
             raise InputError(f"--min-count must be a number from 0 up, not {self.min_count!r}.")
-        denied_rows = _known_rows(model, self.deny)
-        if self.allow is None and len(denied_rows) == 0 and self.min_count <= 1:
+        if self.allow is None and self.since is None and not (self.deny or self.min_count or self.only_new):
             return None
 
         if self.allow is None:
@@ -36,11 +50,45 @@ class ItemFilter(NamedTuple):
         else:
             passes = np.zeros(len(model), bool)
             passes[_known_rows(model, self.allow)] = True
-        passes[denied_rows] = False
-        # A weighted count may have been rounded to 0, and the default of 1 must not leave that item out.
+        passes[_known_rows(model, self.deny)] = False
+        # A weighted count may have been rounded to 0, though its item was seen.
         if self.min_count > 1:
             passes &= model.counts >= self.min_count
-        return passes
+        elif self.min_count:
+            passes &= ~model.is_new
+        if self.since is not None:
+            passes &= _was_seen_since(model, self.since)
+        if self.only_new:
+            if not model.has_column("new"):
+                raise InputError("--only-new needs a model that was trained with --attributes. Leave it out.")
+            if self.since is not None or self.min_count:
+                raise InputError(
+                    "A new item was never seen. With --only-new, leave out --since and --min-count."
+                )
+            passes &= model.is_new
+        return None if passes.all() else passes
+
+
+def _was_seen_since(model: StoredModel, date: str) -> np.ndarray:
+    # It is imported here because the parsers of dates are slow to load, and few queries need them.
+    from pmivec_spark.read.events.times import parse_instant
+
+    start, _ = parse_instant(date, "--since", model.settings["date_order"], numbers_are_times=True)
+    if not model.has_column("last_seen"):
+        raise InputError(
+            "--since needs the events' times, and this model has none. "
+            "Train again, with --order-by naming a column of dates or times."
+        )
+    seconds = model.last_seen
+    first_known = np.nanmin(seconds)
+    has_untimed_items = (np.isnan(seconds) & ~model.is_new).any()
+    if has_untimed_items and start.seconds < first_known - _SECONDS_PER_DAY:
+        first_date = np.datetime64(int(first_known), "s").astype("datetime64[D]")
+        raise InputError(
+            f"This model does not know when some items were last seen. Give --since {first_date} or later, "
+            "or count their events again with --order-by."
+        )
+    return seconds >= start.seconds
 
 
 def item_ids(items: Iterable[object]) -> list[str]:

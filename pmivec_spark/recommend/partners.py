@@ -58,6 +58,15 @@ def _powers_for(kind: SecondWeight) -> Powers:
     return SEQUENCE_POWERS if kind is SecondWeight.FORWARD else BASKET_POWERS
 
 
+def strength_factors(
+    marginals: np.ndarray, kind: SecondWeight, weight_unit: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each id, the factor that it brings to a strength as the item, and as the partner."""
+    powers = _powers_for(kind)
+    shrunk = (marginals / weight_unit + SHRINK).astype(np.float32)
+    return shrunk**-powers.item, shrunk**-powers.partner
+
+
 def expected_entries(marginals: np.ndarray, pair_count: int, senders: int) -> np.ndarray:
     """Guess how many entries are sent for each item. Only the balance of the blocks depends on this."""
     entries = marginals * (2 * pair_count / marginals.sum(dtype=float))
@@ -72,7 +81,6 @@ class PartnerLayout(NamedTuple):
 
     block_of: np.ndarray
     first_ids: np.ndarray
-    # For each id, the factor that it brings to a strength as the item, and as the partner.
     item_factors: np.ndarray
     partner_factors: np.ndarray
     kind: SecondWeight
@@ -82,13 +90,12 @@ class PartnerLayout(NamedTuple):
     def of(
         cls, block_of: np.ndarray, marginals: np.ndarray, kind: SecondWeight, weight_unit: int
     ) -> "PartnerLayout":
-        powers = _powers_for(kind)
-        shrunk = marginals / weight_unit + SHRINK
+        item_factors, partner_factors = strength_factors(marginals, kind, weight_unit)
         return cls(
             block_of=block_of.astype(np.int32),
             first_ids=offsets_of(np.bincount(block_of)),
-            item_factors=(shrunk**-powers.item).astype(np.float32),
-            partner_factors=(shrunk**-powers.partner).astype(np.float32),
+            item_factors=item_factors,
+            partner_factors=partner_factors,
             kind=kind,
             weight_unit=weight_unit,
         )
@@ -140,7 +147,7 @@ def entries(parts: Iterable[Pairs], layout: PartnerLayout) -> Iterator[tuple[int
     """Both directions of a task's pairs, addressed to the blocks of their items, less some too weak."""
     cutoffs = _Cutoffs()
     for pairs in parts:
-        from_a, from_b, shown_counts = _counts(pairs, layout)
+        from_a, from_b, shown_counts = directed_counts(pairs, layout.kind, layout.weight_unit)
         # numpy would otherwise widen the ids again for each look-up.
         a = pairs.a.astype(np.int64)
         b = pairs.b.astype(np.int64)
@@ -166,20 +173,22 @@ def _addressed(
         yield block, Entries(keys.take(places), counts.take(places))
 
 
-def _counts(pairs: Pairs, layout: PartnerLayout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def directed_counts(
+    pairs: Pairs, kind: SecondWeight, weight_unit: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each pair, the c of a → b, that of b → a, and the count as it is shown."""
     assert pairs.second_weight is not None
 
     def as_counts(weights: np.ndarray) -> np.ndarray:
-        return weights.astype(np.float32) * np.float32(1 / layout.weight_unit)
+        return weights.astype(np.float32) * np.float32(1 / weight_unit)
 
     counts = as_counts(pairs.weight)
-    if layout.kind is SecondWeight.UNDAMPED:
+    if kind is SecondWeight.UNDAMPED:
         return counts, counts, as_counts(pairs.second_weight)
 
     a_first = as_counts(pairs.second_weight)
     b_first = as_counts(pairs.weight - pairs.second_weight)
-    backward = np.float32(_powers_for(layout.kind).backward)
+    backward = np.float32(_powers_for(kind).backward)
     return a_first + backward * b_first, b_first + backward * a_first, counts
 
 

@@ -7,19 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmivec_spark.arrays import pack_pair
 from pmivec_spark.model.search import group_maxima, places_in_groups, places_reaching
 from pmivec_spark.recommend.histories import Histories
-
-
-class CountTerms(NamedTuple):
-    """The terms w_h · strength(h → j) of the score: one for each item h of a history and each partner j."""
-
-    user: np.ndarray
-    history_row: np.ndarray  # h
-    partner_row: np.ndarray  # j
-    value: np.ndarray
-    pair_count: np.ndarray  # how often h and j occurred together
 
 
 class ScoredItems(NamedTuple):
@@ -29,16 +18,25 @@ class ScoredItems(NamedTuple):
     row: np.ndarray
     score: np.ndarray
 
+    @classmethod
+    def empty(cls) -> "ScoredItems":
+        return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))
+
     def take(self, chosen: np.ndarray) -> "ScoredItems":
         return ScoredItems(self.user[chosen], self.row[chosen], self.score[chosen])
 
+    def plus(self, other: "ScoredItems") -> "ScoredItems":
+        scores = np.append(self.score, other.score).astype(np.float32)
+        return ScoredItems(np.append(self.user, other.user), np.append(self.row, other.row), scores)
+
+    def best(self, top: int) -> "ScoredItems":
+        """Each user's `top` items, the best first. Equal scores go in the order of the rows."""
+        order = np.lexsort((self.row, -self.score, self.user))
+        return self.take(order[places_in_groups(self.user[order]) < top])
+
     def without(self, histories: Histories) -> "ScoredItems":
-        """Leave out the items of each user's history. The entries must be sorted by user and row."""
-        seen_keys = pack_pair(histories.users, histories.rows)
-        _, seen_places = find_keys(seen_keys, pack_pair(self.user, self.row))
-        is_new = np.ones(len(self.row), bool)
-        is_new[seen_places] = False
-        return self.take(is_new)
+        """Leave out the items of each user's history."""
+        return self.take(~histories.has(self.user, self.row))
 
 
 class Ranked(NamedTuple):
@@ -46,6 +44,7 @@ class Ranked(NamedTuple):
 
     `because` is the row of the history's item that did most for the recommendation, or -1 for an item that
     is only popular. `count` is how often the two occurred together, or NaN if only their vectors link them.
+    A repeat is its own reason, and its count is how often the history has it.
     """
 
     user: np.ndarray
@@ -69,6 +68,11 @@ class Ranked(NamedTuple):
             np.concatenate([part.count for part in parts]),
         )
 
+    def by_user(self) -> "Ranked":
+        """The same lists in the order of their users."""
+        order = np.argsort(self.user, kind="stable")
+        return Ranked(*(column[order] for column in self))
+
     @property
     def rank(self) -> np.ndarray:
         """Each recommendation's place in its user's list, from 0."""
@@ -86,15 +90,7 @@ def choose_top(matrix: np.ndarray, row_of_column: np.ndarray, others: ScoredItem
     cutoffs = _cutoffs(maxima, top)
     users, columns = places_reaching(cutoffs, matrix, maxima)
     others = others.take(others.score >= cutoffs[others.user])
-    finalists = ScoredItems(
-        np.append(users, others.user),
-        np.append(row_of_column[columns], others.row),
-        np.append(matrix[users, columns], others.score.astype(np.float32)),
-    )
-
-    order = np.lexsort((finalists.row, -finalists.score, finalists.user))
-    ranks = places_in_groups(finalists.user[order])
-    return finalists.take(order[ranks < top])
+    return ScoredItems(users, row_of_column[columns], matrix[users, columns]).plus(others).best(top)
 
 
 def _cutoffs(maxima: np.ndarray, top: int) -> np.ndarray:

@@ -13,10 +13,13 @@ from pmivec_spark.run.training_jobs import retrained
 
 
 @contextmanager
-def train_on_log(job: Job, model: StoredModel, log: list[str]) -> Iterator[StoredModel]:
-    """Train a temporary model like this one, with the end of the log held out."""
+def train_on_log(job: Job, model: StoredModel, log: list[str], customer: str | None) -> Iterator[StoredModel]:
+    """Train a temporary model like this one, with the end of the log held out.
+
+    With a column of `customer`s, its cases are theirs, whatever the groups that it was trained on.
+    """
     with tempfile.TemporaryDirectory(prefix="pmivec-") as folder:
-        yield retrained(job, model, log, f"file://{folder}/model")
+        yield retrained(job, model, log, f"file://{folder}/model", customer)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from pmivec_spark import config
 from pmivec_spark.errors import InputError
 from pmivec_spark.job import Job
 from pmivec_spark.model import vectors_stage
+from pmivec_spark.model.export import export_schema
 from pmivec_spark.model.neighbors import neighbors_stage
 from pmivec_spark.model.neighbors.effort import estimate_recall
 from pmivec_spark.model.search import checked_top
@@ -179,7 +180,8 @@ def _recommend_for_histories(job: Job, run: TableRun, request: Request, inputs: 
 
 def export_table(job: Job, model: StoredModel | str, version: int | str | None, out: str) -> None:
     with start_table_run(job, config.resolve(job.chosen), model, version, os.fspath(out)) as run:
-        run.write(vectors_stage.vector_table(run.engine.spark, run.shared_model, len(run.model)))
+        schema = export_schema(run.model)
+        run.write(vectors_stage.vector_table(run.engine.spark, run.shared_model, len(run.model), schema))
         job.progress.say(f"The vectors of {len(run.model):,} words are in {out}.")
         if negative_count := np.count_nonzero(run.model.signs < 0):
             job.progress.warn(

@@ -17,12 +17,14 @@ from pmivec_spark.loading import open_model
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.model.texts import text_tokenizer
 from pmivec_spark.read.user_lists import tokenizer_of
+from pmivec_spark.recommend import history_settings
 from pmivec_spark.run.as_trained import reading_as_trained
 from pmivec_spark.storage import folders
 from pmivec_spark.storage.locations import Location, PathLike, locate
 from pmivec_spark.storage.records import CountsRecord
 from pmivec_spark.training.context import Run
 from pmivec_spark.training.count_records import CountResult
+from pmivec_spark.training.held_out_tables import gather_cases
 from pmivec_spark.training.sources import CorpusSource
 
 
@@ -44,15 +46,25 @@ def train_in_memory(job: Job, data: Data) -> StoredModel:
         return pipeline.train(run, source, None).open()
 
 
-def retrained(job: Job, model: StoredModel, log: Data, out: PathLike) -> StoredModel:
+def retrained(job: Job, model: StoredModel, log: Data, out: PathLike, customer: str | None) -> StoredModel:
     """Train a model like this one for `evaluate`, on the log less each last step or what follows a date."""
     not_inherited = {"source_version", *config.FILES, *config.names_of("split")}
     inherited = model.settings.keys() - not_inherited
     chosen = {"hold_out_last": "hold_out_after" not in job.chosen} | job.chosen
     chosen = reading_as_trained(model, inherited, chosen, job.progress)
-    trained = train(replace(job, chosen=chosen, load=True), log, out)
-    assert trained is not None
-    return trained
+    job = replace(job, chosen=chosen, load=True)
+    if not customer:
+        trained = train(job, log, out)
+        assert trained is not None
+        return trained
+
+    by_customer = history_settings.by_customer(chosen, customer)
+    # This holds one session open for both readings of the log.
+    with job.running(config.resolve(chosen), log, out) as run:
+        trained = train(job, log, out)
+        assert trained is not None
+        cases = gather_cases(_source_of(Run(run.engine, by_customer, job.progress), log, None).chunks())
+    return replace(trained, cases=cases)
 
 
 def count(job: Job, data: Data, out: PathLike) -> None:

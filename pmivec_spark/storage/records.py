@@ -28,11 +28,12 @@ MODEL_FILES = (VECTORS_FILE, WORDS_FILE, PARTNERS_FILE, PARTNER_OFFSETS_FILE)
 VOCABULARY_FILE = "vocabulary/part-00000.parquet"
 PMI_FOLDER = "pmi"
 HOLDOUT_CASES_FILE = "trials.parquet"
+SAMPLE_FILE = "sample.parquet"
 # This folder has a second vocabulary and PMI table, which were counted from the held-out rows.
 HELD_OUT_FOLDER = "held-out"
 # These files have checksums. The PMI table is too large for one process to read through, so it is checked
 # against the vocabulary's marginals instead.
-TABLE_FILES = (VOCABULARY_FILE, HOLDOUT_CASES_FILE, f"{HELD_OUT_FOLDER}/{VOCABULARY_FILE}")
+TABLE_FILES = (VOCABULARY_FILE, HOLDOUT_CASES_FILE, SAMPLE_FILE, f"{HELD_OUT_FOLDER}/{VOCABULARY_FILE}")
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ class ModelRecord:
     seconds: dict[str, float]
     written_by: str = __version__
     checksums: Checksums = field(default_factory=dict)
+    # This is a `recommend.rule.Rule` as JSON. A model without one is ranked by plain weights.
+    rule: dict[str, Any] | None = None
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "ModelRecord":

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from pmivec_spark.config import SecondWeight
 
-# A model's vocabulary may also have the columns `label`, `exact_count`, `parts` and `score`.
+# A model's vocabulary may have further columns, such as `label` and `last_seen`.
 VOCABULARY = pa.schema(
     [("id", pa.int32()), ("word", pa.string()), ("count", pa.int64()), ("marginal", pa.int64())]
 )
@@ -39,7 +39,34 @@ HOLDOUT_CASES = pa.schema(
         # This says whether each item of the history had the same time as the one before it.
         ("tied", pa.list_(pa.bool_())),
         ("hidden", pa.list_(pa.string())),
+        # This is the Unix time of the last hidden event, or -inf if it is unknown.
+        ("time", pa.float64()),
         # This is a hash of the row, from 0 to 1. If there are too many cases, those with the lowest are kept.
+        ("draw", pa.float64()),
+    ]
+)
+
+# counting/activity.py says what these columns are.
+ACTIVITY = pa.schema(
+    [
+        ("word", pa.large_string()),
+        ("events", pa.int64()),
+        ("repeats", pa.int64()),
+        ("weight", pa.float64()),
+        ("last_seen", pa.float64()),
+        ("level", pa.float64()),
+    ]
+)
+
+# A row is the end of one group. Its last step is what the rule of `recommend` is fitted to predict.
+GROUP_SAMPLE = pa.schema(
+    [
+        ("items", pa.large_list(pa.large_string())),
+        ("tied", pa.large_list(pa.bool_())),
+        # This has the weight of each item's event.
+        ("weights", pa.large_list(pa.float64())),
+        # This is what the group's pairs were multiplied by, for its weight and its damping.
+        ("group_weight", pa.float64()),
         ("draw", pa.float64()),
     ]
 )
@@ -57,5 +84,9 @@ RECOMMENDATIONS = pa.schema(
         ("score", pa.float32()),
         ("label", pa.string()),
         ("because", pa.string()),
+        ("count", pa.float64()),
+        ("confidence", pa.float64()),
+        ("lift", pa.float64()),
+        ("new", pa.bool_()),
     ]
 )

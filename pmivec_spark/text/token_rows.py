@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pmivec_spark.arrays import offsets_of, spans
+from pmivec_spark.arrays import offsets_of, pack_pair, spans
 from pmivec_spark.counting.chunks import distinct_in_rows
 from pmivec_spark.counting.steps import step_offsets
 
@@ -31,6 +31,10 @@ class TokenRows(NamedTuple):
     codes: np.ndarray
     offsets: np.ndarray
     tied: np.ndarray | None = None
+    # The events of a log may each have a Unix time in seconds, which is -inf where it is unknown.
+    times: np.ndarray | None = None
+    # With --weight-column, each event has a weight.
+    weights: np.ndarray | None = None
 
     @property
     def lengths(self) -> np.ndarray:
@@ -71,8 +75,14 @@ class TokenRows(NamedTuple):
 
         If the mask keeps any token of a step, it must keep the first, or the rest would join the step before.
         """
-        tied = None if self.tied is None else self.tied[mask]
-        return TokenRows(self.words, self.codes[mask], offsets_of(mask)[self.offsets], tied)
+        return self.at(mask, offsets_of(mask)[self.offsets])
+
+    def at(self, chosen: np.ndarray, offsets: np.ndarray) -> "TokenRows":
+        """The tokens that a mask or an array of positions chooses, as rows with these offsets."""
+        extras = [
+            None if values is None else values[chosen] for values in (self.tied, self.times, self.weights)
+        ]
+        return TokenRows(self.words, self.codes[chosen], offsets, *extras)
 
     def some_rows(self, mask: np.ndarray) -> "TokenRows":
         """Keep the rows in a mask."""
@@ -85,15 +95,27 @@ class TokenRows(NamedTuple):
 
     def as_baskets(self) -> "TokenRows":
         """Make each row a set, without repeats or steps."""
-        codes, offsets = distinct_in_rows(self.codes, self.offsets)
-        return TokenRows(self.words, codes, offsets)
+        if self.times is None and self.weights is None:
+            return TokenRows(self.words, *distinct_in_rows(self.codes, self.offsets))
+        keys = pack_pair(self.row_of_token, self.codes)
+        order = np.argsort(keys)
+        is_repeat = np.diff(keys[order], prepend=-1) == 0
+        return self._replace(tied=None).at(order, self.offsets)._with_repeats_merged(is_repeat)
 
     def with_steps_as_sets(self) -> "TokenRows":
         """Drop the repeats within each step. A step's tokens must be sorted, so that repeats are adjacent."""
         if self.tied is None:
             return self
-        is_repeat = self.tied & (self.codes == np.roll(self.codes, 1))
-        return self.some_tokens(~is_repeat)
+        return self._with_repeats_merged(self.tied & (self.codes == np.roll(self.codes, 1)))
+
+    def _with_repeats_merged(self, is_repeat: np.ndarray) -> "TokenRows":
+        """Make one token of each token and its repeats, with their latest time and their largest weight."""
+        if not is_repeat.any():
+            return self
+        firsts = np.flatnonzero(~is_repeat)
+        times = None if self.times is None else np.maximum.reduceat(self.times, firsts)
+        weights = None if self.weights is None else np.maximum.reduceat(self.weights, firsts)
+        return self.some_tokens(~is_repeat)._replace(times=times, weights=weights)
 
     def as_lists(self) -> pa.Array:
         """The rows as Arrow lists of strings."""

@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from pmivec_spark.config import FILES, Settings
 from pmivec_spark.counting.pairs_stage import Counts
 from pmivec_spark.counting.pmi_stage import tables_are_sound
@@ -12,6 +14,7 @@ from pmivec_spark.storage import checksums, records
 from pmivec_spark.storage.folders import Folder
 from pmivec_spark.storage.locations import Location
 from pmivec_spark.storage.records import CountsRecord
+from pmivec_spark.storage.schemas import GROUP_SAMPLE
 from pmivec_spark.text.tokenizers import Tokenizer
 from pmivec_spark.training.context import Run
 from pmivec_spark.training.figures import figures_of_counts
@@ -25,6 +28,16 @@ class CountResult(NamedTuple):
 
     record: CountsRecord
     counts: Location | Counts
+    # Counts of items that Spark holds have their sample of groups here, and stored ones have it in a file.
+    unstored_sample: pa.Table | None = None
+
+    def sample(self) -> pa.Table:
+        """The sample of groups. It is empty for counts from before release 0.6."""
+        if self.unstored_sample is not None:
+            return self.unstored_sample
+        if isinstance(self.counts, Location) and records.SAMPLE_FILE in self.record.checksums:
+            return records.read_table(self.counts / records.SAMPLE_FILE).cast(GROUP_SAMPLE)
+        return GROUP_SAMPLE.empty_table()
 
 
 def _stored_settings(settings: Settings) -> dict[str, Any]:

@@ -17,6 +17,8 @@ _INTERNAL_TALLIES = (
     "pair_events",
     "basket_thousandths",
     "labelled_batches",
+    "active_events",
+    "repeats",
 )
 
 
@@ -25,6 +27,8 @@ def shown_figures(tally: Mapping[str, int]) -> dict[str, Any]:
     figures: dict[str, Any] = {name: tally[name] for name in sorted(tally) if name not in _INTERNAL_TALLIES}
     if tally.get("basket_thousandths"):
         figures["baskets"] = _whole_if_possible(tally["basket_thousandths"] / WEIGHT_RESOLUTION)
+    if tally.get("repeats"):
+        figures["repeat_share"] = round(tally["repeats"] / tally["active_events"], 4)
     return figures
 
 

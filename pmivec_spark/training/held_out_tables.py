@@ -1,5 +1,7 @@
 """Storing what a count held out beside its tables, for `evaluate` to test the model on."""
 
+import pyarrow as pa
+
 from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.counting.pairs_stage import PairCounting, count_pairs
 from pmivec_spark.counting.pmi_stage import write_tables
@@ -26,9 +28,14 @@ def write_held_out(
     return figures
 
 
+def gather_cases(chunks: Flow[Chunk]) -> pa.Table:
+    """Bring the holdout cases that the chunks carry to the driver."""
+    return chunks.flat_map(lambda chunk: [] if chunk.cases is None else [chunk.cases]).total(first_cases)
+
+
 def _write_cases(run: Run, chunks: Flow[Chunk], tables: Location) -> int:
     """Write the histories and hidden items by which recommendations are tested. Returns their number."""
-    cases = chunks.flat_map(lambda chunk: [] if chunk.cases is None else [chunk.cases]).total(first_cases)
+    cases = gather_cases(chunks)
     records.write_table(tables / records.HOLDOUT_CASES_FILE, cases)
     if len(cases):
         return len(cases)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from pmivec_spark.config import Settings
 from pmivec_spark.fitting.fit_stage import Fitted
 from pmivec_spark.model.model_files import open_record
 from pmivec_spark.model.stored import StoredModel
@@ -16,7 +15,7 @@ from pmivec_spark.storage.records import CountsRecord, ModelRecord
 from pmivec_spark.training.context import Run
 from pmivec_spark.training.count_records import CountResult
 
-_TIMED_STAGES = ("blocks", "signs", "fit", "spelling", "partners")
+_TIMED_STAGES = ("blocks", "signs", "fit", "spelling", "partners", "attributes", "rule")
 
 
 class Trained(NamedTuple):
@@ -26,11 +25,12 @@ class Trained(NamedTuple):
     open: Callable[[], StoredModel]
 
 
-def model_key(settings: Settings, counted: CountResult) -> str:
+def model_key(run: Run, counted: CountResult) -> str:
     """A key that is the same whenever the model would be. It is empty for counts that are not stored."""
     if not isinstance(counted.counts, Location):
         return ""
-    return records.key_of(counted.counts.name, settings.of_stage("fit"))
+    attributes = run.attributes.digest() if run.attributes else None
+    return records.key_of(counted.counts.name, run.settings.of_stage("fit"), attributes)
 
 
 def reuse_model(run: Run, folder: Folder, key: str) -> Trained | None:
@@ -68,14 +68,10 @@ def _counts_as_seen_from(folder: Folder | None, counted: CountResult) -> CountsR
     return replace(counted.record, folder=tables.uri)
 
 
-def commit_model(
-    run: Run, record: ModelRecord, folder: Folder, files: Location, figures: dict[str, int]
-) -> Trained:
-    """Publish the files that were just written as the folder's model, with these further figures."""
+def commit_model(run: Run, record: ModelRecord, folder: Folder, files: Location) -> Trained:
+    """Publish the files that were just written as the folder's model."""
     record = replace(
         record,
-        folder=files.name,
-        figures=record.figures | figures,
         checksums=checksums.compute(files, records.MODEL_FILES),
         seconds=run.seconds(_TIMED_STAGES),
     )

@@ -2,15 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from pmivec_spark.config import Settings
+from pmivec_spark.counting.activity_stage import summed_activity
 from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.counting.pairs_stage import PairCounting
 from pmivec_spark.counting.vocabulary import WordCounts
 from pmivec_spark.progress import Progress
+from pmivec_spark.read import group_sample
 from pmivec_spark.read.corpus_stage import Corpus, read_chunks
 from pmivec_spark.read.tallies import check_tally
 from pmivec_spark.read.user_lists import listed_phrases
@@ -29,6 +34,21 @@ class FractionalCounts(NamedTuple):
 
     baskets: float
     items: Flow[WordCounts]
+
+
+class ItemRecords(NamedTuple):
+    """What items need beside their counts. See `counting/activity.py` and `read/group_sample.py`."""
+
+    # The tables may be read only once.
+    activity: Iterable[pa.Table]
+    sample: pa.Table
+
+
+def item_records_of(chunks: Flow[Chunk], tally: Counter[str]) -> ItemRecords:
+    """Gather what the chunks carry. `tally` is the sum of their tallies."""
+    samples = chunks.flat_map(lambda chunk: [] if chunk.sample is None else [chunk.sample])
+    activity = summed_activity(chunks, tally["active_events"]) if tally["active_events"] else []
+    return ItemRecords(activity, samples.total(group_sample.merge))
 
 
 class Source(ABC):
@@ -50,6 +70,10 @@ class Source(ABC):
     @abstractmethod
     def pair_counting(self, settings: Settings, tally: Counter[str]) -> PairCounting:
         """How the chunks' pairs are to be counted, given the tally of the vocabulary stage."""
+
+    @abstractmethod
+    def item_records(self, chunks: Flow[Chunk], tally: Counter[str]) -> ItemRecords:
+        """The activity and the sample, given this source's chunks and their tally."""
 
     @abstractmethod
     def check_unchanged(self) -> None:
@@ -94,6 +118,9 @@ class CorpusSource(Source):
     def pair_counting(self, settings: Settings, tally: Counter[str]) -> PairCounting:
         return PairCounting.of(settings, tally)
 
+    def item_records(self, chunks: Flow[Chunk], tally: Counter[str]) -> ItemRecords:
+        return item_records_of(chunks, tally)
+
     def check_unchanged(self) -> None:
         self._corpus.files.check_unchanged()
 
@@ -113,12 +140,16 @@ class ReadyTotals(Source):
     tally: Counter[str]
     phrases: Phrases | None
     fractional_counts: FractionalCounts | None
+    stored_item_records: ItemRecords
 
     def chunks(self) -> Flow[Chunk]:
         return self.totals
 
     def pair_counting(self, settings: Settings, tally: Counter[str]) -> PairCounting:
         return replace(PairCounting.of(settings, tally), weight_unit=self.weight_unit, is_summed=True)
+
+    def item_records(self, chunks: Flow[Chunk], tally: Counter[str]) -> ItemRecords:
+        return self.stored_item_records
 
     def check_unchanged(self) -> None:
         """Spark already holds the totals, so they cannot change."""

@@ -48,7 +48,8 @@ def test_the_report_works_offline_in_a_browser(cli, page, tmp_path):
     assert page.text_content("h1") == "<i>model"
     for plot in ("loss", "z", "norms", "times", "map"):
         assert page.locator(f"#{plot} .trace").count() > 0
-    assert {SCRIPT, IMAGE, "机场"} <= set(page.locator("#map text").all_text_contents())
+    # A long name is cut short on the map.
+    assert {SCRIPT[:23] + "…", IMAGE[:23] + "…", "机场"} <= set(page.locator("#map text").all_text_contents())
 
     assert page.evaluate("window.hacked") is None
     assert faults == []

@@ -261,7 +261,7 @@ def test_a_lake_s_digest_tells_the_directions_apart():
         ({"order_by": None}, "--order-by or --baskets"),
         ({"gap": "soon"}, "30m"),
         ({"group_by": None}, "Add --group-by"),
-        ({"weight_column": "w"}, "Leave it out"),
+        ({"dedupe": True}, "Leave it out"),
         ({"hold_out": 0.1, "hold_out_last": True}, "only one"),
     ],
 )

@@ -35,8 +35,8 @@ def test_a_huge_basket_keeps_its_items_and_makes_no_pairs():
 
 def test_the_last_item_is_hidden_from_the_counts():
     chunk = chunk_of(["a b c", "d", "a b a"], preset="items", hold_out_last=True)
-    [case] = chunk.cases.drop_columns("draw").to_pylist()
-    assert case == {"history": ["a", "b"], "tied": [False, False], "hidden": ["c"]}
+    cases = chunk.cases.drop_columns(["time", "draw"]).to_pylist()
+    assert cases == [{"history": ["a", "b"], "tied": [False, False], "hidden": [item]} for item in "ca"]
     assert chunk.occurrences.tolist() == [2000, 2000, 0, 1000]
     assert chunk.tally["held_out_items"] == 2
 

@@ -1,6 +1,7 @@
-"""The log of ladders.py, and the folders of two models of it. No test may change them."""
+"""The logs of ladders.py and shoppers.py, and the folders of their models. No test may change them."""
 
 import pytest
+import shoppers
 from ladders import FIT, LOG, write_log
 
 import pmivec_spark as pmivec
@@ -23,3 +24,15 @@ def shop(log):
     """A model that takes each user's events as a basket."""
     pmivec.train(log, log.parent / "shop", **LOG, **FIT, baskets=True)
     return log.parent / "shop"
+
+
+@pytest.fixture(scope="session")
+def groceries(tmp_path_factory):
+    return shoppers.write(tmp_path_factory.mktemp("shoppers") / "log.parquet", shoppers.events_of(range(800)))
+
+
+@pytest.fixture(scope="session")
+def grocer(groceries):
+    """A model whose rule was fitted."""
+    pmivec.train(groceries, groceries.parent / "grocer", **shoppers.FLAGS, **shoppers.FIT)
+    return groceries.parent / "grocer"

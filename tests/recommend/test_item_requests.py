@@ -2,6 +2,7 @@
 
 import json
 
+import pyarrow.parquet as pq
 import pytest
 from ladders import FIT, HISTORIES
 
@@ -23,8 +24,9 @@ def baskets_with(*items):
 
 def test_unknown_items_are_skipped_and_an_empty_history_gets_the_popular_ones(model):
     assert recommended(model, ["SKU-A03", "no such", "SKU-A04"]) == ["SKU-A05", "SKU-A06"]
-    assert recommended(model, [], 3) == model.words[:3]
-    assert recommended(model, [None], 3) == model.words[:3]
+    assert set(recommended(model, [], 3)) < set(model.words[:8])
+    assert recommended(model, [None], 3) == recommended(model, [], 3)
+    assert sum(score for _, score in model.recommend([], 48)) == pytest.approx(1, abs=0.01)
     assert model.recommend_batch([]) == []
 
 
@@ -87,3 +89,27 @@ def test_an_item_is_never_guessed_from_its_id(cli, clicks, log, tmp_path):
     assert "look alike" in cli.refuses("embed-table", clicks, log, "--out", tmp_path / "out", "--guess")
     with pytest.raises(pmivec.InputError, match="look alike"):
         pmivec.load(clicks, guess=True)
+
+
+def test_a_pair_has_one_count_of_baskets_in_every_command(cli, shop):
+    together = baskets_with("SKU-A04", "SKU-A05")
+    assert cli("pmi", shop, "SKU-A04", "SKU-A05", "--json").json["count"] == together
+    assert f"{together} baskets" in cli("recommend", shop, "SKU-A04", "--allow", "SKU-A05").out
+
+
+def test_neighbours_can_be_filtered(cli, model, clicks):
+    [nearest, second] = [item for item, _ in model.neighbors("SKU-A04", 2)]
+    assert model.neighbors("SKU-A04", 1, deny=[nearest])[0].word == second
+    assert [item for item, _ in model.neighbors("SKU-A04", allow=["SKU-B00", "SKU-A04"])] == ["SKU-B00"]
+
+    least = int(model.counts[5])
+    said = cli("neighbors", clicks, "SKU-A04", "--min-count", least, "--top", 48, "--deny", "gone", "--json")
+    frequent = {item for item, count in zip(model.words, model.counts, strict=True) if count >= least}
+    assert {row["word"] for row in said.json} == frequent - {"SKU-A04"}
+    assert "'gone'" in said.err
+
+
+def test_the_parquet_export_has_labels(model, tmp_path):
+    model.export(tmp_path / "vectors.parquet")
+    rows = pq.read_table(tmp_path / "vectors.parquet").to_pylist()
+    assert [row["label"] for row in rows] == [model.label(item) for item in model.words]

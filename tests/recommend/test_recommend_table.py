@@ -52,6 +52,30 @@ def test_with_no_input_each_item_gets_python_s_recommendations(table_lists, clic
     assert table_lists("item") == python_lists(clicks, single_items)
 
 
+def test_a_table_has_the_figures_of_explain(spark, cli, shop, log, tmp_path):
+    model = pmivec.load(shop)
+    cli(
+        "recommend-table",
+        shop,
+        log,
+        "--top",
+        7,
+        "--keep-seen",
+        "--since",
+        "2026-01-02",
+        "--out",
+        tmp_path / "out",
+    )
+    rows = pq.read_table(tmp_path / "out", filters=[("user", "=", "0007")]).sort_by("rank").to_pylist()
+
+    reasons = model.explain(HISTORIES[7], 7, keep_seen=True)
+    assert any(reason.lift for reason in reasons) and any(reason.because == reason.item for reason in reasons)
+    for row, reason in zip(rows, reasons, strict=True):
+        names = ("recommended", "score", "because", "count", "confidence", "lift")
+        assert tuple(row[name] for name in names) == pytest.approx(tuple(reason), rel=1e-4)
+        assert row["new"] is False
+
+
 def test_a_user_past_max_group_is_recommended_nothing_seen(spark, cli, clicks, log, tmp_path):
     config = tmp_path / "short.toml"
     config.write_text("max_group = 2")

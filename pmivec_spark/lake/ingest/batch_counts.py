@@ -13,7 +13,7 @@ from pmivec_spark.spark.flows import Flow
 from pmivec_spark.text.phrases import Phrases
 from pmivec_spark.text.tokenizers import Tokenizer
 from pmivec_spark.training.context import Run
-from pmivec_spark.training.sources import CorpusSource
+from pmivec_spark.training.sources import CorpusSource, ItemRecords
 
 
 class SignedRows(NamedTuple):
@@ -31,12 +31,16 @@ class BatchCounts:
     tally: Counter[str] = field(default_factory=Counter)
     digest: int = 0
     phrases: Phrases | None = None
+    item_records: ItemRecords | None = None
 
 
 def count_batch(
-    run: Run, parts: list[SignedRows], tokenizer: Tokenizer, fixed_phrases: Phrases | None
+    run: Run, parts: list[SignedRows], tokenizer: Tokenizer, fixed_phrases: Phrases | None, follows: bool
 ) -> BatchCounts:
-    """Without `fixed_phrases`, the batch finds its own if the settings ask for phrases."""
+    """Without `fixed_phrases`, the batch finds its own if the settings ask for phrases.
+
+    A batch that `follows` a table gets no item records, since deleted rows could not be taken out of them.
+    """
     counts = BatchCounts()
     for corpus, sign in parts:
         source = CorpusSource(run, corpus, tokenizer, fixed_phrases)
@@ -51,5 +55,8 @@ def count_batch(
                 flow = chunks.pipe(condense).map(with_sign).keep()
                 counts.flows.append(flow)
                 counts.digest = (counts.digest + flow.map(digest).total(sum)) % DIGEST_MODULUS
+                if run.settings.kind.has_items and not follows:
+                    activity, sample = source.item_records(chunks, tally)
+                    counts.item_records = ItemRecords(list(activity), sample)
         source.check_unchanged()
     return counts

@@ -10,7 +10,7 @@ from pmivec_spark.errors import InputError
 from pmivec_spark.lake.ingest import change_feed, fixed_phrases, reading
 from pmivec_spark.lake.ingest.batch_counts import BatchCounts, SignedRows, count_batch
 from pmivec_spark.lake.ingest.origins import Origin
-from pmivec_spark.lake.store import delta_tables
+from pmivec_spark.lake.store import delta_tables, item_files
 from pmivec_spark.lake.store.access import LakeAccess
 from pmivec_spark.lake.store.batch_dates import date_of
 from pmivec_spark.lake.store.lake_schemas import DIGEST_MODULUS
@@ -42,7 +42,7 @@ class Ingestion:
 
     def add(self, corpus: Corpus, is_damaged: bool) -> str:
         """Count the corpus as the whole batch. `is_damaged` says that an earlier one of its name is."""
-        counts = self._count([SignedRows(corpus)])
+        counts = self._count([SignedRows(corpus)], follows=False)
         check_tally(counts.tally, self.settings, self.lake.progress)
 
         earlier = self._earlier
@@ -67,7 +67,7 @@ class Ingestion:
         base = None if self.replace else self._earlier
         with change_feed.explaining_gaps(source, self.name):
             parts = change_feed.rows_to_count(self.lake, source, self.name, base, self.settings.input)
-            counts = self._count(parts)
+            counts = self._count(parts, follows=True)
         # The table may be empty, and so may its changes.
         if counts.tally["tokens"] > 0:
             check_tally(counts.tally, self.settings, self.lake.progress)
@@ -79,8 +79,8 @@ class Ingestion:
         self._commit(_with_changes(base, batch))
         return "updated" if batch.writes else "unchanged"
 
-    def _count(self, parts: list[SignedRows]) -> BatchCounts:
-        return count_batch(self.lake.run(self.settings), parts, self.tokenizer, self._fixed_phrases)
+    def _count(self, parts: list[SignedRows], follows: bool) -> BatchCounts:
+        return count_batch(self.lake.run(self.settings), parts, self.tokenizer, self._fixed_phrases, follows)
 
     def _status_if_left_out(self, digest: int) -> str | None:
         """Without --replace, new counts undo nothing: they are left out with a status, or refused."""
@@ -154,6 +154,8 @@ class Ingestion:
             chunks = self.lake.engine.union(counts.flows)
             delta_tables.append_counts(chunks, self.lake.home, write, self.name, self.settings)
             chunks.release()
+            if counts.item_records:
+                item_files.write(self.lake.home, write, counts.item_records)
         return write
 
     def _commit(self, batch: Batch) -> None:

@@ -23,11 +23,10 @@ _MOST_PAIRS = 3_000_000
 
 
 class PairTests(NamedTuple):
-    """The pairs of the new model's rows `a` and `b`. `counts` and `pmi` have an old row and a new one."""
+    """The pairs of the new model's rows `a` and `b`. `pmi` has an old row and a new one."""
 
     a: np.ndarray
     b: np.ndarray
-    counts: np.ndarray
     pmi: np.ndarray
     # This is the signed root of G. It is positive for a rise, and standard normal if nothing changed.
     z: np.ndarray
@@ -49,7 +48,7 @@ def compare_pairs(
     new_counts = new.training_counts()
     if not (old_counts and new_counts):
         no_rows = np.empty(0, np.int64)
-        return PairTests(no_rows, no_rows, counts=np.empty((2, 0)), pmi=np.empty((2, 0)), z=np.empty(0))
+        return PairTests(no_rows, no_rows, pmi=np.empty((2, 0)), z=np.empty(0))
 
     new_rows_if_shared = np.where(rows_in_old < 0, -1, np.arange(len(new)))
     keys = np.union1d(
@@ -60,7 +59,7 @@ def compare_pairs(
     expected = np.array([old_counts.expected(rows_in_old[a], rows_in_old[b]), new_counts.expected(a, b)])
     with np.errstate(all="ignore"):
         pmi = np.log(counts / expected)
-    return PairTests(a, b, counts, pmi, _signed_root_of_g(counts, expected))
+    return PairTests(a, b, pmi, _signed_root_of_g(counts, expected))
 
 
 def _signed_root_of_g(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -74,9 +74,9 @@ def _compare_models(old: StoredModel, new: StoredModel, top: int) -> Json:
         "departed": [_word_with_count(old, row) for row in departed_rows[:top]],
         "pairs_tested": len(pair_tests.z),
         "pairs_rose": len(risen),
-        "rose": [_pair_change(new, pair_tests, index) for index in risen[:top]],
+        "rose": _pair_changes(old, new, rows_in_old, pair_tests, risen[:top]),
         "pairs_fell": len(fallen),
-        "fell": [_pair_change(new, pair_tests, index) for index in fallen[:top]],
+        "fell": _pair_changes(old, new, rows_in_old, pair_tests, fallen[:top]),
         "neighbors": [_neighbor_change(new, change) for change in neighbor_changes],
     }
 
@@ -93,15 +93,27 @@ def _word_with_count(model: StoredModel, row: int) -> Json:
     return _word(model, row) | {"count": int(model.counts[row])}
 
 
-def _pair_change(new: StoredModel, tests: PairTests, index: int) -> Json:
+def _pair_changes(
+    old: StoredModel, new: StoredModel, rows_in_old: np.ndarray, tests: PairTests, places: np.ndarray
+) -> list[Json]:
     """The PMI and the count are each a list of the old value and the new. A count of 0 has no PMI."""
-    return {
-        **_word(new, tests.a[index], "a"),
-        **_word(new, tests.b[index], "b"),
-        "pmi": [float(pmi) if np.isfinite(pmi) else None for pmi in tests.pmi[:, index]],
-        "count": tests.counts[:, index].tolist(),
-        "z": float(tests.z[index]),
-    }
+    old_counts = old.shown_counts()
+    new_counts = new.shown_counts()
+    if not (old_counts and new_counts):
+        return []
+    a = tests.a[places]
+    b = tests.b[places]
+    counts = np.array([old_counts.count_of(rows_in_old[a], rows_in_old[b]), new_counts.count_of(a, b)])
+    return [
+        {
+            **_word(new, tests.a[place], "a"),
+            **_word(new, tests.b[place], "b"),
+            "pmi": [float(pmi) if np.isfinite(pmi) else None for pmi in tests.pmi[:, place]],
+            "count": pair_counts.tolist(),
+            "z": float(tests.z[place]),
+        }
+        for place, pair_counts in zip(places, counts.T, strict=True)
+    ]
 
 
 def _neighbor_change(new: StoredModel, change: NeighborChange) -> Json:

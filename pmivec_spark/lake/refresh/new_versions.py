@@ -7,9 +7,10 @@ from pmivec_spark.errors import GateError
 from pmivec_spark.lake.counts import fading
 from pmivec_spark.lake.store import ledger
 from pmivec_spark.lake.store.access import LakeAccess
-from pmivec_spark.lake.store.ledger import State, Version
+from pmivec_spark.lake.store.ledger import Version
 from pmivec_spark.lake.store.publishing import publish
 from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.read import files
 from pmivec_spark.storage.records import key_of
 
 # The ledger remembers this many stopped nights, and a message spells out this many faults.
@@ -17,15 +18,18 @@ _REMEMBERED_STOPS = 100
 _NAMED_FAULTS = 3
 
 
-def version_key(state: State, settings: Settings) -> str:
+def version_key(lake: LakeAccess, settings: Settings) -> str:
     """A key that is the same whenever a refresh would fit the same model to the same counts."""
+    state = lake.state
     weighted_digests = [
         [batch.digest, fading.batch_weight(state, name, batch)]
         for name, batch in state.batches.items()
         if batch.writes
     ]
     model_settings = settings.of_stage("vocabulary", "fit") | {"passes": None}
-    return key_of(sorted(weighted_digests), model_settings)
+    attributes = settings.fit.attributes
+    attribute_files = files.find([attributes], Settings(), lake.locate).fingerprint() if attributes else None
+    return key_of(sorted(weighted_digests), model_settings, attribute_files)
 
 
 def publish_new_version(
@@ -37,7 +41,7 @@ def publish_new_version(
     version = Version(
         number=len(state.versions) + 1,
         folder=folder,
-        key=version_key(state, settings),
+        key=version_key(lake, settings),
         published=ledger.now(),
         batches=len(state.batches),
         words=len(model),

@@ -28,6 +28,8 @@ def refresh_settings_of(lake: LakeAccess, earlier: StoredModel | None, cold: boo
         inherited = config.inherit(lake.job.chosen, earlier.settings, defaults=MODEL_SETTINGS, fixed=fixed)
         settings = settings.changed(**inherited)
 
+    lake.attributes = settings.fit.attributes
+
     # A refresh reads no input. Its model records how the batches were read, for later commands to use.
     settings = settings.changed(**reading.remembered_reading(lake, earlier))
     where = reading.filter_for_every_date(settings.input.where, lake.state)

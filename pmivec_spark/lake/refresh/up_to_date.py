@@ -35,7 +35,7 @@ def is_up_to_date(lake: LakeAccess, settings: Settings, current: StoredModel) ->
     passes = settings.fit.passes
     if passes is not None and passes != len(current.record.losses):
         return False
-    return lake.state.version(lake.home).key == version_key(lake.state, settings)
+    return lake.state.version(lake.home).key == version_key(lake, settings)
 
 
 def keep_current_version(lake: LakeAccess) -> dict[str, Any]:

@@ -37,6 +37,8 @@ class LakeAccess:
         self._resources = resources
         # An ingest sets this if its input needs Delta's jars. The lake's own tables do without them.
         self.needs_delta = False
+        # Spark may need jars for the table of --attributes too, which a refresh may inherit.
+        self.attributes: str | None = job.chosen.get("attributes")
         # While this holds a night's date, `commit` leaves its changes waiting for the night's model.
         self.night_date: str | None = None
 
@@ -62,7 +64,8 @@ class LakeAccess:
     def engine(self) -> Engine:
         chosen = self.job.chosen
         run_settings = Settings.of(
-            **{name: chosen[name] for name in config.names_of("run") if name in chosen}
+            attributes=self.attributes,
+            **{name: chosen[name] for name in config.names_of("run") if name in chosen},
         )
         paths = paths_of(self._data)
         # A DataFrame brings its own session.

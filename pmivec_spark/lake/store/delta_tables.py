@@ -20,11 +20,12 @@ from pmivec_spark.lake.counts import packing
 from pmivec_spark.lake.counts.condensing import scaled
 from pmivec_spark.lake.store import lake_schemas, row_files
 from pmivec_spark.lake.store.delta_log import DeltaLog
-from pmivec_spark.lake.store.ledger import COUNTS, NAME, VECTORS, State
+from pmivec_spark.lake.store.ledger import ACTIVITY, COUNTS, NAME, VECTORS, State
 from pmivec_spark.model.export import export_rows
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.spark.flows import Engine, Flow
 from pmivec_spark.storage.locations import Entry, Location
+from pmivec_spark.storage.schemas import EXPORT
 
 T = TypeVar("T")
 # The vectors table is written and read this many rows at a time, which bounds the driver's memory.
@@ -173,6 +174,7 @@ def discard_writes(home: Location, writes: Collection[str]) -> None:
     drop_writes(home, lambda write: write in writes)
     for write in writes:
         write_folder(home, write).delete()
+        (home / ACTIVITY / write).delete()
 
 
 def write_vectors_file(log: DeltaLog, model: StoredModel, version: int) -> dict[str, int]:
@@ -181,7 +183,7 @@ def write_vectors_file(log: DeltaLog, model: StoredModel, version: int) -> dict[
     with (log.table / name).writing() as path:
         with pq.ParquetWriter(path, lake_schemas.LAKE_VECTORS, **row_files.PLAIN_PARQUET) as writer:
             for span in strides(len(model), VECTORS_AT_ONCE):
-                rows = export_rows(model, span)
+                rows = export_rows(model, span).select(EXPORT.names)
                 versions = np.full(len(rows), version, np.int32)
                 writer.write_table(rows.add_column(0, "version", [versions]))
         return {name: path.stat().st_size}

@@ -23,7 +23,7 @@ from pmivec_spark.storage.locations import Location
 from pmivec_spark.storage.records import ModelRecord, check_format
 
 FORMAT = "pmivec-lake"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 # These are the folders in a lake, and the file that holds a model's record.
 LEDGER = "ledger"
@@ -32,6 +32,7 @@ COUNTS = "counts"
 VECTORS = "vectors"
 PHRASES = "phrases"
 TOTALS = "totals"
+ACTIVITY = "activity"
 MODEL_FILE = "model.json"
 
 # This stands in place of a version's number, for the last model that the gate stopped.

@@ -116,6 +116,11 @@ def _publish_without(lake: LakeAccess, name: str) -> None:
         totals=None,
     )
     settings = refresh_settings_of(lake, old_model, cold=True)
+    if settings.fit.attributes:
+        # An erasure must not fail for a table that has since moved or changed.
+        settings = settings.changed(attributes=None)
+        lake.attributes = None
+        lake.progress.warn("The new model has no attributes. Give --attributes to the next refresh or night.")
     folder = lake.state.new_name()
 
     # A rollback stands through an erasure: its batches stay in the lake, and out of this model.

@@ -114,6 +114,7 @@ def _delete_files(lake: LakeAccess, hours: int, horizon: str) -> RecentWrites:
     model_folders = {state.candidate, *(version.folder for version in state.versions)}
     _delete_unnamed(lake, ledger.MODELS, model_folders, horizon)
     _delete_unnamed(lake, ledger.PHRASES, {state.phrases}, horizon)
+    _delete_unnamed(lake, ledger.ACTIVITY, {*state.writes}, horizon)
 
     unnamed_writes = delta_tables.writes_on_disk(lake.home) - state.writes.keys()
     dead_writes = {write for write in unnamed_writes if write < horizon}

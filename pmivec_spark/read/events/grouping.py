@@ -17,7 +17,7 @@ from pmivec_spark.arrays import last_places, mixed, pack_pair, route, unpack_pai
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.chunks import Chunk, CountedPairs
 from pmivec_spark.counting.word_index import encode_words
-from pmivec_spark.read.events.times import NANOS_PER_SECOND, Instant
+from pmivec_spark.read.events.times import NANOS_PER_SECOND, Instant, unix_times
 from pmivec_spark.read.row_chunks import chunk_of
 from pmivec_spark.text.token_rows import TokenRows
 
@@ -33,11 +33,19 @@ class Events(NamedTuple):
     group: np.ndarray  # a 64-bit hash of the values in the columns of --group-by
     seconds: np.ndarray
     nanos: np.ndarray
+    # Only a log with --weight-column has these.
+    weights: np.ndarray | None = None
 
     def take(self, chosen: np.ndarray) -> "Events":
         """The events at these positions, or in this mask."""
+        weights = None if self.weights is None else self.weights[chosen]
         return Events(
-            self.words, self.codes[chosen], self.group[chosen], self.seconds[chosen], self.nanos[chosen]
+            self.words,
+            self.codes[chosen],
+            self.group[chosen],
+            self.seconds[chosen],
+            self.nanos[chosen],
+            weights,
         )
 
     def without_unused_words(self) -> "Events":
@@ -69,12 +77,14 @@ def concatenate(parts: list[Events]) -> Events:
 
 def _concatenate_with_words(words: pa.Array, parts: list[Events]) -> Events:
     """Join events whose codes all refer to `words`."""
+    weights = [part.weights for part in parts if part.weights is not None]
     return Events(
         words,
         np.concatenate([part.codes for part in parts]),
         np.concatenate([part.group for part in parts]),
         np.concatenate([part.seconds for part in parts]),
         np.concatenate([part.nanos for part in parts]),
+        np.concatenate(weights) if weights else None,
     )
 
 
@@ -118,6 +128,8 @@ def _sort_steps_by_item(events: Events) -> None:
     rank_of_code[code_of_rank] = np.arange(len(code_of_rank))
 
     keys = pack_pair(np.cumsum(starts_step[tied]), rank_of_code[tied_codes])
+    if events.weights is not None:
+        events.weights[tied] = events.weights[tied[np.argsort(keys)]]
     keys.sort()
     _, ranks = unpack_pair(keys)
     events.codes[tied] = code_of_rank[ranks]
@@ -150,7 +162,7 @@ def as_rows(events: Events, pause: float | None) -> TokenRows:
     tied = np.zeros(len(events.codes), bool)
     tied[1:] = (np.diff(events.seconds) == 0) & (np.diff(events.nanos) == 0)
     tied[offsets[:-1]] = False
-    return TokenRows(events.words, events.codes, offsets, tied)
+    return TokenRows(events.words, events.codes, offsets, tied, unix_times(events.seconds), events.weights)
 
 
 def trim_long_groups(
@@ -158,7 +170,7 @@ def trim_long_groups(
 ) -> tuple[Events, Chunk | None]:
     """Cut down the groups of over --max-group events, such as a robot's, so that they cannot swamp a task.
 
-    A sequence keeps its latest events, and a basket keeps one event of each item. With `keep_every_item`, a
+    A sequence keeps its latest events, and a basket keeps the latest of each item. With `keep_every_item`, a
     sequence also keeps its latest event of each item, however old that is. Trimming the parts of a log and
     then their union gives what trimming the whole gives, so a task may trim before it shuffles.
 
@@ -174,7 +186,8 @@ def trim_long_groups(
     if settings.kind.is_unordered and not settings.input.gap:
         reason = "repeated_items"
         stays = np.zeros(len(rows.codes), bool)
-        stays[np.unique(group_and_item, return_index=True)[1]] = True
+        stays[last_places(group_and_item)] = True
+        _raise_to_largest_weights(long_groups, group_and_item)
         # An item counts once in a basket, so its repeats add nothing.
         cut_counts = np.zeros(len(rows.words), np.int64)
     else:
@@ -194,6 +207,16 @@ def trim_long_groups(
     )
     remaining = [events.take(~is_in_long_group), long_groups.take(stays)]
     return _concatenate_with_words(events.words, remaining), left_out
+
+
+def _raise_to_largest_weights(events: Events, keys: np.ndarray) -> None:
+    """Give each event, in place, the largest weight of the events that have its key."""
+    if events.weights is None:
+        return
+    distinct_keys, key_numbers = np.unique(keys, return_inverse=True)
+    largest = np.zeros(len(distinct_keys))
+    np.maximum.at(largest, key_numbers, events.weights)
+    events.weights[:] = largest[key_numbers]
 
 
 def _is_in_long_group(events: Events, max_group: int) -> np.ndarray | None:

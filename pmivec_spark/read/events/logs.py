@@ -1,7 +1,7 @@
 """Turning the rows of an event log into events, and grouping a small log without Spark.
 
-The rows come with their columns named by role: `item`, `group0`, `group1` and so on, and perhaps `order` and
-`label`. A row that lacks its item, its group or its time is dropped and counted.
+The rows come with their columns named by role: `item`, `group0`, `group1` and so on, and perhaps `order`,
+`weight` and `label`. A row that lacks its item, its group, its time or its weight is dropped and counted.
 """
 
 from collections import Counter
@@ -22,7 +22,7 @@ from pmivec_spark.read.events import grouping
 from pmivec_spark.read.events.date_order import Calendar, decide_calendar
 from pmivec_spark.read.events.grouping import Events
 from pmivec_spark.read.events.times import Instant, Times, parse_cutoff, read_times
-from pmivec_spark.read.input_checks import refuse_lists
+from pmivec_spark.read.input_checks import checked_weights, refuse_lists
 from pmivec_spark.read.notices import is_notice, tally_of
 
 # The column of `Log.groups` that holds each group's hash.
@@ -97,9 +97,15 @@ def parse(rows: pa.RecordBatch, source: str, settings: Settings, with_groups: bo
 
     if "order" in rows.schema.names:
         times, has_time = _times_of_all_rows(rows["order"], source, settings)
-        drop_rows_without(has_time, "untimed_rows")
+        if settings.needs_times:
+            drop_rows_without(has_time, "untimed_rows")
     else:
         times = Times.of(np.zeros(len(rows), np.int64))
+
+    weights = None
+    if "weight" in rows.schema.names:
+        weights = checked_weights(rows["weight"], source)
+        drop_rows_without(weights > 0, "weightless_rows")
 
     tally_chunk = CountedPairs.empty(tally=tally)
     if settings.input.label:
@@ -107,7 +113,7 @@ def parse(rows: pa.RecordBatch, source: str, settings: Settings, with_groups: bo
         tally_chunk.labels = labels.count_labels(items.ids, items.codes[is_usable], item_labels)
 
     groups = _distinct_groups(group_names, group_ids, group_hashes, is_usable) if with_groups else None
-    events = Events(items.ids, items.codes, group_hashes, times.seconds, times.nanos)
+    events = Events(items.ids, items.codes, group_hashes, times.seconds, times.nanos, weights)
     return Log(events.take(is_usable), times.date_codes[is_usable], tally_chunk, groups)
 
 

@@ -21,6 +21,8 @@ _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # A Unix time from each of these bounds on is in milliseconds, microseconds and nanoseconds. Each bound is in
 # 1973 in the finer unit and in the year 5138 in the coarser one, so a number's size tells its unit.
 _UNIT_BOUNDS = (10**11, 10**14, 10**17)
+# A number is taken for a Unix time only if it falls from 1980 up to 2100.
+_PLAUSIBLE_SECONDS = (315_532_800, 4_102_444_800)
 _MISSING_VALUES = ["", "NA", "NaN", "NaT", "null", "NULL", "\\N"]
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
@@ -92,9 +94,43 @@ def read_times(column: pa.Array, source: str, numbers_are_times: bool) -> tuple[
     return times, has_time.to_numpy(zero_copy_only=False)
 
 
+def unix_times(seconds: np.ndarray) -> np.ndarray | None:
+    """Events' `seconds` as Unix times, with -inf where they are none, or None if none is.
+
+    Where --order-by is only sorted by, its numbers are kept as they came: positions, times in any unit, or
+    dates in digits.
+    """
+    earliest, latest = _PLAUSIBLE_SECONDS
+    times = seconds.astype(float)
+    if len(seconds) and not (earliest <= seconds.min() and seconds.max() < latest):
+        read = _from_unix_times(Times.of(seconds))
+        _overwrite_dates_in_digits(read, seconds)
+        times = read.seconds + np.where(read.date_codes == NO_DATE, 0, _seconds_of_dates(-read.date_codes))
+        times[(times < earliest) | (times >= latest)] = -np.inf
+    return times if np.isfinite(times).any() else None
+
+
+def _seconds_of_dates(yyyymmdd: np.ndarray) -> np.ndarray:
+    """The Unix time at which each date begins, or -inf if its month or its day is none."""
+    years = yyyymmdd // 10_000
+    months = yyyymmdd // 100 % 100
+    days = yyyymmdd % 100
+    first_days = (12 * (years - 1970) + months - 1).astype("datetime64[M]").astype("datetime64[D]")
+    seconds = (first_days.astype(np.int64) + days - 1) * float(_SECONDS_PER_DAY)
+    is_date = (months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)
+    return np.where(is_date, seconds, -np.inf)
+
+
 def parse_cutoff(text: str, date_order: str | None, numbers_are_times: bool) -> Instant:
     """The last instant that --hold-out-after names. A date alone stands for its whole day."""
-    flag = "--hold-out-after"
+    start, is_whole_day = parse_instant(text, "--hold-out-after", date_order, numbers_are_times)
+    return Instant(start.seconds + _SECONDS_PER_DAY - 1, NANOS_PER_SECOND) if is_whole_day else start
+
+
+def parse_instant(
+    text: str, flag: str, date_order: str | None, numbers_are_times: bool
+) -> tuple[Instant, bool]:
+    """The first instant that a flag's value names, and whether that value is a date alone."""
     times, has_time = read_times(strings([text]), flag, numbers_are_times)
     if not has_time[0]:
         raise InputError(f"{flag} must be a date such as 2026-01-31, not {text!r}.")
@@ -102,10 +138,8 @@ def parse_cutoff(text: str, date_order: str | None, numbers_are_times: bool) -> 
     date_code = int(times.date_codes[0])
     has_time_of_day = ":" in text or times.seconds[0] != 0
     complete = times.with_dates(decide_calendar({date_code}, date_order, flag))
-    seconds = int(complete.seconds[0])
-    if date_code == NO_DATE or has_time_of_day:
-        return Instant(seconds, int(complete.nanos[0]))
-    return Instant(seconds + _SECONDS_PER_DAY - 1, NANOS_PER_SECOND)
+    instant = Instant(int(complete.seconds[0]), int(complete.nanos[0]))
+    return instant, date_code != NO_DATE and not has_time_of_day
 
 
 def _from_column(column: pa.Array, numbers_are_times: bool) -> Times:
