@@ -1,4 +1,4 @@
-"""Finding a hidden item on three real logs, beside peers that are tuned on the validation items."""
+"""Finding a hidden item on four real logs, beside peers that are tuned on the validation items."""
 
 import gzip
 import json
@@ -16,8 +16,8 @@ from pmivec_spark.api.model import stored_in
 from pmivec_spark.evaluate.holdout_cases import score_cases
 from pmivec_spark.read.holding_out import single_item_cases
 
-# HR@10 and NDCG@10 to reach. Those for Last.fm, and for Beauty's vectors, are S³-Rec's.
-TARGETS = {"beauty": (0.088, 0.053), "lastfm": (0.0743, 0.0427)}
+# HR@10 and NDCG@10 to reach. Those for Beauty are BSARec's, and those for its vectors S³-Rec's.
+TARGETS = {"beauty": (0.1008, 0.0611), "movies": (0.325, 0.188), "lastfm": (0.0927, 0.0536)}
 VECTOR_TARGETS = {"beauty": (0.0647, 0.0327)}
 INVOICES = ("--column", "StockCode", "--group-by", "InvoiceNo", "--baskets", "--label", "Description")
 
@@ -62,7 +62,7 @@ def tried(folder, data):
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--sets", nargs="+", default=["beauty", "lastfm", "retail"])
+    parser.add_argument("--sets", nargs="+", default=["beauty", "movies", "lastfm", "retail"])
     work, results = work_folder(options := parser.parse_args()), Results()
     scorer = sys.executable, options.shared / "score_items.py"
 
