@@ -1,7 +1,7 @@
 """From a table of attributes to a sparse matrix of *marks*, with a line for each item.
 
-A mark is one value of one column, such as the brand Acme, or one word of any column, such as "teacup". Case
-and surrounding spaces make no difference, and each element of an array is a value.
+A mark is one value of one column, such as the brand Acme, or one word of any column, such as "teacup". Case,
+wide letters and surrounding spaces make no difference, and each element of an array is a value.
 """
 
 import numpy as np
@@ -53,7 +53,8 @@ def _values_of(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
     # A picture's bytes, a map or a struct within an array has no value that items could share.
     if pa.types.is_nested(column.type) or "binary" in str(column.type):
         return rows[:0], strings([])
-    values = pc.utf8_lower(pc.utf8_trim_whitespace(strings(column))).fill_null("")
+    normalized = pc.utf8_normalize(strings(column), "NFKC")
+    values = pc.utf8_lower(pc.utf8_trim_whitespace(normalized)).fill_null("")
     is_filled = pc.not_equal(values, "")
     return rows[is_filled.to_numpy(zero_copy_only=False)], values.filter(is_filled)
 

@@ -75,7 +75,12 @@ def test_every_format_of_the_table_gives_the_same_model(described, grocer, tmp_p
     ]
     (tmp_path / "products.csv").write_text("\r\n".join(lines), encoding="utf-8")
     nested = (
-        {"id": row["item"], "name": row["name"], "place": {"tags": [row["aisle"].upper()]}} for row in rows
+        {
+            "id": row["item"],
+            "name": row["name"],
+            "place": {"tags": [row["aisle"].upper().replace("A", "\uff21")]},
+        }
+        for row in rows
     )
     (tmp_path / "products.jsonl").write_text("\n".join(map(json.dumps, nested)))
 
