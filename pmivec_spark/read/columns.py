@@ -222,8 +222,9 @@ def as_ids(column: pa.Array, source: str, whole: bool = True) -> pa.Array:
     A float with a fraction is refused if ids must be `whole`, and otherwise becomes text.
     """
     if pa.types.is_decimal(column.type):
-        # Arrow spells a zero with many decimal places as 0E-10.
-        return pc.replace_substring_regex(column.cast(pa.large_string()), r"\.0*$|^(0)E-\d+$", r"\1")
+        # Arrow spells a zero with many decimal places as 0E-10, and its older versions as 0.E-10.
+        spelled = pc.replace_substring(column.cast(pa.large_string()), ".E", "E")
+        return pc.replace_substring_regex(spelled, r"\.0*$|^(0)E-\d+$", r"\1")
     if not pa.types.is_floating(column.type):
         return column
 

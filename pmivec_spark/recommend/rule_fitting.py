@@ -165,7 +165,7 @@ def _fit_to_candidates(
 def _fit_repeats(model: StoredModel, cases: _Cases, start: Weights) -> Weights:
     repeats = Repeats.of(cases.histories, Terms(model))
     is_right = cases.steps.has(repeats.user, repeats.row)
-    is_kept = np.isin(repeats.user, repeats.user[is_right], kind="table")
+    is_kept = np.bincount(repeats.user, is_right)[repeats.user] > 0
     values = {name: term[is_kept] for name, term in repeats.terms.items() if name != "trend"}
     order = fit_order(values, repeats.user[is_kept], is_right[is_kept], start, _REPEAT_RIDGE)
 

@@ -235,7 +235,7 @@ def test_a_step_has_no_direction_and_is_hidden_whole():
     assert weights["a", "b"] == (2000, 1000)
     assert weights["a", "c"] == (1500, 1500)
     assert weights["b", "c"] == (1500, 1500)
-    [case] = chunks[-1].cases.drop_columns("draw").to_pylist()
+    [case] = chunks[-1].cases.drop_columns(["time", "draw"]).to_pylist()
     assert case == {"history": ["a", "b", "c"], "tied": [False, True, False], "hidden": ["d", "e"]}
     assert chunks[-1].tally["repeated_items"] + chunks[-1].tally["held_out_items"] == 3
 

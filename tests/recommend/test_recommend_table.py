@@ -71,8 +71,13 @@ def test_a_table_has_the_figures_of_explain(spark, cli, shop, log, tmp_path):
     reasons = model.explain(HISTORIES[7], 7, keep_seen=True)
     assert any(reason.lift for reason in reasons) and any(reason.because == reason.item for reason in reasons)
     for row, reason in zip(rows, reasons, strict=True):
-        names = ("recommended", "score", "because", "count", "confidence", "lift")
-        assert tuple(row[name] for name in names) == pytest.approx(tuple(reason), rel=1e-4)
+        assert (row["recommended"], row["because"], row["count"]) == (
+            reason.item,
+            reason.because,
+            reason.count,
+        )
+        assert (row["confidence"], row["lift"]) == (reason.confidence, reason.lift)
+        assert row["score"] == pytest.approx(reason.score, rel=1e-4)
         assert row["new"] is False
 
 
