@@ -53,8 +53,8 @@ def needs_spark_sql(checked: CheckedFile) -> bool:
     for role, name in checked.roles.items():
         if name not in leaves:
             return True  # A key=value folder gives this column, and Spark infers its type.
-        if pa.types.is_fixed_size_list(leaves[name].type):
-            return True  # pyarrow 14 fails on the nulls among such lists.
+        if pa.types.is_fixed_size_list(leaves[name].type) and len(leaves[name].path) > 1:
+            return True  # pyarrow 14 fails on such a list in a struct that is null.
         column_type = columns.plain_type(leaves[name].type)
         if pa.types.is_timestamp(column_type) and role != "order":
             return True  # A group is named by its time as written in the session's zone.
