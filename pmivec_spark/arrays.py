@@ -44,6 +44,15 @@ def unpack_pair(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return keys >> 32, keys & 0xFFFFFFFF
 
 
+def find_keys(keys: np.ndarray, sorted_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For the keys that are in both arrays, their places in `keys` and their places in `sorted_keys`."""
+    places = np.searchsorted(sorted_keys, keys)
+    # A key above all the sorted ones lands past their end, where it meets -1, which is no key.
+    is_match = np.append(sorted_keys, -1)[places] == keys
+    matches = np.flatnonzero(is_match)
+    return matches, places[matches]
+
+
 def last_places(keys: np.ndarray) -> np.ndarray:
     """The position of each distinct key's last occurrence, in the order of the keys' values."""
     places_from_end = np.unique(keys[::-1], return_index=True)[1]

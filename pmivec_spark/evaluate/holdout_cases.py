@@ -97,7 +97,7 @@ def _rank_in_their_time(
     """The current cases are ranked with the recent counts. For the others, every sale is as recent as any."""
     if is_current.all():
         return rank(model, histories)
-    all_sales = pa.array(model.counts * model.numbers("mean_weight", missing=1))
+    all_sales = pa.array(model.weighted_counts)
     vocabulary = model.vocabulary.drop_columns(["recent_count", "last_seen"])
     timeless = replace(model, vocabulary=vocabulary.append_column("recent_count", all_sales))
 

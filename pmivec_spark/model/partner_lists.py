@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmivec_spark.arrays import offsets_of
+from pmivec_spark.arrays import offsets_of, spans
 
 
 class Partners(NamedTuple):
@@ -25,6 +25,14 @@ class Partners(NamedTuple):
         lengths = np.concatenate([np.diff(block.offsets) for block in blocks])
         entries = np.concatenate([block.entries for block in blocks])
         return cls(offsets_of(lengths), entries)
+
+    def of_rows(self, rows: np.ndarray, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """How many partners each of these items has, up to `most`, and a copy of those entries end to end."""
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        if most is not None:
+            lengths = np.minimum(lengths, most)
+        return lengths, self.entries.take(spans(starts, lengths))
 
     def padded(self, item_count: int) -> "Partners":
         """These lists, followed by empty ones up to this many items."""

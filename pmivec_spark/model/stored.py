@@ -130,15 +130,16 @@ class StoredModel:
         """The total weight of each word's pairs, in the stored unit."""
         return self.vocabulary["marginal"].to_numpy()
 
+    @property
+    def weighted_counts(self) -> np.ndarray:
+        """Each item's count, in which an event counts by its weight."""
+        return self.counts * self.numbers("mean_weight", missing=1)
+
     @cached_property
     def popularity(self) -> np.ndarray:
-        """An item's count, but no more than its pairs bear out, so that a robot's clicks add little.
-
-        Events count by their weights.
-        """
+        """An item's weighted count, but no more than its pairs bear out, so that a robot adds little."""
         pair_totals = self.marginals / self.record.counts.weight_unit
-        weighted_counts = self.counts * self.numbers("mean_weight", missing=1)
-        popularity = np.minimum(weighted_counts, pair_totals)
+        popularity = np.minimum(self.weighted_counts, pair_totals)
         return popularity.astype(np.float32)
 
     @cached_property

@@ -7,11 +7,11 @@ PMI(h, j).
 
 import numpy as np
 
-from pmivec_spark.arrays import dots, pack_pair, spans
+from pmivec_spark.arrays import dots, find_keys, pack_pair, spans
 from pmivec_spark.model.search import places_in_groups
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.recommend.repeat_terms import Repeats
-from pmivec_spark.recommend.scored_items import Ranked, find_keys
+from pmivec_spark.recommend.scored_items import Ranked
 from pmivec_spark.recommend.terms import PartnerEntries, WeightedHistories
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmivec_spark.arrays import offsets_of, pack_pair
+from pmivec_spark.arrays import find_keys, offsets_of, pack_pair
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.text.token_rows import TokenRows
 
@@ -62,10 +62,11 @@ class Histories(NamedTuple):
 
     def has(self, users: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Whether each of these users' histories has the row beside it."""
-        # A key above all the others lands past their end, where it meets -1, which is no key.
         own_keys = np.sort(pack_pair(self.users, self.rows))
-        keys = pack_pair(users, rows)
-        return np.append(own_keys, -1)[np.searchsorted(own_keys, keys)] == keys
+        places, _ = find_keys(pack_pair(users, rows), own_keys)
+        is_owned = np.zeros(len(rows), bool)
+        is_owned[places] = True
+        return is_owned
 
     def some_users(self, is_chosen: np.ndarray) -> "Histories":
         """The histories of the users in a mask, who are numbered from 0 again."""

@@ -4,8 +4,7 @@
 
 That is the probability that the item j is in the step after the history. There is one set of weights for the
 items that the history lacks, and one for *repeats*, which are those that it has. Training fits them to the
-log, but a
-log of baskets has no repeats, and keeps the default weights for those.
+log, but a log of baskets has no repeats, and keeps the default weights for those.
 
 Most terms are the mean of a *signal* between j and each item h of the history, over one *span* of it. So the
 term "pmi/last" is PMI(h, j) for the last item, and "forward/all" is the mean of a count from h to j.
@@ -54,9 +53,10 @@ LEVEL_TERMS = {"history": "log(1 + the history's events)", "constant": "1"}
 
 # These are the terms whose weights training fits.
 _FITTED_ITEM_TERMS = ("popularity", "popularity_squared", "reach", "length")
+_SIGNALS_OVER_THREE_SPANS = ("forward", "backward", "pmi", "partner_pmi")
 SEQUENCE_TERMS = (
     "strength/recent",
-    *(f"{signal}/{span}" for signal in list(SIGNALS)[1:] for span in ("last", "recent", "all")),
+    *(f"{signal}/{span}" for signal in _SIGNALS_OVER_THREE_SPANS for span in ("last", "recent", "all")),
     "pmi/long",
     *_FITTED_ITEM_TERMS,
 )
@@ -117,7 +117,7 @@ class RuleStart(NamedTuple):
 _PLAIN_SEQUENCE_WEIGHTS = {"strength/recent": 1.0, "pmi/recent": 0.02, "popularity": 0.006}
 _PLAIN_BASKET_WEIGHTS = {"strength/long": 1.0, "pmi/long": 0.0002, "popularity": 0.00005}
 
-# These lie between the weights that were fitted to a grocer's log and to a wholesaler's.
+# These were chosen on the validation items of a grocer's log and of a wholesaler's.
 _DEFAULT_REPEAT_WEIGHTS = {
     "times": 0.6,
     "this_season": 0.8,

@@ -103,12 +103,3 @@ def _cutoffs(maxima: np.ndarray, top: int) -> np.ndarray:
     if top > group_count:
         return np.full(user_count, lowest_finite, np.float32)
     return np.maximum(np.partition(maxima, -top, axis=1)[:, -top], lowest_finite)
-
-
-def find_keys(keys: np.ndarray, sorted_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For the keys that are in both arrays, their places in `keys` and their places in `sorted_keys`."""
-    places = np.searchsorted(sorted_keys, keys)
-    # A key above all the sorted ones lands past their end, where it meets -1, which is no key.
-    is_match = np.append(sorted_keys, -1)[places] == keys
-    matches = np.flatnonzero(is_match)
-    return matches, places[matches]

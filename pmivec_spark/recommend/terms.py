@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmivec_spark.arrays import last_places, offsets_of, pack_pair, spans
+from pmivec_spark.arrays import last_places, offsets_of, pack_pair
 from pmivec_spark.config import SecondWeight
 from pmivec_spark.counting import activity
 from pmivec_spark.model.partner_lists import Partners
@@ -141,9 +141,7 @@ class Terms:
         lists: Partners | None = self.model.partners
         if lists is None:
             return np.zeros(len(rows), np.int64), np.empty(0, PARTNER)
-        starts = lists.offsets[rows]
-        lengths = np.minimum(lists.offsets[rows + 1] - starts, most)
-        return lengths, lists.entries.take(spans(starts, lengths))
+        return lists.of_rows(rows, most)
 
     @cached_property
     def _strength_factors(self) -> tuple[np.ndarray, np.ndarray]:
@@ -175,7 +173,7 @@ class Terms:
     def _trend(self) -> np.ndarray:
         """The usual recent count is what an item would have if it sold when the whole log does."""
         recent = self.model.numbers("recent_count", missing=0)
-        weighted_counts = self.model.counts * self.model.numbers("mean_weight", missing=1)
+        weighted_counts = self.model.weighted_counts
         usual = weighted_counts * (recent.sum() / max(weighted_counts.sum(), 1e-9))
         return np.minimum(np.log1p(recent) - np.log1p(usual), _HIGHEST_TREND).astype(np.float32)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pmivec_spark.arrays import pack_pair, strings
+from pmivec_spark.arrays import find_keys, pack_pair, strings
 from pmivec_spark.config import WEIGHT_RESOLUTION, Settings
 from pmivec_spark.counting.chunks import Baskets, Chunk
 from pmivec_spark.counting.pair_keys import KeyLayout
@@ -22,7 +22,6 @@ from pmivec_spark.counting.vocabulary import ids_in
 from pmivec_spark.read import group_sample
 from pmivec_spark.read.row_chunks import slope_of
 from pmivec_spark.recommend.histories import Histories
-from pmivec_spark.recommend.scored_items import find_keys
 from pmivec_spark.text.token_rows import TokenRows
 
 # The withheld steps have at most this share of the log's events.

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pmivec_spark.arrays import offsets_of, pack_pair, spans
+from pmivec_spark.arrays import find_keys, offsets_of, pack_pair
 from pmivec_spark.counting.pairs import Pairs
 from pmivec_spark.model.partner_lists import Partners
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.recommend import partners
-from pmivec_spark.recommend.scored_items import find_keys
 from pmivec_spark.recommend.validation import Validation
 
 # A pair that keeps less than this share of its weight is gone, and what is left of it is rounding.
@@ -68,9 +67,7 @@ def model_without(model: StoredModel, validation: Validation) -> StoredModel:
 def _partners_without(model: StoredModel, pairs: Pairs, marginals: np.ndarray, rows: np.ndarray) -> Partners:
     """The partners of these ascending rows, with the strengths that the lower counts and marginals give."""
     assert model.partners is not None and model.kind.second_weight_kind is not None
-    starts = model.partners.offsets[rows]
-    lengths = model.partners.offsets[rows + 1] - starts
-    entries = model.partners.entries.take(spans(starts, lengths))
+    lengths, entries = model.partners.of_rows(rows)
     items = rows.repeat(lengths)
     others = entries["partner"]
 
