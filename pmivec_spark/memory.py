@@ -29,8 +29,8 @@ WORD_BYTES = 80
 # A task that counts holds this much for each pair in its buffer.
 COUNTING_BYTES = 25
 # A task holds this much for each entry of a block, while it builds the block and while it solves it.
-PACKING_BYTES = 24
-SOLVING_BYTES = 12
+PACKING_BYTES = 28
+SOLVING_BYTES = 16
 # The driver holds the core's rows of two passes and of the next, the last twice more as they arrive.
 _DRIVER_COPIES = 5
 

@@ -1,4 +1,4 @@
-"""The counts of a few pairs, worked back from a block's weights and targets.
+"""The counts of a few pairs, worked back from a block's targets.
 
 Spelling needs the counts of words that look alike. The blocks are already on the executors, and asking them
 is cheaper than reading all the pairs again.
@@ -25,17 +25,8 @@ def look_up_counts(block: Block, pairs: WantedPairs, objective: Objective) -> np
     """The count of each pair, which is 0 for one that was not seen."""
     entries = _find_entries(block, pairs.words, pairs.columns)
     is_seen = entries >= 0
-    entries = entries[is_seen]
-    word_sqrt_expected = pairs.word_sqrt_expected[is_seen]
-    column_sqrt_expected = pairs.column_sqrt_expected[is_seen]
-
-    # An entry holds its difference from an unseen pair, so that pair is added back.
-    word_unseen_weight = objective.unseen_weight_in_loss(objective.unseen_weight(word_sqrt_expected))
-    weight_if_unseen = word_unseen_weight * objective.unseen_weight(column_sqrt_expected)
-    weight = block.weights[entries] + weight_if_unseen
-    target = (block.weighted_targets[entries] + weight_if_unseen * objective.unseen_pmi) / weight
-
-    expected = word_sqrt_expected * column_sqrt_expected
+    target = block.targets[entries[is_seen]]
+    expected = pairs.word_sqrt_expected[is_seen] * pairs.column_sqrt_expected[is_seen]
     counts = np.zeros(len(pairs.words), np.float32)
     counts[is_seen] = np.maximum(objective.count_for_target(target, expected), 0)
     return counts
@@ -45,7 +36,7 @@ def _find_entries(block: Block, words: np.ndarray, columns: np.ndarray) -> np.nd
     """The place of each pair among the block's entries, or -1.
 
     It is a binary search in all the pairs' rows at once. `np.searchsorted` could do that only with a key
-    for every entry of the block, which would take two thirds as much memory again as the entries do.
+    for every entry of the block, which would take half as much memory again as the entries do.
     """
     rows_by_id = np.argsort(block.words)
     rows = rows_by_id[np.searchsorted(block.words, words, sorter=rows_by_id)]

@@ -30,15 +30,15 @@ class Block(NamedTuple):
 
     words: np.ndarray
     offsets: np.ndarray
-    # These three have a value for each entry.
+    # These four have a value for each entry.
     columns: np.ndarray
-    weights: np.ndarray  # w − a_i a_j
-    weighted_targets: np.ndarray  # w t − a_i a_j t₀
+    targets: np.ndarray  # t
+    weights: np.ndarray  # w
+    added_weights: np.ndarray  # w − a_i a_j
     probes: Probes
-    # These three have a value for each row. The sums are over all its pairs, seen and unseen.
+    # These two have a value for each row. The sum is over all its pairs, seen and unseen.
     unseen_weight: np.ndarray  # a_i
     total_weight: np.ndarray  # W_i = Σ_j w
-    loss_at_zero: np.ndarray  # Σ_j w t², the row's loss if its vector were zero
     # This many rows, which come first and have no entries, are held still.
     held_count: int
 
@@ -60,12 +60,12 @@ class Block(NamedTuple):
             words=self.words[rows],
             offsets=offsets - offsets[0],
             columns=self.columns[span],
+            targets=self.targets[span],
             weights=self.weights[span],
-            weighted_targets=self.weighted_targets[span],
+            added_weights=self.added_weights[span],
             probes=self.probes.of_rows(rows),
             unseen_weight=self.unseen_weight[rows],
             total_weight=self.total_weight[rows],
-            loss_at_zero=self.loss_at_zero[rows],
             held_count=max(min(self.held_count, rows.stop) - rows.start, 0),
         )
 
@@ -129,13 +129,13 @@ class _BlockBuilder:
 
         weight_in_loss = objective.unseen_weight_in_loss(self.row_unseen_weight)
         self.total_weight = weight_in_loss.astype(np.float64) * layout.unseen_weight_sum
-        self.loss_at_zero = self.total_weight * objective.unseen_pmi**2
 
         self.offsets = offsets_of(lengths)
         entry_count = self.offsets[-1]
         self.columns = np.empty(entry_count, np.int32)
+        self.targets = np.empty(entry_count, np.float32)
         self.weights = np.empty(entry_count, np.float32)
-        self.weighted_targets = np.empty(entry_count, np.float32)
+        self.added_weights = np.empty(entry_count, np.float32)
 
     def add_seen_pairs(self, rows: np.ndarray, columns: np.ndarray, counts: np.ndarray) -> None:
         """`columns` and `counts` are those of all the entries of these neighbouring rows, in order."""
@@ -143,30 +143,28 @@ class _BlockBuilder:
         lengths = self.lengths[rows]
         expected = self.row_sqrt_expected[rows].repeat(lengths) * self.column_sqrt_expected.take(columns)
         weight = objective.seen_weight(counts)
-        target = objective.seen_target(counts, expected)
         row_unseen_weight = objective.unseen_weight_in_loss(self.row_unseen_weight[rows])
         weight_if_unseen = row_unseen_weight.repeat(lengths) * self.column_unseen_weight.take(columns)
 
         span = entry_span(rows, self.offsets)
         self.columns[span] = columns
-        self.weights[span] = weight - weight_if_unseen
-        self.weighted_targets[span] = weight * target - weight_if_unseen * objective.unseen_pmi
+        self.targets[span] = objective.seen_target(counts, expected)
+        self.weights[span] = weight
+        self.added_weights[span] = weight - weight_if_unseen
 
         row_starts = self.offsets[rows] - span.start
-        added_loss = weight * target**2 - weight_if_unseen * objective.unseen_pmi**2
-        self.total_weight[rows] += np.add.reduceat(self.weights[span], row_starts, dtype=np.float64)
-        self.loss_at_zero[rows] += np.add.reduceat(added_loss, row_starts, dtype=np.float64)
+        self.total_weight[rows] += np.add.reduceat(self.added_weights[span], row_starts, dtype=np.float64)
 
     def finish(self, held_count: int) -> Block:
         return Block(
             words=self.words,
             offsets=self.offsets,
             columns=self.columns,
+            targets=self.targets,
             weights=self.weights,
-            weighted_targets=self.weighted_targets,
-            probes=choose_probes(self.offsets, self.columns, self.weights),
+            added_weights=self.added_weights,
+            probes=choose_probes(self.offsets, self.columns, self.added_weights),
             unseen_weight=self.row_unseen_weight,
             total_weight=self.total_weight.astype(np.float32),
-            loss_at_zero=self.loss_at_zero,
             held_count=held_count,
         )

@@ -11,6 +11,8 @@ import numpy as np
 
 from pmivec_spark.fitting.objective import Objective
 
+_REWEIGHTINGS = 20
+
 
 def weights_and_targets(counts: np.ndarray, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
     """The matrices of the w_ij and the t_ij."""
@@ -26,26 +28,37 @@ def weights_and_targets(counts: np.ndarray, objective: Objective) -> tuple[np.nd
     return w, t
 
 
+def excess(counts: np.ndarray, predicted: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """x₊: how far each seen pair is predicted above its target. It is 0 for the other pairs."""
+    return np.where(counts > 0, np.maximum(predicted - targets, 0), 0)
+
+
 def loss(counts: np.ndarray, v: np.ndarray, partners: np.ndarray, objective: Objective) -> float:
-    """The weighted squared error over every pair, without the ridge."""
+    """The loss over every pair, without the ridge."""
     w, t = weights_and_targets(counts, objective)
-    return float(np.sum(w * (v @ partners.T - t) ** 2))
+    predicted = v @ partners.T
+    penalty = 2 / 3 * objective.excess_penalty * excess(counts, predicted, t) ** 3
+    return float(np.sum(w * ((predicted - t) ** 2 + penalty)))
 
 
 def best_vectors(counts: np.ndarray, partners: np.ndarray, objective: Objective) -> np.ndarray:
     """Each word's best vector against these partners. A fit is at rest when that is the vector that it has.
 
-    With the partners fixed, each word's objective is a quadratic in its own vector alone. Its minimum is the
-    solution of the normal equations A v_i = b.
+    With the partners and the weights fixed, each word's objective is a quadratic in its own vector alone. Its
+    minimum is the solution of the normal equations A v_i = b. An excess then raises its pair's weight, and
+    the equations are solved again. This is iteratively reweighted least squares.
     """
     w, t = weights_and_targets(counts, objective)
+    ridge = objective.ridge_coefficient(w.sum(axis=1))
     identity = np.eye(partners.shape[1])
 
     v = np.zeros(partners.shape)
-    for i in np.flatnonzero(counts.any(axis=1)):
-        A = (partners.T * w[i]) @ partners + objective.ridge_coefficient(w[i].sum()) * identity
-        b = (w[i] * t[i]) @ partners
-        v[i] = np.linalg.solve(A, b)
+    for _ in range(_REWEIGHTINGS):
+        reweighted = w * (1 + objective.excess_penalty * excess(counts, v @ partners.T, t))
+        for i in np.flatnonzero(counts.any(axis=1)):
+            A = (partners.T * reweighted[i]) @ partners + ridge[i] * identity
+            b = (reweighted[i] * t[i]) @ partners
+            v[i] = np.linalg.solve(A, b)
     return v
 
 

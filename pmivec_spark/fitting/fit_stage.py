@@ -166,7 +166,7 @@ def _choose_start(
 def _find_signs(passes: Passes, noise: Noise) -> np.ndarray:
     """With whole steps and no signs, the vectors flip to and fro along the axes that need a negative one."""
     schedule = Schedule(end=PASSES_FOR_SIGNS, steady_relaxation=1.0, shifts=False)
-    passes.start(noise, np.ones(noise.dim, np.float32), schedule)
+    passes.start(noise, np.ones(noise.dim, np.float32), schedule, finds_signs=True)
     passes.run()
     state = passes.state
     before = vectors_of(state.previous_core, state.previous_shift)

@@ -7,6 +7,7 @@ sizes.
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -52,10 +53,14 @@ class Passes:
         self.blocks = blocks
         self.routed_tail = RoutedTail(blocks) if blocks.is_routed else None
         self._settings = settings
+        self._objective = Objective.of(settings.fit)
         self._broadcasts: list[_Broadcast] = []
 
-    def start(self, vectors: VectorSource, signs: np.ndarray, schedule: Schedule) -> None:
+    def start(
+        self, vectors: VectorSource, signs: np.ndarray, schedule: Schedule, finds_signs: bool = False
+    ) -> None:
         """Set every word's vector. This may be called again, to begin anew on the same blocks."""
+        self._objective = replace(Objective.of(self._settings.fit), finds_signs=finds_signs)
         broadcast_ids = slice(0, self.blocks.broadcast_size)
         unseen_weight = self.blocks.unseen_weight[broadcast_ids]
         core = starting_rows(vectors(broadcast_ids), unseen_weight)
@@ -91,7 +96,7 @@ class Passes:
     def _run_pass(self) -> list[float]:
         """Run one pass, and return the seconds that each of its tasks took."""
         state = self.state
-        objective = Objective.of(self._settings.fit)
+        objective = self._objective
         plan = state.next_plan(objective, self.blocks.word_count)
         has_momentum = plan.move.momentum > 0
         task = PassTask(

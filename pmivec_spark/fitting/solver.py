@@ -19,6 +19,9 @@ words. This solver costs d for each pair that was seen, by three means.
    That length gives the lowest objective along the direction. For a word with many partners, the curvature
    ⟨direction, A direction⟩ is estimated from some of them (`probes.py`).
 
+An excess raises a pair's weight by where the word stands. The residual has that, and so is the loss's exact
+gradient. The curvature leaves it out, which changes only the length of a step.
+
 `schedule.py` says how much of the step a word takes, and how much momentum it adds. Neither moves the point
 at which the passes come to rest, where every vector is the exact solver's answer.
 
@@ -168,7 +171,10 @@ def find_step(
     preconditioner += (ridge + _TINY)[:, None]
 
     # The kernel corrects for the seen pairs, and so completes the residual in place.
-    kernel_rows = KernelRows(rows, _against_stored_rows(vectors, plan), residual, preconditioner)
+    stored_start = _against_stored_rows(vectors, plan)
+    kernel_rows = KernelRows(
+        rows, stored_start, residual, preconditioner, objective.unseen_pmi, objective.excess_penalty
+    )
     seen = kernel(block, kernel_rows, table, plan.basis)
 
     # Along the direction, the objective is a parabola with this slope and curvature.
@@ -186,8 +192,10 @@ def find_step(
     step = seen.stored_direction
     step *= length[:, None]
     step *= plan.signs
-    unseen_gain = unseen_weight * (dots(start, unseen_residual) + start @ unseen_b)
-    return step, block.loss_at_zero[rows] + seen.loss - unseen_gain
+    # Were every pair unseen, a vector of zeros would have this loss for each unit of a_i.
+    loss_at_zero = plan.weight_sum * objective.unseen_pmi**2
+    unseen_gain = dots(start, unseen_residual) + start @ unseen_b
+    return step, unseen_weight * (loss_at_zero - unseen_gain) + seen.loss
 
 
 def _against_stored_rows(vectors: np.ndarray, plan: PassPlan) -> np.ndarray:

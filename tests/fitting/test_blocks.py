@@ -24,7 +24,7 @@ def test_an_entry_keeps_its_place_in_the_last_row_that_it_has_bits_for():
     block = assemble_block(0, parts, layout)
     assert block.words[-1] == rows[-1]
     assert block.columns.tolist() == [columns[-1]]
-    assert block.weighted_targets / block.weights == pytest.approx([np.log(3 / 4)])
+    assert block.targets == pytest.approx([np.log(3 / 4)])
 
 
 @pytest.mark.parametrize("objective", [DEFAULT, SEEN_ONLY, ALL_ZERO, EXTREME])

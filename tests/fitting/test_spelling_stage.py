@@ -73,8 +73,9 @@ def respell_tail(core_size, block_count):
             words=whole.words[rows],
             offsets=offsets_of(lengths),
             columns=whole.columns[entries],
+            targets=whole.targets[entries],
             weights=whole.weights[entries],
-            weighted_targets=whole.weighted_targets[entries],
+            added_weights=whole.added_weights[entries],
             total_weight=whole.total_weight[rows],
         )
         ids = np.sort(block.words)

@@ -35,13 +35,15 @@ _BATCH_ENTRIES = 32
 _PREFETCH_DISTANCE = 20
 _CODES_IN_A_CACHE_LINE = 32
 
-# The compiled function takes these numbers, and then a pointer to each of these arrays.
-_NUMBERS = ("row_count", "last_entry", "last_probe")
+# The compiled function takes these integers, these floats, and then a pointer to each of these arrays.
+_INTEGERS = ("row_count", "last_entry", "last_probe")
+_FLOATS = ("unseen_pmi", "excess_penalty")
 _ARRAYS = {
     "offsets": "int64",
     "columns": "int32",
+    "targets": "float32",
     "weights": "float32",
-    "weighted_targets": "float32",
+    "added_weights": "float32",
     "probe_offsets": "int64",
     "probe_columns": "int32",
     "probe_weights": "float32",
@@ -72,8 +74,9 @@ def compiled_kernel(block: Block, rows: KernelRows, table: Int16Factor, basis: n
     arrays = {
         "offsets": block.offsets[rows.span.start :],
         "columns": block.columns,
+        "targets": block.targets,
         "weights": block.weights,
-        "weighted_targets": block.weighted_targets,
+        "added_weights": block.added_weights,
         "probe_offsets": probes.offsets[rows.span.start :],
         "probe_columns": probes.columns,
         "probe_weights": probes.weights,
@@ -89,7 +92,8 @@ def compiled_kernel(block: Block, rows: KernelRows, table: Int16Factor, basis: n
         "stored_direction": sums.stored_direction,
     }
     addresses = [_address_of(arrays[name], dtype) for name, dtype in _ARRAYS.items()]
-    compile_for(len(basis)).function(row_count, len(block.columns) - 1, len(probes.columns) - 1, *addresses)
+    integers = (row_count, len(block.columns) - 1, len(probes.columns) - 1)
+    compile_for(len(basis)).function(*integers, rows.unseen_pmi, rows.excess_penalty, *addresses)
     return sums
 
 
@@ -117,8 +121,10 @@ def compile_for(dim: int) -> _Compiled:
 
     engine = binding.create_mcjit_compiler(module, machine)
     engine.finalize_object()
-    argument_types = [ctypes.c_int64] * len(_NUMBERS) + [ctypes.c_void_p] * len(_ARRAYS)
-    signature = ctypes.CFUNCTYPE(None, *argument_types)
+    integers = [ctypes.c_int64] * len(_INTEGERS)
+    floats = [ctypes.c_float] * len(_FLOATS)
+    pointers = [ctypes.c_void_p] * len(_ARRAYS)
+    signature = ctypes.CFUNCTYPE(None, *integers, *floats, *pointers)
     return _Compiled(signature(engine.get_function_address(_FUNCTION_NAME)), engine)
 
 
@@ -138,7 +144,7 @@ def _optimise(module: binding.ModuleRef, machine: binding.TargetMachine) -> None
 
 
 def _declare_function() -> ir.Function:
-    numbers = [I64] * len(_NUMBERS)
+    numbers = [I64] * len(_INTEGERS) + [F32] * len(_FLOATS)
     pointers = [_IR_TYPES[dtype].as_pointer() for dtype in _ARRAYS.values()]
     function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), numbers + pointers), _FUNCTION_NAME)
     for pointer in function.args[len(numbers) :]:
@@ -153,14 +159,14 @@ class _KernelWriter(RowBuilder):
     def __init__(self, dim: int) -> None:
         function = _declare_function()
         super().__init__(function, dim)
-        self.arguments = dict(zip([*_NUMBERS, *_ARRAYS], function.args, strict=True))
+        self.arguments = dict(zip([*_INTEGERS, *_FLOATS, *_ARRAYS], function.args, strict=True))
         # These are the function's local variables.
-        self.batch_errors = self.alloca(F32, _BATCH_ENTRIES)
+        self.batch_pulls = self.alloca(F32, _BATCH_ENTRIES)
         self.stored_row = self.alloca(F32, dim)
         self.direction = self.alloca(F32, dim)
         self.scratch_codes = self.alloca(I16, dim)
         self.row_curvature = self.alloca(F32)
-        self.row_gain = self.alloca(F64)
+        self.row_loss = self.alloca(F64)
 
     def write(self) -> ir.Module:
         with self.loop(I64(0), self.arguments["row_count"]) as i:
@@ -170,40 +176,48 @@ class _KernelWriter(RowBuilder):
         return self.module
 
     def _complete_residual(self, i: ir.Value) -> None:
-        """residual[i] += Σ (y − w p_j) v_j, and loss[i] = −Σ p_j (2 y − w p_j)"""
+        """residual[i] += Σ pull × v_j, and loss[i] is the sum of what the entries add."""
         stored_residual = self.stored_row
         self.clear_row(stored_residual)
-        self.store(F64(0), self.row_gain)
+        self.store(F64(0), self.row_loss)
         start = self.round_row(self._row_of("stored_start", i), self.scratch_codes)
 
         first, end = self._bounds("offsets", i)
         with self.loop(first, end, _BATCH_ENTRIES) as batch_start:
             batch_size = self.minimum(self.sub(end, batch_start), I64(_BATCH_ENTRIES))
             with self.loop(I64(0), batch_size) as k:
-                error = self._error_of_entry(start, self.add(batch_start, k))
-                self.put(self.batch_errors, k, error)
+                pull = self._pull_of_entry(start, self.add(batch_start, k))
+                self.put(self.batch_pulls, k, pull)
 
             def partner_codes(k: ir.Value) -> ir.Value:
                 return self._row_of("table_codes", self._column("columns", self.add(batch_start, k)))
 
-            self.add_weighted_rows(stored_residual, batch_size, self.batch_errors, partner_codes)
+            self.add_weighted_rows(stored_residual, batch_size, self.batch_pulls, partner_codes)
 
         self.add_matrix_product(self._row_of("residual", i), stored_residual, self.arguments["basis"])
-        self.put(self.arguments["loss"], i, self.fneg(self.load(self.row_gain)))
+        self.put(self.arguments["loss"], i, self.load(self.row_loss))
 
-    def _error_of_entry(self, start: RoundedRow, entry: ir.Value) -> ir.Value:
-        """The entry's y − w p_j, times its partner's unit. Its p_j (2 y − w p_j) goes to the row's gain."""
+    def _pull_of_entry(self, start: RoundedRow, entry: ir.Value) -> ir.Value:
+        """The entry's a (p − t₀) − w (x + γ x₊²), times its partner's unit. Its loss goes to the row's."""
         self._prefetch_partner("columns", entry, "last_entry")
         column = self._column("columns", entry)
         predicted = self._product(start, column)
-        weighted_target = self._value_of("weighted_targets", entry)
-        error = self.fsub(weighted_target, self.fmul(self._value_of("weights", entry), predicted))
-        gain = self.fmul(predicted, self.fadd(error, weighted_target))
-        self.accumulate(self.row_gain, self.fpext(gain, F64))
-        return self.fmul(self._value_of("table_units", column), error)
+        weight = self._value_of("weights", entry)
+        error = self.fsub(predicted, self._value_of("targets", entry))
+        excess = self.positive_part(error)
+        penalty = self.fmul(self.arguments["excess_penalty"], self.fmul(excess, excess))
+        error_if_unseen = self.fsub(predicted, self.arguments["unseen_pmi"])
+        weight_if_unseen = self.fsub(weight, self._value_of("added_weights", entry))
+        taken_back = self.fmul(weight_if_unseen, error_if_unseen)
+
+        seen_loss = self.fmul(self.fmul(weight, error), self.fadd(error, self.fmul(F32(2 / 3), penalty)))
+        added_loss = self.fsub(seen_loss, self.fmul(taken_back, error_if_unseen))
+        self.accumulate(self.row_loss, self.fpext(added_loss, F64))
+        pull = self.fsub(taken_back, self.fmul(weight, self.fadd(error, penalty)))
+        return self.fmul(self._value_of("table_units", column), pull)
 
     def _measure_curvature(self, i: ir.Value) -> None:
-        """curvature[i] = Σ w ⟨residual[i] / preconditioner[i], v_j⟩², over the row's probes"""
+        """curvature[i] = Σ (w − a) ⟨residual[i] / preconditioner[i], v_j⟩², over the row's probes"""
         self.divide_rows(self.direction, self._row_of("residual", i), self._row_of("preconditioner", i))
         stored_direction = self.stored_row
         self.clear_row(stored_direction)

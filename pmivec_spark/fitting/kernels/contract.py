@@ -1,12 +1,14 @@
 """What a kernel computes: the seen pairs' part of one step of `solver.py`.
 
-Row i of a block has entries (j, w, y): a column, and its values in `weights` and `weighted_targets`.
-With the prediction p_j = ⟨u_i, v_j⟩, a kernel does three things for each row:
+Row i of a block has entries (j, t, w, w − a): a column, the pair's target and weight, and that weight less
+the weight a that the pair would have if it were unseen. The solver has already counted it as unseen, with the
+target t₀, so the kernel takes that back. With the prediction p = ⟨u_i, v_j⟩, the error x = p − t and its
+positive part x₊, a kernel does three things for each row:
 
-1. It adds Σ (y − w p_j) v_j to the row's residual, in place.
+1. It adds Σ (a (p − t₀) − w (x + γ x₊²)) v_j to the row's residual, in place.
 2. It returns the direction, which is the completed residual over the preconditioner, and the curvature
-   Σ w ⟨direction, v_j⟩² over the row's probes.
-3. It returns Σ p_j (w p_j − 2 y), which is what the entries add to the row's loss at zero.
+   Σ (w − a) ⟨direction, v_j⟩² over the row's probes.
+3. It returns Σ (w (x² + ⅔ γ x₊³) − a (p − t₀)²), which is what the entries add to the row's loss.
 
 Here v_j is a stored row times `basis`. A kernel maps the row's sum forward and its direction back, which
 spares it mapping every v_j. A name that starts with "stored" is a vector times the transpose of `basis`, so
@@ -22,12 +24,14 @@ from pmivec_spark.fitting.int16_factor import Int16Factor
 
 
 class KernelRows(NamedTuple):
-    """Some neighbouring rows of a block, with three vectors for each."""
+    """Some neighbouring rows of a block, with three vectors for each, and two numbers of the objective."""
 
     span: slice
     stored_start: np.ndarray  # u_i
     residual: np.ndarray
     preconditioner: np.ndarray
+    unseen_pmi: float  # t₀
+    excess_penalty: float  # γ
 
 
 class SeenSums(NamedTuple):

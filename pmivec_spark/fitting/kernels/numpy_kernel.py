@@ -46,11 +46,9 @@ def numpy_kernel(block: Block, rows: KernelRows, table: Int16Factor, basis: np.n
     stored_residual = np.zeros_like(stored_start)
     loss = np.zeros(len(stored_start))
     for batch in _batches(block.offsets, block.columns, rows.span, table):
-        weighted_targets = batch.by_row(block.weighted_targets)
-        predicted = batch.products_with(stored_start)
-        errors = weighted_targets - batch.by_row(block.weights) * predicted
-        stored_residual[batch.rows] = batch.sums_of_partners(errors)
-        loss[batch.rows] = -dots(predicted, errors + weighted_targets)
+        pulls, losses = _pulls_and_losses(block, batch, rows)
+        stored_residual[batch.rows] = batch.sums_of_partners(pulls)
+        loss[batch.rows] = losses
     residual = rows.residual
     residual += stored_residual @ basis
 
@@ -61,6 +59,20 @@ def numpy_kernel(block: Block, rows: KernelRows, table: Int16Factor, basis: np.n
         products = batch.products_with(stored_direction)
         curvature[batch.rows] = dots(batch.by_row(probes.weights), products * products)
     return SeenSums(curvature, loss, stored_direction)
+
+
+def _pulls_and_losses(block: Block, batch: _Batch, rows: KernelRows) -> tuple[np.ndarray, np.ndarray]:
+    """What multiplies each entry's partner in the residual, and what each row's entries add to its loss."""
+    weights = batch.by_row(block.weights)
+    predicted = batch.products_with(rows.stored_start)
+    errors = predicted - batch.by_row(block.targets)
+    penalties = rows.excess_penalty * np.square(np.maximum(errors, 0))
+    errors_if_unseen = predicted - rows.unseen_pmi
+    taken_back = (weights - batch.by_row(block.added_weights)) * errors_if_unseen
+
+    pulls = taken_back - weights * (errors + penalties)
+    losses = dots(weights * errors, errors + 2 / 3 * penalties) - dots(taken_back, errors_if_unseen)
+    return pulls, losses
 
 
 def _batches(offsets: np.ndarray, columns: np.ndarray, rows: slice, table: Int16Factor) -> Iterator[_Batch]:

@@ -93,6 +93,10 @@ class RowBuilder(ir.IRBuilder):
         """min(x, y), for integers"""
         return self.select(self.icmp_signed("<", x, y), x, y)
 
+    def positive_part(self, x: ir.Value) -> ir.Value:
+        """max(x, 0), for floats"""
+        return self.select(self.fcmp_ordered(">", x, F32(0)), x, F32(0))
+
     def accumulate(self, variable: ir.Value, term: ir.Value) -> None:
         """variable += term"""
         self.store(self.fadd(self.load(variable), term, flags=_MAY_FUSE), variable)

@@ -21,7 +21,7 @@ from pmivec_spark.fitting.spelling.rules import PlausibleLinks, trust_in
 
 # For a word of the total weight PULL_AT_WEIGHT, the suggestions count PULL times its own direction.
 # That falls with its weight, to the power PULL_POWER.
-PULL = 1.7
+PULL = 2.3
 PULL_AT_WEIGHT = 1000
 PULL_POWER = 0.41
 

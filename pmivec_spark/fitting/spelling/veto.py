@@ -34,10 +34,10 @@ MIN_BOUND = -1.0
 # A veto comes into full force over this much excess PMI. Rounding could fall on either side of a jump.
 ONSET = 0.25
 # A vetoed pair weighs VETO_WEIGHT times its count to the power VETO_POWER.
-VETO_WEIGHT = 25.0
-VETO_POWER = 0.75
+VETO_WEIGHT = 16.0
+VETO_POWER = 0.55
 # This share of a push shortens a word's vector, and the rest moves it away from its partner.
-SHORTENING_SHARE = 0.5
+SHORTENING_SHARE = 0.25
 # Shortening leaves at least this share of a vector's length.
 MIN_LENGTH_SHARE = 0.1
 # Where n pairs push one word at once, each expects n to this power times its own effect.
