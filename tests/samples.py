@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 # Each text is followed by the words that the unicode tokenizer makes of it.
 WORDS = [
     ("İzmir izmir IZMIR", "izmir izmir izmir"),
-    ("Straße STRASSE ΟΔΟΣ οδος", "strasse strasse οδοσ οδοσ"),
+    ("Straße STRASSE ΟΔΟΣ οδος", "straße strasse οδος οδος"),
     ("من می\u200cروم", "من می\u200cروم"),
     ("ශ්\u200dරී ලංකා", "ශ්\u200dරී ලංකා"),
     ("हिन्दी भाषा", "हिन्दी भाषा"),

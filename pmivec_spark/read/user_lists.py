@@ -5,6 +5,7 @@ import re
 from pmivec_spark.config import Settings
 from pmivec_spark.errors import InputError
 from pmivec_spark.read.formats.opening import open_text
+from pmivec_spark.text.chinese import installed_simplification
 from pmivec_spark.text.tokenizers import Tokenizer, UserWords
 
 # This is jieba's own layout: a word, then perhaps a frequency, then perhaps a part of speech. Commas and
@@ -20,7 +21,8 @@ def tokenizer_of(settings: Settings) -> Tokenizer:
     if counts.tokenizer != "chinese":
         return Tokenizer(counts.tokenizer, rules=counts.token_rules)
     user_words = _read_dictionary(counts.user_dictionary) if counts.user_dictionary else ()
-    return Tokenizer("chinese", counts.simplify, user_words, counts.token_rules)
+    simplification = installed_simplification() if counts.simplify else None
+    return Tokenizer("chinese", counts.simplify, user_words, counts.token_rules, simplification)
 
 
 def _read_dictionary(path: str) -> UserWords:

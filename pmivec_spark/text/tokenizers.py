@@ -13,7 +13,7 @@ The rules themselves are in `unicode_words.py`, and those of --token-rules 1 in 
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ import pyarrow.compute as pc
 
 from pmivec_spark.arrays import offsets_of, spans, string_bytes, strings, trues
 from pmivec_spark.errors import require
-from pmivec_spark.text import simple_words, unicode_words
+from pmivec_spark.text import chinese, simple_words, unicode_words
 
 # The words of --user-dictionary, each with its frequency if the user gave one.
 UserWords = tuple[tuple[str, int | None], ...]
@@ -49,21 +49,28 @@ class Tokenizer:
     name: str  # a choice of --tokenizer, or "none" for input that came as ready tokens
     simplify: bool = False  # whether Traditional Chinese is folded into Simplified
     user_words: UserWords = ()
-    rules: int = 2  # --token-rules
+    rules: int = 3  # --token-rules
+    # This is how training's OpenCC folded each character. Models of earlier releases lack it.
+    simplification: chinese.Simplification | None = field(default=None, compare=False)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Tokenizer":
         user_words = tuple((word, frequency) for word, frequency in stored["user_words"])
         # The first release stored no number for its rules.
-        return cls(stored["name"], stored["simplify"], user_words, stored.get("rules", 1))
+        rules = stored.get("rules", 1)
+        simplification = stored.get("simplification") and chinese.Simplification(**stored["simplification"])
+        return cls(stored["name"], stored["simplify"], user_words, rules, simplification)
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        stored: dict[str, Any] = {
             "name": self.name,
             "simplify": self.simplify,
             "user_words": [[word, frequency] for word, frequency in self.user_words],
             "rules": self.rules,
         }
+        if self.simplification:
+            stored["simplification"] = self.simplification._asdict()
+        return stored
 
     @property
     def boundary(self) -> re.Pattern[bytes]:
@@ -82,8 +89,8 @@ class Tokenizer:
         """Spell text as the vocabulary does, without splitting it."""
         if self.name in ("none", "whitespace"):
             return text
-        text = simple_words.fold(text) if self.rules == 1 else unicode_words.fold(text)
-        return _simplifier().convert(text) if self.simplify else text
+        text = simple_words.fold(text) if self.rules == 1 else unicode_words.fold(text, self.rules)
+        return chinese.simplify(text, self.simplification) if self.simplify else text
 
     def split(self, rows: pa.Array) -> Split:
         """Tokenize an array of large strings, none of which is null."""
@@ -120,7 +127,7 @@ class Tokenizer:
         if self.rules == 1:
             return drop_blanks(encode(pc.split_pattern_regex(strings(fragments), simple_words.SEPARATOR)))
         lines = "".join([fragment.replace("\n", " ") + "\n" for fragment in fragments])
-        words_and_line_ends = strings(unicode_words.find_words(lines))
+        words_and_line_ends = strings(unicode_words.find_words(lines, self.rules))
         is_line_end = pc.equal(words_and_line_ends, "\n").to_numpy(zero_copy_only=False)
         offsets = np.append(0, np.flatnonzero(is_line_end) + 1)
         words_and_blanks = pc.utf8_trim(words_and_line_ends, "\n")
@@ -129,7 +136,13 @@ class Tokenizer:
     def _split_chinese(self, rows: pa.Array) -> Split:
         """jieba makes the fragments, from all the rows in one call. Line ends then part the rows again."""
         lines = "\n".join(pc.replace_substring_regex(rows, r"[\n\x00]", " ").to_pylist()) + "\n"
+        if self.rules >= 3:
+            # Folding would make this the comma that joins 1,000.
+            lines = lines.replace("，", " ")
+        user_words = strings([self.normalize(word) for word, _frequency in self.user_words])
         encoded = strings(_segmenter(self).cut(self.normalize(lines))).dictionary_encode()
+        if self.rules >= 3:
+            encoded = chinese.rejoin_other_scripts(encoded, user_words)
         words = encoded.dictionary
         codes = encoded.indices.to_numpy()
         ends_line = pc.ends_with(words, "\n").to_numpy(zero_copy_only=False)
@@ -139,7 +152,6 @@ class Tokenizer:
         # A user's word stays whole even if it has a sign in it, as AT&T does.
         sign_pattern = simple_words.SEPARATOR if self.rules == 1 else r"[^\pL\pN]"
         has_sign = pc.match_substring_regex(words, sign_pattern)
-        user_words = strings([self.normalize(word) for word, _frequency in self.user_words])
         needs_rules = pc.and_not(has_sign, pc.is_in(words, user_words))
         replacements = self._apply_rules(words.filter(needs_rules).to_pylist())
         return _replace_fragments(fragments, needs_rules, replacements)
@@ -216,12 +228,6 @@ def _expansions_of(fragments: pa.Array, is_replaced: pa.Array, replacements: Spl
     starts[replaced] = plain_count + replacements.offsets[:-1]
     lengths[replaced] = np.diff(replacements.offsets)
     return _Expansions(merged.dictionary, codes, starts, lengths)
-
-
-@lru_cache(maxsize=1)
-def _simplifier() -> Any:
-    """OpenCC's converter from Traditional to Simplified Chinese."""
-    return require("opencc", "chinese").OpenCC("t2s")
 
 
 @lru_cache(maxsize=2)

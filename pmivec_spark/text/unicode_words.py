@@ -1,4 +1,4 @@
-"""What a word is under --token-rules 2: Unicode's word boundaries (UAX #29) and case folding (NFKC_Casefold).
+"""What a word is from --token-rules 2 on: Unicode's word boundaries (UAX #29) and its case folding.
 
 `fold` and then `find_words` are the rules, and `blank_separators` is a fast first step that changes no word.
 The classes of characters are those of the `regex` library. We depart from Unicode's rules in these ways:
@@ -8,6 +8,9 @@ The classes of characters are those of the `regex` library. We depart from Unico
 - Zero-width joiners inside a word are kept.
 - İ folds to i.
 - A run of a script that has no spaces stays whole.
+
+Version 2 folds by NFKC_Casefold. Version 3 adds what `languages.py` has: it splits elisions, and its keys are
+spellings that people use.
 """
 
 import unicodedata
@@ -15,6 +18,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from pmivec_spark.text import languages
 
 # "WB" is a character's Word_Break property, by which UAX #29 states its rules.
 _LETTER = r"[\p{WB=ALetter}\p{WB=Hebrew_Letter}]"
@@ -68,6 +73,7 @@ class _Patterns(NamedTuple):
     separator: Any
     invisible: Any
     word_or_line_end: Any
+    elision_word_or_line_end: Any
 
 
 @cache
@@ -80,25 +86,30 @@ def _patterns() -> _Patterns:
         separator=regex.compile("[\u200b\ufeff™℠]"),
         invisible=regex.compile(r"(?V1)[\p{Default_Ignorable_Code_Point}--[\u200c\u200d]]+"),
         word_or_line_end=regex.compile(rf"{_WORD}|\n"),
+        elision_word_or_line_end=regex.compile(rf"{languages.ELISION}|{_WORD}|\n"),
     )
 
 
-def fold(text: str) -> str:
+def fold(text: str, rules: int) -> str:
     """Fold case and compatibility forms, so that ＧＰＵ is gpu, and delete invisible characters."""
     if text.isascii():
         return text.lower()
     patterns = _patterns()
     text = patterns.separator.sub(" ", text)
     text = patterns.invisible.sub("", text)
-    text = unicodedata.normalize("NFKC", text).casefold()
+    text = unicodedata.normalize("NFKC", text)
+    text = text.casefold() if rules == 2 else text.lower()
     text = text.replace("i\u0307", "i")  # İ has folded to an i with a second dot.
     text = text.replace("’", "'")
-    return unicodedata.normalize("NFKC", text)
+    text = unicodedata.normalize("NFKC", text)
+    return text if rules == 2 else languages.usual_spelling(text)
 
 
-def find_words(folded: str) -> list[str]:
+def find_words(folded: str, rules: int) -> list[str]:
     """The words of folded text, with a line feed among them wherever a line ends."""
-    return _patterns().word_or_line_end.findall(folded)
+    patterns = _patterns()
+    pattern = patterns.word_or_line_end if rules == 2 else patterns.elision_word_or_line_end
+    return pattern.findall(folded)
 
 
 def blank_separators(utf8: bytes) -> np.ndarray:

@@ -109,7 +109,7 @@ def test_counts_are_the_reference_s_however_rows_are_cut_and_sharded(
 @given(st.text("ab3 é\u0301,.;-—", max_size=120), st.integers(1, 6))
 def test_a_long_row_of_raw_text_counts_the_same_in_pieces(text, window):
     chunks = chunks_of({"value": strings([text])}, Settings.of(window=window), 4, Tokenizer("unicode"))
-    tokens = unicode_words.find_words(unicode_words.fold(text))
+    tokens = unicode_words.find_words(unicode_words.fold(text, 3), 3)
     assert weights_of(chunks) == reference.pair_weights([tokens], window)
 
 

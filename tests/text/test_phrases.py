@@ -51,7 +51,7 @@ def test_phrases_are_found_counted_asked_and_exported(route, cli, tmp_path):
 
     assert cli("neighbors", out, "New York").out == cli("neighbors", out, "new_york").out
     assert model.tokenize("A new New York") == ["a", "new", "new york"]
-    assert model.embed("New York") == pytest.approx(model["new york"])
+    assert model.embed("New York", weighting="plain") == pytest.approx(model["new york"])
     assert model.evaluate(held_out=text)["held_out"]
 
     export = tmp_path / "vectors.txt.gz"
