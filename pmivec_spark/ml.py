@@ -219,9 +219,9 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
     def findSynonymsArray(self, word: str | Vector, num: int) -> list[tuple[str, float]]:
         """The `num` nearest words to a word or a vector, each with its cosine."""
         if isinstance(word, str | int):
-            return list(self._model_with_guess().neighbors(word, num))
+            return list(self._model_with_guess().neighbors(word, num, plain=True))
         vector = word.toArray() if isinstance(word, Vector) else word
-        return list(self.model.nearest(vector, num))
+        return list(self.model.nearest(vector, num, plain=True))
 
     def findSynonyms(self, word: str | Vector, num: int) -> DataFrame:
         """The result of `findSynonymsArray`, in the columns `word` and `similarity`."""
@@ -242,7 +242,9 @@ class Word2VecModel(SparkModel, _Word2VecParams, MLReadable["Word2VecModel"], ML
             raise InputError(f"The column {output!r} already exists. Set another outputCol.")
 
         model = self._share_model(dataset.sparkSession)
-        embedded = vectors_stage.text_vectors(dataset, self.getInputCol(), "the DataFrame", model, mean=True)
+        embedded = vectors_stage.text_vectors(
+            dataset, self.getInputCol(), "the DataFrame", model, vectors_stage.MEAN
+        )
         result = dataset.withColumn(output, array_to_vector(embedded["vector"]))
         # Later stages need the vectors' size, and in a stream they cannot read a row to find it.
         return result.withMetadata(output, {"ml_attr": {"num_attrs": self.model.dim}})

@@ -60,9 +60,10 @@ def smallest_cosine(one, other):
     return (dots(u, v)[lengths > 0] / lengths[lengths > 0]).min()
 
 
-def made_model(words, vectors, signs=None, tokenizer="unicode"):
+def made_model(words, vectors, signs=None, tokenizer="unicode", counts=None):
     """A model of given vectors, with no training."""
-    vectors, counts = np.asarray(vectors, np.float32), np.arange(len(words), 0, -1) * 10
+    vectors = np.asarray(vectors, np.float32)
+    counts = np.arange(len(words), 0, -1) * 10 if counts is None else counts
     settings, stored_tokenizer = (
         Settings.of(dim=vectors.shape[1]),
         {"name": tokenizer, "simplify": tokenizer == "chinese", "user_words": []},

@@ -1,10 +1,11 @@
 """`load`, and the `Model` that it returns. Each method documents one query and passes it on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from os import PathLike, fspath
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from pmivec_spark.model.answers import Pair, Phrase, Scored
 from pmivec_spark.model.export import check_table_options, choose_format, export
 from pmivec_spark.model.label_search import search_items
 from pmivec_spark.model.query_words import Word, require_vector, require_words
+from pmivec_spark.model.ranking_queries import Ranking
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.model.text_queries import Text
 from pmivec_spark.recommend.explanations import Reason
@@ -54,6 +56,11 @@ class Model:
 
     A query that ranks returns up to `top` pairs of (word, score), the best first, and never a word of the
     query itself. Its `_batch` form returns such a list for each of many queries, and is quicker than a loop.
+    A rare word's score is discounted, since its vector rests on little evidence. These queries all take:
+
+        min_count    leave out the words that were seen fewer times
+        plain        give the plain score, with no discount
+        skip_forms   leave out the forms of the query's words, such as rivers and upriver for river
     """
 
     def __init__(self, stored: StoredModel) -> None:
@@ -67,6 +74,11 @@ class Model:
     def words(self) -> list[str]:
         """The vocabulary in the order of `vectors`: the most frequent first, and folded-in words last."""
         return self._stored.words
+
+    @property
+    def key_to_index(self) -> Mapping[str, int]:
+        """Each word's row in `vectors`, as in gensim."""
+        return MappingProxyType(self._stored.row_of_word)
 
     @property
     def counts(self) -> np.ndarray:
@@ -120,9 +132,11 @@ class Model:
         """Whether the word is in the vocabulary. A word that can only be guessed is not."""
         return isinstance(word, str | Integral) and self._stored.find(str(word)) >= 0
 
-    def __getitem__(self, word: Word) -> np.ndarray:
-        """A copy of the word's vector."""
-        return require_vector(self._stored, word)
+    def __getitem__(self, words: Word | Iterable[Word]) -> np.ndarray:
+        """A copy of the word's vector or, for a list of words, an array with a row for each."""
+        if isinstance(words, str) or not isinstance(words, Iterable):
+            return require_vector(self._stored, words)
+        return require_words(self._stored, words).vectors
 
     def __repr__(self) -> str:
         return f"<pmivec model: {len(self):,} words, {self.dim} dimensions, {self.settings['form']}>"
@@ -145,9 +159,16 @@ class Model:
         """
         return pmi_queries.look_up_pair(self._stored, a, b)
 
-    def importance(self, word: Word) -> float:
-        """The squared length of the vector. It is near 0 for a word that says nothing of its context."""
-        return pmi_queries.importance(self._stored, word)
+    def similarity(self, a: Word, b: Word) -> float:
+        """The cosine of two words' vectors."""
+        return pmi_queries.similarity(self._stored, a, b)
+
+    def importance(self, word: Word, *, plain: bool = False) -> float:
+        """How much the word adds to a text's vector: its own vector's length, times its weight by rarity.
+
+        It is near 0 for a word such as "the". With `plain`, it is the squared length of the vector.
+        """
+        return pmi_queries.importance(self._stored, word, plain)
 
     # Ranked lists of words.
 
@@ -161,13 +182,23 @@ class Model:
         min_count: int = 0,
         since: object = None,
         only_new: bool = False,
+        plain: bool = False,
+        skip_forms: bool = False,
     ) -> list[Scored]:
-        """The words whose vectors are nearest to this word's. The score is the cosine.
+        """The words whose vectors are nearest to this word's. The plain score is the cosine.
 
-        The other arguments choose which words may be answers, as they do for `recommend`.
+        `allow`, `deny`, `since` and `only_new` choose which words may be answers, as they do for `recommend`.
         """
         return self.neighbors_batch(
-            [word], top, allow=allow, deny=deny, min_count=min_count, since=since, only_new=only_new
+            [word],
+            top,
+            allow=allow,
+            deny=deny,
+            min_count=min_count,
+            since=since,
+            only_new=only_new,
+            plain=plain,
+            skip_forms=skip_forms,
         )[0]
 
     def neighbors_batch(
@@ -180,51 +211,109 @@ class Model:
         min_count: int = 0,
         since: object = None,
         only_new: bool = False,
+        plain: bool = False,
+        skip_forms: bool = False,
     ) -> list[list[Scored]]:
         """`neighbors` for each of the words."""
         allowed = ItemFilter.of(allow, deny, min_count, since, only_new).mask(self._stored)
-        return ranking_queries.neighbors(self._stored, words, top, allowed)
+        return ranking_queries.neighbors(self._stored, words, Ranking(top, allowed, plain, skip_forms))
 
-    def related(self, word: Word, top: int = 10, min_count: int = 1) -> list[Scored]:
-        """The words that occur *with* this one. The score is the predicted PMI.
+    def related(
+        self, word: Word, top: int = 10, min_count: int = 1, *, plain: bool = False, skip_forms: bool = False
+    ) -> list[Scored]:
+        """The words that occur *with* this one. The plain score is the predicted PMI."""
+        return self.related_batch([word], top, min_count, plain=plain, skip_forms=skip_forms)[0]
 
-        Rare words tend to have the highest PMI, and `min_count` leaves out those seen fewer times.
-        """
-        return self.related_batch([word], top, min_count)[0]
-
-    def related_batch(self, words: Sequence[Word], top: int = 10, min_count: int = 1) -> list[list[Scored]]:
+    def related_batch(
+        self,
+        words: Sequence[Word],
+        top: int = 10,
+        min_count: int = 1,
+        *,
+        plain: bool = False,
+        skip_forms: bool = False,
+    ) -> list[list[Scored]]:
         """`related` for each of the words."""
-        return ranking_queries.related(self._stored, words, top, min_count)
+        ranking = self._ranking(top, min_count, plain, skip_forms)
+        return ranking_queries.related(self._stored, words, ranking)
 
-    def similar(self, word: Word, top: int = 10) -> list[Scored]:
+    def similar(
+        self, word: Word, top: int = 10, *, min_count: int = 0, plain: bool = False, skip_forms: bool = False
+    ) -> list[Scored]:
         """The words that occur *in the same places* as this one.
 
-        The score is the correlation between the two words' PMI with each of the frequent words.
+        The plain score is the correlation between the two words' PMI with each of the frequent words.
         """
-        return self.similar_batch([word], top)[0]
+        return self.similar_batch([word], top, min_count=min_count, plain=plain, skip_forms=skip_forms)[0]
 
-    def similar_batch(self, words: Sequence[Word], top: int = 10) -> list[list[Scored]]:
+    def similar_batch(
+        self,
+        words: Sequence[Word],
+        top: int = 10,
+        *,
+        min_count: int = 0,
+        plain: bool = False,
+        skip_forms: bool = False,
+    ) -> list[list[Scored]]:
         """`similar` for each of the words."""
-        return ranking_queries.similar(self._stored, self._context_space, words, top)
+        ranking = self._ranking(top, min_count, plain, skip_forms)
+        return ranking_queries.similar(self._stored, self._context_space, words, ranking)
 
-    def analogy(self, a: Word, b: Word, c: Word, top: int = 10) -> list[Scored]:
+    def analogy(
+        self,
+        a: Word,
+        b: Word,
+        c: Word,
+        top: int = 10,
+        *,
+        min_count: int = 0,
+        plain: bool = False,
+        skip_forms: bool = False,
+    ) -> list[Scored]:
         """a is to b as c is to what? For example, `analogy("man", "king", "woman")`.
 
-        The score is the cosine with b − a + c, where each of the three vectors is taken at length 1.
+        The plain score is the cosine with b − a + c, where each of the three vectors is taken at length 1.
         """
-        return self.analogy_batch([(a, b, c)], top)[0]
+        return self.analogy_batch([(a, b, c)], top, min_count=min_count, plain=plain, skip_forms=skip_forms)[
+            0
+        ]
 
-    def analogy_batch(self, questions: Sequence[Sequence[Word]], top: int = 10) -> list[list[Scored]]:
+    def analogy_batch(
+        self,
+        questions: Sequence[Sequence[Word]],
+        top: int = 10,
+        *,
+        min_count: int = 0,
+        plain: bool = False,
+        skip_forms: bool = False,
+    ) -> list[list[Scored]]:
         """`analogy` for each question, which is three words (a, b, c)."""
-        return ranking_queries.analogies(self._stored, questions, top)
+        ranking = self._ranking(top, min_count, plain, skip_forms)
+        return ranking_queries.analogies(self._stored, questions, ranking)
 
-    def combine(self, plus: Sequence[Word], minus: Sequence[Word] = (), top: int = 10) -> list[Scored]:
-        """The nearest words, by cosine, to the sum of `plus` less `minus`. Each word is taken at length 1."""
-        return ranking_queries.combine(self._stored, plus, minus, top)
+    def combine(
+        self,
+        plus: Sequence[Word],
+        minus: Sequence[Word] = (),
+        top: int = 10,
+        *,
+        min_count: int = 0,
+        plain: bool = False,
+        skip_forms: bool = False,
+    ) -> list[Scored]:
+        """The nearest words to the sum of `plus` less `minus`. Each word is taken at length 1."""
+        ranking = self._ranking(top, min_count, plain, skip_forms)
+        return ranking_queries.combine(self._stored, plus, minus, ranking)
 
-    def nearest(self, vector: ArrayLike, top: int = 10) -> list[Scored]:
-        """The nearest words, by cosine, to any `dim` numbers, such as a text's vector from `embed`."""
-        return ranking_queries.nearest(self._stored, vector, top)
+    def nearest(
+        self, vector: ArrayLike, top: int = 10, *, min_count: int = 0, plain: bool = False
+    ) -> list[Scored]:
+        """The nearest words to any `dim` numbers, such as a text's vector from `embed`."""
+        return ranking_queries.nearest(self._stored, vector, self._ranking(top, min_count, plain))
+
+    def _ranking(self, top: int, min_count: int, plain: bool, skip_forms: bool = False) -> Ranking:
+        allowed = ItemFilter(allow=None, deny=[], min_count=min_count).mask(self._stored)
+        return Ranking(top, allowed, plain, skip_forms)
 
     # Items.
 
@@ -332,29 +421,35 @@ class Model:
         """The text's tokens, as training would have seen them. A model of ready tokens splits at spaces."""
         return text_queries.tokenize(self._stored, text)
 
-    def embed(self, text: Text) -> np.ndarray:
-        """The sum of the vectors of a text's words, or of a list of tokens.
+    def embed(self, text: Text, *, weighting: str | None = None) -> np.ndarray:
+        """A vector for a text, or for a list of tokens, from the sum of its words' vectors.
+
+        `weighting` is "rarity", under which common words count for little, or "plain" for the bare sum. The
+        default is the one in the model's `settings`. Compare only vectors that have the same weighting.
 
         Unknown words are left out or guessed, and `unknown_words` lists them. If no word is left, the vector
         is all zeros.
         """
-        return self.embed_batch([text])[0]
+        return self.embed_batch([text], weighting=weighting)[0]
 
-    def embed_batch(self, batch: Sequence[Text]) -> np.ndarray:
+    def embed_batch(self, batch: Sequence[Text], *, weighting: str | None = None) -> np.ndarray:
         """`embed` for each text, as the rows of one array. The texts must be all strings or all lists."""
-        return text_queries.embed(self._stored, batch)
+        return text_queries.embed(self._stored, batch, weighting)
 
     def unknown_words(self, text: Text) -> list[str]:
         """The text's distinct words outside the vocabulary, which its vector leaves out or guesses."""
         return text_queries.unknown_words(self._stored, text)
 
-    def text_similarity(self, a: Text, b: Text) -> float:
+    def text_similarity(self, a: Text, b: Text, *, weighting: str | None = None) -> float:
         """The cosine of two texts' vectors. A text with no usable word raises `InputError`."""
-        return text_queries.text_similarity(self._stored, a, b)
+        return text_queries.text_similarity(self._stored, a, b, weighting)
 
-    def keywords(self, text: Text, top: int = 10) -> list[Scored]:
-        """The text's own words that it predicts best. The score is a word's PMI with the text's vector."""
-        return text_queries.keywords(self._stored, text, top)
+    def keywords(self, text: Text, top: int = 10, *, min_count: int = 0, plain: bool = False) -> list[Scored]:
+        """The text's own words that say most about it: those that are rare, and near the whole text.
+
+        With `plain`, the score is a word's predicted PMI with the plain sum of the text's vectors.
+        """
+        return text_queries.keywords(self._stored, text, self._ranking(top, min_count, plain))
 
     # Evaluation and export.
 

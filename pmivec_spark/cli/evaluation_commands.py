@@ -139,6 +139,7 @@ def _figure_lines(result: dict[str, Any], has_items: bool) -> list[str]:
     figures = []
     if "held_out" in result:
         figures += evaluation.held_out_lines(result["held_out"])
+        figures += evaluation.calibration_lines(result["held_out"])
     figures += evaluation.set_lines(result)
     if "training" in result:
         figures += evaluation.training_lines(result["training"])
@@ -149,7 +150,7 @@ def _figure_lines(result: dict[str, Any], has_items: bool) -> list[str]:
         shown = "  n/a" if value is None else f"{value:.3f}"
         line = f"{name:<{width}}  {shown}  {note}"
         if has_items:
-            line = line.replace("words", "items").replace("related word", "related item")
+            line = line.replace("words", "items").replace("best word", "best item")
         lines.append(line)
     return lines
 

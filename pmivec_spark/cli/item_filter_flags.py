@@ -13,6 +13,12 @@ def add_filter_flags(parser: Parser) -> None:
     for flag, meaning in (("--allow", "give only these"), ("--deny", "never give these")):
         help = f"{meaning}; @FILE stands for a file with an id a line"
         parser.add_argument(flag, nargs="+", action="extend", metavar="ITEM", help=help)
+    add_min_count(parser)
+    parser.add_argument("--since", metavar="DATE", help="leave out the items not seen on this date or later")
+    parser.add_argument("--only-new", action="store_true", help="give only the new items of --attributes")
+
+
+def add_min_count(parser: Parser) -> None:
     # Under the name min_count, `job_of` would take this for the training setting.
     parser.add_argument(
         "--min-count",
@@ -22,8 +28,6 @@ def add_filter_flags(parser: Parser) -> None:
         metavar="N",
         help="leave out those seen fewer times",
     )
-    parser.add_argument("--since", metavar="DATE", help="leave out the items not seen on this date or later")
-    parser.add_argument("--only-new", action="store_true", help="give only the new items of --attributes")
 
 
 def filter_of(options: Options) -> "ItemFilter":

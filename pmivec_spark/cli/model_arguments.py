@@ -35,6 +35,23 @@ def add_guess(parser: Parser) -> Parser:
     return parser
 
 
+def add_ranking_flags(parser: Parser) -> None:
+    parser.add_argument("--plain", action="store_true", help="do not discount the scores of rare words")
+    parser.add_argument(
+        "--skip-forms", action="store_true", help="leave out a word's own forms, such as rivers for river"
+    )
+
+
+def add_weighting(parser: Parser) -> None:
+    # Under the name weighting, `job_of` would take this for the training setting.
+    parser.add_argument(
+        "--weighting",
+        dest="text_weighting",
+        metavar="rarity|plain",
+        help="of a text's words; plain is their bare sum (default: the model's own)",
+    )
+
+
 def load_stored_model(options: Options) -> "StoredModel":
     """Open the command's model. Its version is noted in `options.answering`, for `show` to report."""
     from pmivec_spark.loading import open_model

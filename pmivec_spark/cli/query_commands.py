@@ -6,11 +6,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pmivec_spark.cli.arguments import Options, Parser, printable, show
-from pmivec_spark.cli.item_filter_flags import add_filter_flags, filter_of
+from pmivec_spark.cli.item_filter_flags import add_filter_flags, add_min_count, filter_of
 from pmivec_spark.cli.model_arguments import (
     add_guess,
     add_labels,
     add_model_command,
+    add_ranking_flags,
+    add_weighting,
     load_stored_model,
     print_note,
 )
@@ -36,17 +38,16 @@ def register(commands: Any) -> None:
 
 
 def _register_ranking_commands(commands: Any) -> None:
-    summary = "the nearest words by cosine"
-    parser = _add_ranking_command(commands, "neighbors", _neighbors, summary, "physics")
+    summary = "the nearest words, by cosine and by evidence"
+    parser = _add_list_command(commands, "neighbors", _neighbors, summary, "physics")
     parser.add_argument("word", metavar="WORD")
     add_filter_flags(parser)
+    add_ranking_flags(parser)
 
     summary = "the words that occur with a word: the highest predicted PMI"
     parser = _add_ranking_command(commands, "related", _related, summary, "coffee --min-count 50")
     parser.add_argument("word", metavar="WORD")
-    parser.add_argument(
-        "--min-count", type=int, default=1, metavar="N", help="leave out words seen fewer times"
-    )
+    parser.set_defaults(min_item_count=1)
 
     summary = "the words that occur in the same contexts as a word"
     parser = _add_ranking_command(commands, "similar", _similar, summary, "coffee")
@@ -65,9 +66,11 @@ def _register_ranking_commands(commands: Any) -> None:
         "--minus", nargs="+", action="extend", default=[], metavar="WORD", help="words to subtract"
     )
 
-    summary = "the words of a text that its vector predicts best"
-    parser = _add_ranking_command(commands, "keywords", _keywords, summary, '"The moon orbits the earth"')
+    summary = "the words of a text that say most about it"
+    parser = _add_list_command(commands, "keywords", _keywords, summary, '"The moon orbits the earth"')
     parser.add_argument("text", metavar="TEXT", help=_TEXT_HELP)
+    add_min_count(parser)
+    parser.add_argument("--plain", action="store_true", help="rank by PMI with the text's plain sum")
 
 
 def _register_measuring_commands(commands: Any) -> None:
@@ -76,17 +79,20 @@ def _register_measuring_commands(commands: Any) -> None:
     parser.add_argument("a", metavar="A")
     parser.add_argument("b", metavar="B")
 
-    summary = "how much words say: their squared lengths"
+    summary = "how much words add to a text's vector"
     parser = _add_command(commands, "importance", _importance, summary, "the of quark")
     parser.add_argument("words", nargs="+", metavar="WORD")
+    parser.add_argument("--plain", action="store_true", help="give the squared lengths of their vectors")
 
-    summary = "a text's vector: the sum of its words'"
+    summary = "a text's vector: a weighted sum of its words'"
     parser = _add_command(commands, "embed", _embed, summary, '"the moon orbits the earth"')
     parser.add_argument("text", metavar="TEXT", help=_TEXT_HELP)
+    add_weighting(parser)
 
     summary = "the cosine of two texts' vectors"
     parser = _add_command(commands, "compare", _compare, summary, '"a fast car" "a quick vehicle"')
     parser.add_argument("texts", nargs=2, metavar="TEXT")
+    add_weighting(parser)
 
 
 def _add_command(commands: Any, name: str, answer: Answer, summary: str, example: str) -> Parser:
@@ -94,10 +100,27 @@ def _add_command(commands: Any, name: str, answer: Answer, summary: str, example
     return add_guess(parser)
 
 
-def _add_ranking_command(commands: Any, name: str, answer: Answer, summary: str, example: str) -> Parser:
+def _add_list_command(commands: Any, name: str, answer: Answer, summary: str, example: str) -> Parser:
     parser = _add_command(commands, name, answer, summary, example)
     parser.add_argument("--top", type=int, default=10, metavar="N", help="how many words (default: 10)")
     return parser
+
+
+def _add_ranking_command(commands: Any, name: str, answer: Answer, summary: str, example: str) -> Parser:
+    parser = _add_list_command(commands, name, answer, summary, example)
+    add_min_count(parser)
+    add_ranking_flags(parser)
+    return parser
+
+
+def _ranking_of(options: Options) -> dict[str, Any]:
+    """The arguments that every query of the whole vocabulary takes."""
+    return {
+        "top": options.top,
+        "min_count": options.min_item_count,
+        "plain": options.plain,
+        "skip_forms": options.skip_forms,
+    }
 
 
 def _run(answer: Answer, options: Options) -> None:
@@ -120,35 +143,40 @@ def _neighbors(model: "Model", options: Options) -> None:
     from pmivec_spark.recommend.explanations import unknown_id_notes
 
     item_filter = filter_of(options)
-    _show_scores(model, options, model.neighbors(options.word, options.top, **item_filter._asdict()))
+    arguments = _ranking_of(options) | item_filter._asdict()
+    _show_scores(model, options, model.neighbors(options.word, **arguments))
     for note in unknown_id_notes(stored_in(model), allow=item_filter.allow or [], deny=item_filter.deny):
         print_note(note)
 
 
 def _related(model: "Model", options: Options) -> None:
-    _show_scores(model, options, model.related(options.word, options.top, options.min_count))
+    _show_scores(model, options, model.related(options.word, **_ranking_of(options)))
 
 
 def _similar(model: "Model", options: Options) -> None:
-    _show_scores(model, options, model.similar(options.word, options.top))
+    _show_scores(model, options, model.similar(options.word, **_ranking_of(options)))
 
 
 def _analogy(model: "Model", options: Options) -> None:
-    _show_scores(model, options, model.analogy(options.a, options.b, options.c, options.top))
+    _show_scores(model, options, model.analogy(options.a, options.b, options.c, **_ranking_of(options)))
 
 
 def _combine(model: "Model", options: Options) -> None:
-    _show_scores(model, options, model.combine(options.plus, options.minus, options.top))
+    _show_scores(model, options, model.combine(options.plus, options.minus, **_ranking_of(options)))
 
 
 def _keywords(model: "Model", options: Options) -> None:
-    _show_scores(model, options, model.keywords(options.text, options.top))
+    keywords = model.keywords(
+        options.text, options.top, min_count=options.min_item_count, plain=options.plain
+    )
+    _show_scores(model, options, keywords)
 
 
 def _importance(model: "Model", options: Options) -> None:
     from pmivec_spark.model.answers import Scored
 
-    _show_scores(model, options, [Scored(word, model.importance(word)) for word in options.words])
+    scores = [Scored(word, model.importance(word, plain=options.plain)) for word in options.words]
+    _show_scores(model, options, scores)
 
 
 def _pmi(model: "Model", options: Options) -> None:
@@ -171,12 +199,12 @@ def _embed(model: "Model", options: Options) -> None:
     from pmivec_spark.model.text_queries import require_text_vector
 
     # Python's `embed` gives zeros for a text with no usable word, but a command refuses it.
-    vector = require_text_vector(stored_in(model), options.text)
+    vector = require_text_vector(stored_in(model), options.text, options.text_weighting)
     show(options, vector.tolist(), [" ".join(map(str, vector))])
 
 
 def _compare(model: "Model", options: Options) -> None:
-    similarity = model.text_similarity(*options.texts)
+    similarity = model.text_similarity(*options.texts, weighting=options.text_weighting)
     show(options, {"similarity": similarity}, [f"{similarity:.4f}"])
 
 

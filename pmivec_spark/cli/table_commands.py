@@ -6,7 +6,8 @@ Jobs are imported only when they run, so that the other commands start without l
 from typing import Any
 
 from pmivec_spark.cli.arguments import Options, Parser, add_setting, add_settings, add_where, job_of
-from pmivec_spark.cli.model_arguments import add_guess, add_model_command
+from pmivec_spark.cli.item_filter_flags import add_min_count
+from pmivec_spark.cli.model_arguments import add_guess, add_model_command, add_ranking_flags, add_weighting
 from pmivec_spark.cli.training_commands import add_input
 
 
@@ -15,6 +16,7 @@ def register(commands: Any) -> None:
     example = "posts.parquet --column body --out embedded"
     parser = add_model_command(commands, "embed-table", _embed, summary, example, json=False)
     add_guess(parser)
+    add_weighting(parser)
     add_input(parser)
     parser.add_argument("--column", metavar="NAME", help="the column of text, or of token arrays")
     add_where(parser)
@@ -35,6 +37,8 @@ def register(commands: Any) -> None:
         action="store_true",
         help="score every pair, even past 50,000 words (default: an index, with a recall of 0.95)",
     )
+    add_min_count(parser)
+    add_ranking_flags(parser)
     _add_output(parser)
 
 
@@ -50,12 +54,21 @@ def _embed(options: Options) -> None:
     from pmivec_spark.run.table_jobs import embed_table
 
     embed_table(
-        job, options.model, options.version, options.inputs, options.out, options.output_column, options.guess
+        job,
+        options.model,
+        options.version,
+        options.inputs,
+        options.out,
+        options.output_column,
+        options.guess,
+        options.text_weighting,
     )
 
 
 def _neighbors(options: Options) -> None:
     job = job_of(options)
+    from pmivec_spark.model.neighbors.candidates import TableRequest
     from pmivec_spark.run.table_jobs import neighbors_table
 
-    neighbors_table(job, options.model, options.version, options.out, options.top, options.exact)
+    request = TableRequest(options.top, options.min_item_count, options.plain, options.skip_forms)
+    neighbors_table(job, options.model, options.version, options.out, request, options.exact)

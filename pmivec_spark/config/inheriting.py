@@ -11,7 +11,8 @@ from pmivec_spark.config.settings import Settings, flag
 from pmivec_spark.errors import InputError
 
 # These held for whatever was stored before a setting existed.
-_FIRST_RELEASE = Settings.of(token_rules=1).of_stage("input", "counts", "split") | {"attributes": None}
+_FIRST_RELEASE = Settings.of(token_rules=1).of_stage("input", "counts", "split")
+_FIRST_RELEASE |= {"attributes": None, "weighting": "plain"}
 
 
 class Fixed(NamedTuple):

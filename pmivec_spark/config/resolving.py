@@ -6,7 +6,8 @@ from typing import Any
 from pmivec_spark.config.settings import STAGES, Settings, flag
 from pmivec_spark.errors import InputError
 
-_ITEM_DEFAULTS = {"items": True, "min_count": 1, "spelling": 0.0, "ridge": 0.003}
+_ITEM_DEFAULTS = {"items": True, "min_count": 1, "spelling": 0.0, "weighting": "plain"}
+_ITEM_DEFAULTS |= {"weight_power": 0.8, "unseen_pmi": -0.8, "ridge": 0.003}
 _EVENT_LOG_DEFAULTS = {"damp": 100}
 _SEQUENCE_PRESET = {"tokenizer": "whitespace", "window": 5, "damp": 100}
 _BASKET_PRESET = {"tokenizer": "whitespace", "damp": 3}

@@ -103,7 +103,7 @@ class CountSettings:
         "unicode", str, "how text is split into words", ("unicode", "whitespace", "chinese")
     )
     token_rules: int = _setting(
-        2, int, "2 is Unicode's; 1 cuts at every sign, as the first release did", (1, 2)
+        3, int, "the version of the rules for words; 1 and 2 are those of earlier releases", (1, 3)
     )
     phrases: bool = _setting(False, bool, "adjacent words with a high PMI become one key")
     phrase_threshold: float = _setting(0.4, float, "the least normalised PMI of a phrase", (0, 1))
@@ -167,12 +167,15 @@ class FitSettings:
         "items: for clicks and purchases; reference: Su Jianlin's own recipe",
         ("items", "reference"),
     )
-    weight_power: float = _setting(0.8, float, "α: a pair weighs its count to this power", (0, 1))
+    weight_power: float = _setting(0.75, float, "α: a pair weighs its count to this power", (0, 1))
     smoothing: float = _setting(0.004, float, "s: added to counted and expected counts", (0, 100))
-    unseen_pmi: float = _setting(-0.8, float, "t₀: the target of a pair never seen", (-10, 10))
+    unseen_pmi: float = _setting(-1.0, float, "t₀: the target of a pair never seen", (-10, 10))
     ridge: float = _setting(0.009, float, "λ: the penalty on a vector's length", (0, 10))
     spelling: float = _setting(
         1.0, float, "how strongly the forms of a word inform each other; 0 is off", (0, 100)
+    )
+    weighting: str = _setting(
+        "rarity", str, "of the words in a text's vector; plain is their bare sum", ("rarity", "plain")
     )
     attributes: str | None = _setting(
         None, str, "a table of the items' categories, brands or names, for new items' vectors; or off"

@@ -6,13 +6,14 @@ The result has these keys, each only where it applies:
     verdict           a grade on held-out data, and what to change (verdict.py)
     recommendations   how often `recommend` finds hidden items (holdout_cases.py)
     pmi_verdict       the grade of the predicted PMI, where `verdict` is that of the recommendations
-    held_out          predicted PMI against held-out counts (pmi_checks.py)
+    held_out          predicted PMI against held-out counts (pmi_checks.py and calibration.py)
     training          predicted PMI against the training counts (pmi_checks.py)
 """
 
 from typing import Any, NamedTuple
 
 from pmivec_spark.evaluate import holdout_cases, pmi_checks, sets
+from pmivec_spark.evaluate.calibration import band_name
 from pmivec_spark.evaluate.held_out import HeldOut, load_held_out
 from pmivec_spark.evaluate.scores import score_set
 from pmivec_spark.evaluate.verdict import grade_pmi, grade_recommendations, untested
@@ -115,6 +116,15 @@ def held_out_lines(figures: dict[str, Any]) -> list[Line]:
     return lines
 
 
+def calibration_lines(figures: dict[str, Any]) -> list[Line]:
+    """A line for each band of the held-out calibration curve that has enough pairs to judge."""
+    return [
+        Line(f"PMI {band_name(band)}", band["ratio"], f"counted over predicted, for {band['pairs']:,} pairs")
+        for band in figures["calibration"]
+        if band["ratio"] is not None
+    ]
+
+
 def _by_counts(figures: dict[str, Any]) -> str:
     """The end of a line that gives the same figure for the training counts' own PMI, if there is one."""
     by_counts = figures.get("by_counts")
@@ -128,11 +138,10 @@ def training_lines(figures: dict[str, Any]) -> list[Line]:
     z = figures["z"]
     return [
         Line("PMI, training", figures["pmi_correlation"], f"correlation, {basis}"),
-        Line("slope, training", figures["pmi_slope"], "of predicted against counted PMI; 1 is no shrinkage"),
         Line(
             "first unseen",
             figures["first_related_unseen"],
-            "share of frequent words whose first related word never occurred with them",
+            "share of frequent words whose best word by PMI never occurred with them",
         ),
         Line("Z", z["median"], f"median; 80% of words from {z['p10']:.2f} to {z['p90']:.2f}; 1 is perfect"),
         Line("importance", figures["importance_rarity_correlation"], "rank correlation with rarity"),

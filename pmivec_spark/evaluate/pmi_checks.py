@@ -12,17 +12,18 @@ import numpy as np
 
 from pmivec_spark.arrays import dots, strides, strings
 from pmivec_spark.counting.pairs import Pairs
+from pmivec_spark.evaluate.calibration import LEAST_TOTAL_COUNT, calibration_curve, lift_of
 from pmivec_spark.evaluate.metrics import auc, correlation, rank_correlation
 from pmivec_spark.model import search
 from pmivec_spark.model.pair_counts import PairCounts, PairSample
+from pmivec_spark.model.pmi_queries import importances
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.text.lookalikes import Links
 
 # The counted PMI of a pair seen this often is steady enough to compare with.
 WELL_COUNTED = 10
-# A figure that rests on fewer pairs, or on a smaller total count, would be noise.
+# A figure that rests on fewer pairs would be noise.
 LEAST_PAIRS = 100
-_LEAST_TOTAL_COUNT = 30
 # The top pairs are this many best partners of this many frequent words.
 _TOP_PARTNERS = 10
 _FREQUENT_WORDS = 1000
@@ -30,8 +31,6 @@ _FREQUENT_WORDS = 1000
 _MOST_AUC_PAIRS = 200_000
 # A stand-in for a word is within this many places of it in frequency.
 _STAND_IN_REACH = 10
-# PMI is capped here before `exp`, which would overflow a float32 at 88.
-_HIGHEST_PMI = 80
 # Z is computed for as many words as about this many inner products allow.
 _Z_PRODUCTS = 3e8
 _PAIRS_AT_ONCE = 10_000
@@ -39,22 +38,19 @@ _WORDS_AT_ONCE = 4096
 
 
 def training_checks(model: StoredModel) -> dict[str, Any]:
-    """How closely the model fits its training counts. The first four figures need the model's tables."""
-    figures: dict[str, Any] = dict.fromkeys(
-        ["pmi_correlation", "pmi_slope", "pmi_pairs", "first_related_unseen"]
-    )
+    """How closely the model fits its training counts. The first three figures need the model's tables."""
+    figures: dict[str, Any] = dict.fromkeys(["pmi_correlation", "pmi_pairs", "first_related_unseen"])
     counts = model.training_counts()
     if counts is not None:
         agreement = _agreement(model, counts, counts.sample(WELL_COUNTED))
         figures["pmi_correlation"] = agreement["correlation"]
-        figures["pmi_slope"] = agreement["slope"]
         figures["pmi_pairs"] = agreement["pairs"]
         words, first_related = top_pairs(model, 1)
         figures["first_related_unseen"] = float(np.mean(counts.count_of(words, first_related) == 0))
 
     p10, median, p90 = np.percentile(normalizers(model), [10, 50, 90]).tolist()
     figures["z"] = {"p10": p10, "median": median, "p90": p90}
-    importance = dots(model.vectors, model.vectors)
+    importance = importances(model, model.vectors, model.evidence)
     figures["importance_rarity_correlation"] = rank_correlation(importance, -model.counts)
     return figures
 
@@ -69,6 +65,7 @@ def held_out_checks(model: StoredModel, held_out: PairCounts) -> dict[str, Any]:
     sample = held_out.sample()
     return {
         "pairs": sample.total,
+        "calibration": calibration_curve(model, held_out),
         "well_counted": _check_well_counted_pairs(model, held_out, training),
         "top": _check_top_pairs(model, held_out, training),
         "look_alike": _check_look_alike_pairs(model, held_out, training),
@@ -91,7 +88,7 @@ def _check_well_counted_pairs(
 
 
 def _check_top_pairs(model: StoredModel, held_out: PairCounts, training: PairCounts | None) -> dict[str, Any]:
-    """The pairs that `related` shows first are the ones that an overfitted model overrates."""
+    """The pairs with the highest predicted PMI are the ones that an overfitted model overrates."""
     a, b = top_pairs(model, _TOP_PARTNERS)
     figures = {"pairs": len(a), "ratio": count_ratio(held_out, a, b, _predicted_lift(model, a, b))}
     if training is not None:
@@ -137,7 +134,7 @@ def frequent_words(model: StoredModel, count: int = _FREQUENT_WORDS) -> np.ndarr
 
 
 def top_pairs(model: StoredModel, top: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each frequent word with each of its first `top` answers from `related`."""
+    """Each frequent word with the `top` others that have the highest predicted PMI with it."""
     words = frequent_words(model)
     queries = model.vectors[words] * model.signs
     answers, scores = search.top_rows(queries, model.vectors, top, excluded=words[:, None])
@@ -203,7 +200,7 @@ def normalizers(model: StoredModel) -> np.ndarray:
 
     totals = np.zeros(len(rows))
     for span in strides(len(model), _WORDS_AT_ONCE):
-        totals += _lift(queries @ model.vectors[span].T) @ probabilities[span]
+        totals += lift_of(queries @ model.vectors[span].T) @ probabilities[span]
     return totals
 
 
@@ -211,17 +208,13 @@ def count_ratio(counts: PairCounts, a: np.ndarray, b: np.ndarray, lift: np.ndarr
     """The pairs' total predicted count over their total count, or None if both are too small."""
     predicted = float(counts.expected(a, b) @ lift)
     counted = float(counts.count_of(a, b).sum())
-    if max(predicted, counted) < _LEAST_TOTAL_COUNT:
+    if max(predicted, counted) < LEAST_TOTAL_COUNT:
         return None
     return predicted / max(counted, 1)
 
 
-def _lift(pmi: np.ndarray) -> np.ndarray:
-    return np.exp(np.minimum(pmi, _HIGHEST_PMI))
-
-
 def _predicted_lift(model: StoredModel, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return _lift(predicted_pmi(model, a, b))
+    return lift_of(predicted_pmi(model, a, b))
 
 
 def _counted_lift(counts: PairCounts, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -230,14 +223,12 @@ def _counted_lift(counts: PairCounts, a: np.ndarray, b: np.ndarray) -> np.ndarra
 
 
 def _agreement(model: StoredModel, counts: PairCounts, sample: PairSample) -> dict[str, Any]:
-    """The correlation, the least-squares slope and the mean error of predicted against counted PMI."""
+    """The correlation and the mean error of predicted against counted PMI."""
     predicted = predicted_pmi(model, sample.pairs.a, sample.pairs.b)
     counted = counts.pmi(sample.pairs)
     has_evidence = len(counted) >= LEAST_PAIRS
-    pearson = correlation(predicted, counted) if has_evidence else None
     return {
         "pairs": sample.total,
-        "correlation": pearson,
-        "slope": None if pearson is None else pearson * float(predicted.std() / counted.std()),
+        "correlation": correlation(predicted, counted) if has_evidence else None,
         "bias": float(np.mean(predicted - counted)) if has_evidence else None,
     }

@@ -14,17 +14,18 @@ from pmivec_spark.errors import InputError, require
 from pmivec_spark.evaluate import evaluation, report_items, report_plots
 from pmivec_spark.evaluate.held_out import load_held_out
 from pmivec_spark.model import search
+from pmivec_spark.model.evidence import PRIOR_DIVISOR
 from pmivec_spark.model.export import write_whole
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.progress import DROPPED, size_names
 from pmivec_spark.storage.locations import Location, locate
+from pmivec_spark.text.chinese import installed_simplification
 from pmivec_spark.text.tokenizers import Tokenizer
 
 # The page's search box has this many numbers of the vectors: 30,000 words at 100 dimensions.
 _SEARCH_NUMBERS = 3_000_000
 # The page holds each unit vector as 16-bit integers, in which this stands for 1.
 _INT16_ONE = 32767
-_CHINESE_CHARACTERS = range(0x4E00, 0xA000)
 
 
 def write_report(
@@ -50,7 +51,9 @@ def write_report(
     info = model.info()
     held_out_data = load_held_out(model, held_out, chosen)
     checks = evaluation.check_model(model, held_out_data)
-    plots = report_plots.draw_all(model, info["seconds"], held_out_data.counts, lake_past.get("versions", []))
+    plots = report_plots.draw_all(
+        model, checks, info["seconds"], held_out_data.counts, lake_past.get("versions", [])
+    )
 
     source = files(__package__).joinpath("report.html").read_text("utf-8")
     template = jinja.Environment(autoescape=True).from_string(source)
@@ -112,6 +115,8 @@ def _search_index(model: StoredModel) -> dict[str, Any]:
         "words": model.words[:word_count],
         "labels": None if model.labels is None else model.labels[:word_count].to_pylist(),
         "dim": model.dim,
+        "evidence": model.evidence[:word_count].astype(np.int64).tolist(),
+        "priorDivisor": PRIOR_DIVISOR,
         "vectors": base64.b64encode(integers.tobytes()).decode(),
         "lower": model.tokenizer.name in ("unicode", "chinese"),
         "simplified": _simplified_characters(model.tokenizer),
@@ -122,8 +127,4 @@ def _simplified_characters(tokenizer: Tokenizer) -> dict[str, str]:
     """The Simplified form of each Traditional Chinese character that the tokenizer folds."""
     if not tokenizer.simplify:
         return {}
-    characters = [chr(code) for code in _CHINESE_CHARACTERS]
-    # With a line for each character, one call folds them all, and none is read as part of a word.
-    folded = tokenizer.normalize("\n".join(characters)).split("\n")
-    pairs = zip(characters, folded, strict=False)
-    return {traditional: simplified for traditional, simplified in pairs if traditional != simplified}
+    return (tokenizer.simplification or installed_simplification()).as_dict()

@@ -6,11 +6,12 @@ from unicodedata import east_asian_width
 
 import numpy as np
 
-from pmivec_spark.arrays import dots
 from pmivec_spark.errors import require
 from pmivec_spark.evaluate import pmi_checks
+from pmivec_spark.evaluate.calibration import Band, band_name
 from pmivec_spark.model import search
 from pmivec_spark.model.pair_counts import PairCounts
+from pmivec_spark.model.pmi_queries import importances
 from pmivec_spark.model.stored import StoredModel
 
 # Plotly is optional, so its `Figure` cannot be named here. A trace is one series of a figure.
@@ -30,7 +31,11 @@ _LONGEST_NAME = 24
 
 
 def draw_all(
-    model: StoredModel, seconds: dict[str, float], held_out: PairCounts | None, lake_versions: list[Any]
+    model: StoredModel,
+    checks: dict[str, Any],
+    seconds: dict[str, float],
+    held_out: PairCounts | None,
+    lake_versions: list[Any],
 ) -> dict[str, Any]:
     """Every figure that there is data for, by the id of its place in report.html."""
     figures = {
@@ -41,6 +46,7 @@ def draw_all(
         "norms": _plot_importance(model),
         "pmi": _plot_agreement(model, model.training_counts()),
         "held": _plot_agreement(model, held_out),
+        "calibration": _plot_calibration(checks["held_out"]["calibration"] if held_out else []),
         "nightly-loss": _plot_versions(lake_versions, "loss", "loss"),
         "nightly-drift": _plot_versions(lake_versions, "drift", "drift (1 − mean cosine)"),
     }
@@ -83,6 +89,16 @@ def _plot_agreement(model: StoredModel, counts: PairCounts | None) -> Figure | N
     return _figure("counted PMI", "predicted PMI", [_points(counted[shown], predicted[shown]), diagonal])
 
 
+def _plot_calibration(bands: list[Band]) -> Figure | None:
+    bands = [band for band in bands if band["ratio"] is not None]
+    if not bands:
+        return None
+    curve = _line([band_name(band) for band in bands], [band["ratio"] for band in bands])
+    layout = {"xaxis_type": "category", "yaxis_rangemode": "tozero"}
+    figure = _figure("predicted PMI", "counted over predicted", [curve], **layout)
+    return figure.add_hline(1, line={"color": _RED, "width": 1}, opacity=1)
+
+
 def _plot_normalizers(model: StoredModel) -> Figure:
     histogram = {
         "type": "histogram",
@@ -98,9 +114,9 @@ def _plot_importance(model: StoredModel) -> Figure:
     # The rows are spaced evenly on a log scale, as the axis is, so that rare words do not swamp the plot.
     rows = np.unique(np.geomspace(1, len(model), _MOST_POINTS).astype(np.int64) - 1)
     counts = np.maximum(model.counts[rows], 1)
-    importance = dots(model.vectors, model.vectors)[rows]
+    importance = importances(model, model.vectors[rows], model.evidence[rows])
     points = _points(counts, importance, text=_names(model, rows), hoverinfo="text")
-    return _figure("times seen", "importance (squared length)", [points], xaxis_type="log")
+    return _figure("times seen", "importance", [points], xaxis_type="log")
 
 
 def _plot_map(model: StoredModel) -> Figure:
@@ -179,7 +195,7 @@ def _figure(x_title: str, y_title: str, traces: list[Trace], **layout: Any) -> F
     return figure.update_layout(**layout)
 
 
-def _line(x: list[int], y: list[float], **options: Any) -> Trace:
+def _line(x: list[Any], y: list[Any], **options: Any) -> Trace:
     return {"type": "scatter", "x": x, "y": y, "mode": "lines+markers", "line": {"color": _BLUE}, **options}
 
 

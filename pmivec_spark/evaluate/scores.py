@@ -55,9 +55,9 @@ def _score_analogies(model: StoredModel, words: list[str]) -> _Outcome:
 
 def _score_similarities(model: StoredModel, words: list[str], labels: list[float]) -> _Outcome:
     """Spearman's correlation of the labels with the cosines. `words` has the two of each pair in turn."""
-    _, vectors, usable = model.look_up(words)
-    is_covered = usable[0::2] & usable[1::2]
-    unit = search.unit_vectors(vectors)
+    found = model.look_up(words)
+    is_covered = found.usable[0::2] & found.usable[1::2]
+    unit = search.unit_vectors(found.vectors)
     cosines = dots(unit[0::2], unit[1::2])
     score = rank_correlation(cosines[is_covered], np.array(labels)[is_covered])
     return _Outcome(score, int(is_covered.sum()))

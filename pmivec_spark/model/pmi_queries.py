@@ -1,4 +1,4 @@
-"""Queries about given words: the PMI of pairs, and how much a word says.
+"""Queries about given words: the PMI and the cosine of pairs, and how much a word says.
 
 The model's claim is PMI(a, b) = Σ_k signs[k] · v_a[k] · v_b[k]. In the plain form every sign is 1.
 """
@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pmivec_spark.arrays import dots
 from pmivec_spark.model.answers import Pair
 from pmivec_spark.model.query_words import Word, require_vector, require_words
+from pmivec_spark.model.search import unit_vectors
 from pmivec_spark.model.stored import StoredModel
 
 
@@ -44,7 +46,19 @@ def look_up_pair(model: StoredModel, a: Word, b: Word) -> Pair:
     return Pair(predicted, counted=entry["pmi"], count=count)
 
 
-def importance(model: StoredModel, word: Word) -> float:
-    """The squared length of the word's vector."""
-    vector = require_vector(model, word)
-    return float(vector @ vector)
+def similarity(model: StoredModel, a: Word, b: Word) -> float:
+    """The cosine of two words' vectors."""
+    unit_a, unit_b = unit_vectors(require_words(model, [a, b]).vectors)
+    return float(unit_a @ unit_b)
+
+
+def importance(model: StoredModel, word: Word, plain: bool) -> float:
+    found = require_words(model, [word])
+    if plain:
+        return float(dots(found.vectors, found.vectors)[0])
+    return float(importances(model, found.vectors, found.evidence)[0])
+
+
+def importances(model: StoredModel, vectors: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    """The length of what each of some words adds to a text's weighted sum."""
+    return model.rarity_weights(evidence) * np.sqrt(dots(vectors, vectors))

@@ -7,7 +7,7 @@ import numpy as np
 
 from pmivec_spark.errors import InputError, UnknownWordError, did_you_mean
 from pmivec_spark.model.label_search import search_items
-from pmivec_spark.model.stored import StoredModel, WordVectors
+from pmivec_spark.model.stored import PHRASE_SEPARATORS, StoredModel, WordVectors
 
 # An item's id may be given as a number.
 Word = str | int
@@ -70,9 +70,23 @@ def _suggestion(model: StoredModel, word: str) -> str:
             return f" Did you mean {' or '.join(choices)}?"
 
     spelling = model.tokenizer.normalize(word)[:_MOST_LETTERS_COMPARED]
+    parts = [part for part in PHRASE_SEPARATORS.split(spelling) if part]
+    is_several_words = len(spelling.split()) > 1 or (len(parts) > 1 and min(model.find_rows(parts)) >= 0)
+    if is_several_words and not model.kind.has_items:
+        return _advice_on_phrase(model, " ".join(parts))
+
     near_spellings = did_you_mean(spelling, model.words[:_WORDS_TO_SUGGEST_FROM], _MOST_SUGGESTIONS)
     if near_spellings:
         return near_spellings
     if model.could_guess:
         return " Try another word, --guess, or a lower --min-count."
     return " Try another word, or a lower --min-count."
+
+
+def _advice_on_phrase(model: StoredModel, phrase: str) -> str:
+    """Several words are never a slip for one, so only other phrases are suggested."""
+    known_phrases = [word for word in model.words[:_WORDS_TO_SUGGEST_FROM] if " " in word]
+    near_phrases = did_you_mean(phrase, known_phrases, _MOST_SUGGESTIONS)
+    flag = "it in --phrase-list" if model.phrases else "--phrases"
+    cure = f"Give them to `combine`, or train with {flag} to make them one key"
+    return f"{near_phrases} It is several words. {cure}."

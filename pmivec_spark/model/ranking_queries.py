@@ -1,10 +1,11 @@
-"""Queries that rank the whole vocabulary. For a query word q, a candidate word w scores
+"""Queries that rank the whole vocabulary. For a query word q, a candidate word w has the plain score
 
     neighbors   the cosine of v_q and v_w; `analogy`, `combine` and `nearest` put another vector for v_q
     related     the predicted PMI(q, w)
     similar     the correlation of PMI(q, c) with PMI(w, c), over the frequent words c
 
-A query's own words are never among its answers.
+By default that is discounted for w's lack of evidence (`evidence.py`). A query's own words are never among
+its answers.
 """
 
 from collections.abc import Sequence
@@ -15,10 +16,11 @@ from numpy.typing import ArrayLike
 
 from pmivec_spark.arrays import strides
 from pmivec_spark.errors import InputError
-from pmivec_spark.model import search
+from pmivec_spark.model import search, word_forms
 from pmivec_spark.model.answers import Scored
+from pmivec_spark.model.evidence import Discount, expected_count_of_sum
 from pmivec_spark.model.query_words import Word, checked_list, require_nonzero_words
-from pmivec_spark.model.search import ExcludedRows, checked_top
+from pmivec_spark.model.search import checked_top
 from pmivec_spark.model.stored import StoredModel
 
 # `similar` compares two words by their PMI with this many of the most frequent words.
@@ -26,15 +28,34 @@ _CONTEXT_WORDS = 10_000
 _VECTORS_AT_ONCE = 50_000
 
 
-def neighbors(
-    model: StoredModel, words: Sequence[Word], top: int, allowed: np.ndarray | None = None
+class Ranking(NamedTuple):
+    """What a user asked of a ranked list, apart from the query itself."""
+
+    top: int
+    # This is a mask of the words that may be answers, or None to allow them all.
+    allowed: np.ndarray | None = None
+    # With this, scores are not discounted.
+    plain: bool = False
+    skip_forms: bool = False
+
+
+class _Queries(NamedTuple):
+    """Each field has a line for each query."""
+
+    vectors: np.ndarray
+    expected_counts: np.ndarray
+    # These are the query's own words, as they were given and as rows.
+    words: Sequence[Sequence[Word]]
+    rows: np.ndarray
+
+
+def neighbors(model: StoredModel, words: Sequence[Word], ranking: Ranking) -> list[list[Scored]]:
+    return _rank_by_cosine(model, _single_words(model, words), ranking)
+
+
+def analogies(
+    model: StoredModel, questions: Sequence[Sequence[Word]], ranking: Ranking
 ) -> list[list[Scored]]:
-    """`allowed` is a mask of the words that may be answers, or None to allow them all."""
-    queries = require_nonzero_words(model, words)
-    return _rank_by_cosine(model, queries.vectors, top, queries.rows[:, None], allowed)
-
-
-def analogies(model: StoredModel, questions: Sequence[Sequence[Word]], top: int) -> list[list[Scored]]:
     """For each question (a, b, c), the nearest words to b − a + c, with each of the three at length 1."""
     triples = [list(checked_list(question)) for question in checked_list(questions)]
     if any(len(triple) != 3 for triple in triples):
@@ -44,43 +65,45 @@ def analogies(model: StoredModel, questions: Sequence[Sequence[Word]], top: int)
     a = search.unit_vectors(words.vectors[0::3])
     b = search.unit_vectors(words.vectors[1::3])
     c = search.unit_vectors(words.vectors[2::3])
-    return _rank_by_cosine(model, b - a + c, top, excluded=words.rows.reshape(-1, 3))
+    counts = words.evidence.reshape(-1, 3)
+    expected_counts = expected_count_of_sum(added=counts[:, 1:], subtracted=counts[:, :1])
+    queries = _Queries(b - a + c, expected_counts, triples, words.rows.reshape(-1, 3))
+    return _rank_by_cosine(model, queries, ranking)
 
 
-def combine(model: StoredModel, plus: Sequence[Word], minus: Sequence[Word], top: int) -> list[Scored]:
+def combine(
+    model: StoredModel, plus: Sequence[Word], minus: Sequence[Word], ranking: Ranking
+) -> list[Scored]:
     """The nearest words to a sum, with each of its words at length 1."""
-    added = require_nonzero_words(model, plus)
-    subtracted = require_nonzero_words(model, minus)
-    rows = np.append(added.rows, subtracted.rows)
-    if len(rows) == 0:
+    plus = list(checked_list(plus))
+    minus = list(checked_list(minus))
+    if not (plus or minus):
         raise InputError("A sum needs at least one word.")
 
-    total = search.unit_vectors(added.vectors).sum(axis=0) - search.unit_vectors(subtracted.vectors).sum(
-        axis=0
-    )
-    return _rank_by_cosine(model, total[None], top, excluded=[rows])[0]
+    added = require_nonzero_words(model, plus)
+    subtracted = require_nonzero_words(model, minus)
+    total = search.unit_vectors(added.vectors).sum(axis=0)
+    total -= search.unit_vectors(subtracted.vectors).sum(axis=0)
+    expected_counts = expected_count_of_sum(added.evidence[None], subtracted.evidence[None])
+    rows = np.append(added.rows, subtracted.rows)
+    return _rank_by_cosine(
+        model, _Queries(total[None], expected_counts, [plus + minus], rows[None]), ranking
+    )[0]
 
 
-def nearest(model: StoredModel, vector: ArrayLike, top: int) -> list[Scored]:
+def nearest(model: StoredModel, vector: ArrayLike, ranking: Ranking) -> list[Scored]:
+    """A bare vector has no count, so its answers are expected to have the mean count of a word."""
     query = np.asarray(vector, np.float32)
     if query.shape != (model.dim,) or not np.isfinite(query).all():
         raise InputError(f"The vector must be {model.dim} finite numbers.")
-    return _rank_by_cosine(model, query[None], top, excluded=[[]])[0]
+    mean_count = np.array([model.token_count / model.trained_word_count])
+    no_rows = np.empty((1, 0), np.int64)
+    return _rank_by_cosine(model, _Queries(query[None], mean_count, [[]], no_rows), ranking)[0]
 
 
-def related(model: StoredModel, words: Sequence[Word], top: int, min_count: int) -> list[list[Scored]]:
-    queries = require_nonzero_words(model, words)
-
-    # The vocabulary is sorted by count, so cutting off its end removes nearly all the rare words.
-    # Words that were folded in later are out of order, and any rare words before them are excluded by row.
-    is_rare = model.counts < min_count
-    end = int(np.flatnonzero(~is_rare).max(initial=0)) + 1
-    rare_rows = np.flatnonzero(is_rare[:end]).tolist()
-    excluded = [[row, *rare_rows] for row in queries.rows]
-
-    signed_queries = queries.vectors * model.signs
-    rows, scores = search.top_rows(signed_queries, model.vectors[:end], checked_top(top), excluded)
-    return _as_answers(model, rows, scores)
+def related(model: StoredModel, words: Sequence[Word], ranking: Ranking) -> list[list[Scored]]:
+    queries = _single_words(model, words)
+    return _rank(model, queries._replace(vectors=queries.vectors * model.signs), None, ranking)
 
 
 class ContextSpace(NamedTuple):
@@ -106,29 +129,60 @@ class ContextSpace(NamedTuple):
         return cls(root, np.concatenate(inverse_lengths))
 
 
-def similar(model: StoredModel, space: ContextSpace, words: Sequence[Word], top: int) -> list[list[Scored]]:
-    queries = require_nonzero_words(model, words)
+def similar(
+    model: StoredModel, space: ContextSpace, words: Sequence[Word], ranking: Ranking
+) -> list[list[Scored]]:
+    queries = _single_words(model, words)
     # Both factors of `root` go on the queries, so that the model's vectors need no transformed copy.
     transformed = search.unit_vectors(queries.vectors @ space.root) @ space.root.T
-    excluded = queries.rows[:, None]
-    rows, scores = search.top_rows(
-        transformed, model.vectors, checked_top(top), excluded, space.inverse_lengths
-    )
-    return _as_answers(model, rows, scores)
+    return _rank(model, queries._replace(vectors=transformed), space.inverse_lengths, ranking)
 
 
-def _rank_by_cosine(
-    model: StoredModel,
-    queries: np.ndarray,
-    top: int,
-    excluded: ExcludedRows,
-    allowed: np.ndarray | None = None,
+def _single_words(model: StoredModel, words: Sequence[Word]) -> _Queries:
+    """A query for each of the words."""
+    words = list(checked_list(words))
+    found = require_nonzero_words(model, words)
+    return _Queries(found.vectors, found.evidence, [[word] for word in words], found.rows[:, None])
+
+
+def _rank_by_cosine(model: StoredModel, queries: _Queries, ranking: Ranking) -> list[list[Scored]]:
+    unit_queries = queries._replace(vectors=search.unit_vectors(queries.vectors))
+    return _rank(model, unit_queries, model.inverse_lengths, ranking)
+
+
+def _rank(
+    model: StoredModel, queries: _Queries, scale: np.ndarray | None, ranking: Ranking
 ) -> list[list[Scored]]:
-    unit_queries = search.unit_vectors(queries)
-    rows, scores = search.top_rows(
-        unit_queries, model.vectors, checked_top(top), excluded, model.inverse_lengths, allowed
-    )
-    return _as_answers(model, rows, scores)
+    """Rank every word by its inner product with each query, times its `scale`."""
+    top = checked_top(ranking.top)
+    discount = None if ranking.plain else Discount.of(model.evidence, queries.expected_counts)
+
+    def best_words(count: int) -> list[list[Scored]]:
+        found = search.top_rows(
+            queries.vectors, model.vectors, count, queries.rows, scale, ranking.allowed, discount
+        )
+        return _as_answers(model, *found)
+
+    if not ranking.skip_forms:
+        return best_words(top)
+
+    word_forms.check_has_forms(model)
+    count = top + word_forms.SPARE_ANSWERS
+    while True:
+        lines = zip(best_words(count), queries.words, strict=True)
+        answers = [_without_forms(model, line, words)[:top] for line, words in lines]
+        if count >= len(model) or all(len(line) == top for line in answers):
+            return answers
+        count *= 4
+
+
+def _without_forms(model: StoredModel, answers: list[Scored], words: Sequence[Word]) -> list[Scored]:
+    spellings = [model.spelling_of(str(word)) for word in words]
+    return [
+        answer
+        for answer in answers
+        if not any(word_forms.are_forms(answer.word, spelling) for spelling in spellings)
+    ]
 
 
 def _as_answers(model: StoredModel, rows: np.ndarray, scores: np.ndarray) -> list[list[Scored]]:

@@ -8,9 +8,11 @@ import numpy as np
 
 from pmivec_spark.arrays import dots, strides
 from pmivec_spark.errors import InputError
+from pmivec_spark.model.evidence import Discount
 
 # Queries are scored in batches of this many float32 scores, which is 64 MB.
 _SCORES_AT_ONCE = 16_000_000
+_SCORES_IN_CACHE = 100_000
 # numpy takes the maximum of shorter runs of scores than this slowly.
 _LEAST_GROUPS = 128
 
@@ -36,26 +38,40 @@ def top_rows(
     excluded: ExcludedRows,
     scale: np.ndarray | None = None,
     allowed: np.ndarray | None = None,
+    discount: Discount | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each query, the `top` rows with the highest `scale[row] * ⟨query, vectors[row]⟩`, and their scores.
 
-    Both results have a line for each query, the best first. A row that is excluded, or is not in the mask
-    `allowed`, scores -inf, and appears only if there are too few others. Within a line, equal scores go in
-    the order of the rows.
+    A `discount` multiplies the scores too. Both results have a line for each query, the best first. A row
+    that is excluded, or is not in the mask `allowed`, scores -inf, and appears only if there are too few
+    others. Within a line, equal scores go in the order of the rows.
     """
+    # Rare words come last, so a minimum count spares most of the work.
+    used = slice(len(vectors) if allowed is None else len(allowed) - int(allowed[::-1].argmax()))
+    vectors = vectors[used]
+    factors = None if scale is None else scale[used]
+    if discount is not None:
+        evidence = discount.evidence[used]
+        factors = evidence if factors is None else factors * evidence
+
     top = min(top, len(vectors))
     best_rows = np.empty((len(queries), top), np.int64)
     best_scores = np.empty((len(queries), top), np.float32)
-
     queries_at_once = max(1, _SCORES_AT_ONCE // len(vectors))
     for batch in strides(len(queries), queries_at_once):
         scores = queries[batch].astype(np.float32) @ vectors.T
-        if scale is not None:
-            scores *= scale
-        if allowed is not None:
-            np.copyto(scores, -np.inf, where=~allowed)
-        _exclude(scores, excluded[batch])
-        best_rows[batch], best_scores[batch] = _highest_in_each_line(scores, top)
+        # A few lines at a time stay in the processor's cache through all the steps below.
+        for lines in strides(len(scores), max(1, _SCORES_IN_CACHE // len(vectors))):
+            places = slice(batch.start + lines.start, batch.start + lines.stop)
+            line_scores = scores[lines]
+            if factors is not None:
+                line_scores *= factors
+            if discount is not None:
+                line_scores /= evidence + discount.priors[places, None]
+            if allowed is not None:
+                np.copyto(line_scores, -np.inf, where=~allowed[used])
+            _exclude(line_scores, excluded[places])
+            best_rows[places], best_scores[places] = _highest_in_each_line(line_scores, top)
     return best_rows, best_scores
 
 

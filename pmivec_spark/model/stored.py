@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from pmivec_spark import config
 from pmivec_spark.arrays import strings
 from pmivec_spark.counting.vocabulary import ids_in
 from pmivec_spark.errors import InputError
-from pmivec_spark.model import count_tables, search, texts
+from pmivec_spark.model import count_tables, search, text_weights, texts
 from pmivec_spark.model.pair_counts import PairCounts
 from pmivec_spark.model.partner_lists import Partners
 from pmivec_spark.storage import records, schemas
@@ -32,21 +33,25 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # A user may write the phrase "new york" as new_york or new-york too.
-_PHRASE_SEPARATORS = re.compile(r"[\s_-]+")
+PHRASE_SEPARATORS = re.compile(r"[\s_-]+")
 # An unknown word's spelling is compared with this many of the most frequent words.
 _WORDS_TO_GUESS_FROM = 200_000
+# An item's attributes say about as much of it as this many events do.
+ATTRIBUTE_EVIDENCE = 5
 
 
 class WordVectors(NamedTuple):
     """What a model has for each of some words.
 
     A known word has its row and its vector. An unknown word has the row -1, and a vector of zeros unless
-    one was guessed from its spelling. `usable` is true for the known and the guessed words.
+    one was guessed from its spelling. `usable` is true for the known and the guessed words. A guessed word
+    has the `evidence` of the words that it is spelled like, and any other unknown word has 1.
     """
 
     rows: np.ndarray
     vectors: np.ndarray
     usable: np.ndarray
+    evidence: np.ndarray
 
 
 @dataclass(eq=False)
@@ -125,6 +130,22 @@ class StoredModel:
         """The counts before rounding. They differ from `counts` where baskets had fractional weights."""
         return self.numbers("exact_count", missing=0) if self.has_column("exact_count") else self.counts
 
+    @cached_property
+    def evidence(self) -> np.ndarray:
+        """How many occurrences each vector rests on. It is at least 1, since a weighted count may be 0."""
+        counts = self.counts + ATTRIBUTE_EVIDENCE if self.has_column("new") else self.counts
+        return np.maximum(counts, 1).astype(np.float32)
+
+    @property
+    def trained_word_count(self) -> int:
+        """The number of words before any that were folded in, or that are known only from attributes."""
+        return min(self.record.counts.figures["words"], len(self))
+
+    @cached_property
+    def token_count(self) -> float:
+        """The evidence for all the trained words. Folding in new words does not change it."""
+        return float(self.evidence[: self.trained_word_count].sum(dtype=np.float64))
+
     @property
     def marginals(self) -> np.ndarray:
         """The total weight of each word's pairs, in the stored unit."""
@@ -146,6 +167,15 @@ class StoredModel:
     def is_new(self) -> np.ndarray:
         """Whether each item is known only from --attributes."""
         return self.numbers("new", missing=False).astype(bool)
+
+    def was_seen(self, min_count: float) -> np.ndarray:
+        """Whether each word passes --min-count."""
+        if not isinstance(min_count, Real) or min_count < 0:
+            raise InputError(f"--min-count must be a number from 0 up, not {min_count!r}.")
+        # A weighted count may have been rounded to 0, though its word was seen.
+        if 0 < min_count <= 1:
+            return ~self.is_new
+        return self.counts >= min_count
 
     @property
     def last_seen(self) -> np.ndarray:
@@ -187,12 +217,16 @@ class StoredModel:
 
     def find(self, word: str) -> int:
         """The row of the word as it is, or else as the tokenizer would spell it, or else -1."""
-        if word in self._row_of_word:
-            return self._row_of_word[word]
+        return self.row_of_word.get(self.spelling_of(word), -1)
+
+    def spelling_of(self, word: str) -> str:
+        """The word as the vocabulary has it, or would have it."""
+        if word in self.row_of_word:
+            return word
         spelling = self.tokenizer.normalize(word)
-        if spelling not in self._row_of_word and self.phrases:
-            spelling = _PHRASE_SEPARATORS.sub(" ", spelling).strip()
-        return self._row_of_word.get(spelling, -1)
+        if spelling not in self.row_of_word and self.phrases:
+            return PHRASE_SEPARATORS.sub(" ", spelling).strip()
+        return spelling
 
     def find_rows(self, words: Iterable[str]) -> np.ndarray:
         """The row that `find` gives for each word."""
@@ -209,13 +243,16 @@ class StoredModel:
         unknown = np.flatnonzero(~usable)
         vectors = np.array(self.vectors[rows])
         vectors[unknown] = 0
+        evidence = self.evidence[rows]
+        evidence[unknown] = 1
 
         if self.guess and len(unknown):
             shares = self.spelling_shares([words[place] for place in unknown.tolist()])
             vectors[unknown] = shares @ np.asarray(self.vectors[:_WORDS_TO_GUESS_FROM])
+            evidence[unknown] = np.exp(shares @ np.log(self.evidence[:_WORDS_TO_GUESS_FROM]))
             look_alike_counts = np.diff(shares.indptr)
             usable[unknown] = look_alike_counts > 0
-        return WordVectors(rows, vectors, usable)
+        return WordVectors(rows, vectors, usable, evidence)
 
     def spelling_shares(self, words: Sequence[str]) -> "csr_array":
         """For each word, the share that each known word has in its guessed vector.
@@ -231,7 +268,7 @@ class StoredModel:
         return not self.guess and not self.kind.has_items
 
     @cached_property
-    def _row_of_word(self) -> dict[str, int]:
+    def row_of_word(self) -> dict[str, int]:
         return dict(zip(self.words, range(len(self)), strict=True))
 
     @cached_property
@@ -253,10 +290,22 @@ class StoredModel:
         """Turn texts, or lists of tokens, into the keys that training would have made of them."""
         return self._splitter.split(values)
 
-    def sum_texts(self, split: Split) -> tuple[np.ndarray, WordVectors]:
+    def sum_texts(self, split: Split, weighting: str) -> tuple[np.ndarray, WordVectors]:
         """Each text's vector, and what the model has for each of `split.words`."""
-        word_vectors = self.look_up(split.words.to_pylist())
-        return texts.sum_vectors(split, word_vectors.vectors), word_vectors
+        found = self.look_up(split.words.to_pylist())
+        if weighting == "plain":
+            return texts.sum_vectors(split, found.vectors), found
+        weighted = found.vectors * self.rarity_weights(found.evidence)[:, None]
+        return texts.sum_vectors(split, weighted) @ self._whitening, found
+
+    def rarity_weights(self, evidence: np.ndarray) -> np.ndarray:
+        """The weights that words with this evidence have in a text."""
+        return text_weights.rarity_weights(evidence, self.token_count)
+
+    @cached_property
+    def _whitening(self) -> np.ndarray:
+        word_count = min(self.trained_word_count, text_weights.WHITENING_WORDS)
+        return text_weights.whitening_matrix(np.asarray(self.vectors[:word_count]))
 
     @cached_property
     def _splitter(self) -> texts.TextSplitter:

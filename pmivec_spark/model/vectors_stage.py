@@ -22,14 +22,17 @@ from pmivec_spark.spark.compat import from_arrow_schema
 
 SharedModel = Callable[[], StoredModel]  # A task calls it to get the model.
 
+MEAN = "mean"
 _WORDS_PER_BATCH = 20_000
 _EXPORTED_BATCHES_PER_TASK = 10
 
 
-def text_vectors(frame: DataFrame, column: str | None, source: str, model: SharedModel, mean: bool) -> Column:
+def text_vectors(
+    frame: DataFrame, column: str | None, source: str, model: SharedModel, weighting: str
+) -> Column:
     """A struct for each row, with the fields `vector` and `unknown`.
 
-    The vector is the sum of the row's word vectors or, with `mean`, that sum over its number of tokens.
+    `weighting` is a choice of --weighting, or `MEAN` for the plain sum over the row's number of tokens.
     `unknown` is the number of tokens that were left out.
     """
     name = columns.choose(frames.names_in(frame), Settings.of(column=column), source)["value"]
@@ -40,7 +43,7 @@ def text_vectors(frame: DataFrame, column: str | None, source: str, model: Share
     def embed(batches: Iterator[pd.Series]) -> Iterator[pd.DataFrame]:
         loaded_model = model()
         for batch in batches:
-            yield _embed_rows(loaded_model, _to_arrow(batch, is_text, source), mean)
+            yield _embed_rows(loaded_model, _to_arrow(batch, is_text, source), weighting)
 
     # These casts keep pandas from decoding text unchecked, and from turning integers with nulls into floats.
     values = frames.column_of(frame, name).cast("binary" if is_text else "array<string>")
@@ -55,10 +58,10 @@ def _to_arrow(batch: pd.Series, is_text: bool, source: str) -> pa.Array:
     return columns.conform({"value": values}, source)["value"]
 
 
-def _embed_rows(model: StoredModel, values: pa.Array, mean: bool) -> pd.DataFrame:
+def _embed_rows(model: StoredModel, values: pa.Array, weighting: str) -> pd.DataFrame:
     tokens = model.split(values)
-    vectors, looked_up = model.sum_texts(tokens)
-    if mean:
+    vectors, looked_up = model.sum_texts(tokens, "plain" if weighting == MEAN else weighting)
+    if weighting == MEAN:
         vectors /= np.maximum(np.diff(tokens.offsets), 1)[:, None]
     unknown_before = offsets_of(~looked_up.usable[tokens.codes])
     unknown_counts = np.diff(unknown_before[tokens.offsets])

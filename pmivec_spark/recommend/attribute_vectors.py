@@ -23,14 +23,12 @@ from pmivec_spark.counting.labels import cleaned_labels
 from pmivec_spark.counting.vocabulary import ids_in
 from pmivec_spark.errors import InputError
 from pmivec_spark.model.saving import append_words
-from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.model.stored import ATTRIBUTE_EVIDENCE, StoredModel
 from pmivec_spark.recommend.attribute_marks import mark_matrix
 
 RIDGE = 4.0
 # An item that was seen this often has half the weight in the regression.
 _HALF_WEIGHT_COUNT = 20
-# One that was seen this often takes half the sum of its marks.
-_HALF_SHARE_COUNT = 5
 # The regression reads this many of the most frequent items, and takes this many steps.
 _MOST_TEACHERS = 200_000
 _STEPS = 20
@@ -75,7 +73,7 @@ def with_attributes(
     rows = lines.model_rows.copy()
     rows[new_lines] = len(model) + np.arange(len(new_lines))
     vectors = np.pad(model.vectors, ((0, len(new_lines)), (0, 0)))
-    shares = _HALF_SHARE_COUNT / (np.pad(model.counts, (0, len(new_lines))) + _HALF_SHARE_COUNT)
+    shares = ATTRIBUTE_EVIDENCE / (np.pad(model.counts, (0, len(new_lines))) + ATTRIBUTE_EVIDENCE)
     for span in strides(len(rows), _ITEMS_AT_ONCE):
         vectors[rows[span]] += shares[rows[span], None] * regression.predict(marks[span])
 

@@ -1,7 +1,6 @@
 """Which items a user lets be recommended, and the item ids in a user's lists."""
 
 from collections.abc import Iterable
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -40,22 +39,16 @@ class ItemFilter(NamedTuple):
 
     def mask(self, model: StoredModel) -> np.ndarray | None:
         """Whether each item of the model passes, or None if nothing is filtered. Unknown ids are ignored."""
-        if not isinstance(self.min_count, Real) or self.min_count < 0:
-            raise InputError(f"--min-count must be a number from 0 up, not {self.min_count!r}.")
-        if self.allow is None and self.since is None and not (self.deny or self.min_count or self.only_new):
+        has_other_filter = self.allow is not None or self.since is not None or self.deny or self.only_new
+        if self.min_count == 0 and not has_other_filter:
             return None
 
-        if self.allow is None:
-            passes = np.ones(len(model), bool)
-        else:
-            passes = np.zeros(len(model), bool)
-            passes[_known_rows(model, self.allow)] = True
+        passes = model.was_seen(self.min_count)
+        if self.allow is not None:
+            is_listed = np.zeros(len(model), bool)
+            is_listed[_known_rows(model, self.allow)] = True
+            passes &= is_listed
         passes[_known_rows(model, self.deny)] = False
-        # A weighted count may have been rounded to 0, though its item was seen.
-        if self.min_count > 1:
-            passes &= model.counts >= self.min_count
-        elif self.min_count:
-            passes &= ~model.is_new
         if self.since is not None:
             passes &= _was_seen_since(model, self.since)
         if self.only_new:

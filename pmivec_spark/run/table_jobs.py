@@ -10,12 +10,14 @@ from pyspark.sql import functions as sql
 from pmivec_spark import config
 from pmivec_spark.errors import InputError
 from pmivec_spark.job import Job
-from pmivec_spark.model import vectors_stage
+from pmivec_spark.model import vectors_stage, word_forms
 from pmivec_spark.model.export import export_schema
 from pmivec_spark.model.neighbors import neighbors_stage
+from pmivec_spark.model.neighbors.candidates import Candidates, TableRequest
 from pmivec_spark.model.neighbors.effort import estimate_recall
 from pmivec_spark.model.search import checked_top
 from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.model.text_queries import choose_weighting
 from pmivec_spark.progress import Progress
 from pmivec_spark.read.sql.whole_tables import read_whole_table
 from pmivec_spark.recommend import explanations, history_settings, recommendations_stage
@@ -43,10 +45,12 @@ def embed_table(
     out: str,
     output_column: str,
     guess: bool,
+    weighting: str | None = None,
 ) -> None:
     """Write every column of the input, and each row's vector."""
     settings = config.resolve(job.chosen)
     with start_table_run(job, settings, model, version, out, inputs=inputs, guess=guess) as run:
+        weighting = choose_weighting(run.model, weighting)
         frame, column = read_whole_table(
             run.engine, run.find_inputs(inputs, settings), settings, job.progress
         )
@@ -54,7 +58,7 @@ def embed_table(
             raise InputError(
                 f"The input already has a column {output_column!r}. Choose another with --output-column."
             )
-        embedded = vectors_stage.text_vectors(frame, column, inputs[0], run.shared_model, mean=False)
+        embedded = vectors_stage.text_vectors(frame, column, inputs[0], run.shared_model, weighting)
         totals = _write_embedded(run, frame, embedded, output_column)
 
         job.progress.say(
@@ -95,16 +99,19 @@ def _write_embedded(
 
 
 def neighbors_table(
-    job: Job, model: str, version: int | str | None, out: str, top: int, exact: bool = False
+    job: Job, model: str, version: int | str | None, out: str, request: TableRequest, exact: bool = False
 ) -> None:
     """Write each word's nearest words. A large model's come from an index, unless `exact` is set."""
-    checked_top(top)
+    checked_top(request.top)
     with start_table_run(job, config.resolve(job.chosen), model, version, out) as run:
+        if request.skip_forms:
+            word_forms.check_has_forms(run.model)
         word_count = int(np.count_nonzero(run.model.inverse_lengths))
-        index = None if exact else _index_for_neighbors(run, word_count, top)
+        candidate_count = len(Candidates.of(run.model, request).rows)
+        index = None if exact else _index_for_neighbors(run, candidate_count, request)
         run.write(
             neighbors_stage.neighbor_table(
-                run.engine.spark, run.shared_model, index, word_count, top, run.least_tasks()
+                run.engine.spark, run.shared_model, index, word_count, request, run.least_tasks()
             )
         )
         job.progress.say(f"The neighbours of {word_count:,} words are in {out}.")
@@ -115,8 +122,10 @@ def neighbors_table(
             )
 
 
-def _index_for_neighbors(run: TableRun, word_count: int, top: int) -> neighbors_stage.SharedIndex | None:
-    if not neighbors_stage.is_worth_an_index(word_count, top):
+def _index_for_neighbors(
+    run: TableRun, word_count: int, request: TableRequest
+) -> neighbors_stage.SharedIndex | None:
+    if not neighbors_stage.is_worth_an_index(word_count, request.top):
         return None
     if not neighbors_stage.executors_have_faiss(run.engine):
         run.progress.warn(
@@ -125,7 +134,7 @@ def _index_for_neighbors(run: TableRun, word_count: int, top: int) -> neighbors_
         )
         return None
     with run.progress.stage("index"):
-        return neighbors_stage.build_index(run.engine, run.shared_model, word_count, top)
+        return neighbors_stage.build_index(run.engine, run.shared_model, word_count, request)
 
 
 def recommend_table(

@@ -24,7 +24,7 @@ from pmivec_spark.storage.locations import DRAFT, LocalLocation, Location
 from pmivec_spark.storage.records import CountsRecord, ModelRecord, check_format, tables_intact
 
 FORMAT = "pmivec-model"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 MANIFEST = "manifest.json"
 # Some stores, Azure's among them, replace a file by deleting it first. This copy stands in meanwhile.
 SPARE_MANIFEST = ".manifest.json.next"

@@ -12,6 +12,7 @@ folder named COMMIT, and never replaces a file that is already there.
 This script uses only public names, so that it runs at any release.
 """
 
+import inspect
 import json
 import shutil
 import subprocess
@@ -52,16 +53,18 @@ def _git(*arguments):
 
 
 def word_answers(model):
+    # Before 0.7, every score was plain, and there was no argument to ask for that.
+    plain = {"plain": True} if "plain" in inspect.signature(model.neighbors).parameters else {}
     return {
         "words": model.words,
         "counts": model.counts.tolist(),
         "settings": model.settings,
         "vector": model["t1w2"].tolist(),
         "pair": model.pair("t0w0", "T0W1"),
-        "neighbors": model.neighbors("t2w3", 5),
-        "related": model.related("t2w3", 5),
-        "similar": model.similar("t2w3", 5),
-        "analogy": model.analogy("t0w0", "t0w1", "t1w0", 3),
+        "neighbors": model.neighbors("t2w3", 5, **plain),
+        "related": model.related("t2w3", 5, **plain),
+        "similar": model.similar("t2w3", 5, **plain),
+        "analogy": model.analogy("t0w0", "t0w1", "t1w0", 3, **plain),
         "tokens": model.tokenize("Won't T0w0 see ＧＰＵ c++ 3.14?"),
         "embedded": model.embed("t0w0, T3w1 unknown").tolist(),
     }

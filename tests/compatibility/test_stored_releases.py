@@ -100,6 +100,7 @@ def test_a_stored_model_takes_new_words(stored):
     new = pmivec.fold_in(stored / "model", write_rows(stored / "more.txt", rows), stored / "model")
     assert (new.vectors[: len(old)] == old.vectors).all()
     assert new.neighbors("fresh")[0].word.startswith("t4")
+    assert new.embed("t0w0 t3w1") == pytest.approx(old["t0w0"] + old["t3w1"])
 
 
 def test_a_stored_lake_knows_its_batches_and_takes_more(stored):
@@ -115,6 +116,9 @@ def test_a_stored_lake_knows_its_batches_and_takes_more(stored):
     window = lake.history()["settings"]["window"]
     expected = reference.pair_weights(live_rows, window, set(reference.vocabulary(live_rows, 3)))
     assert stored_weights(pmivec.load(stored / "lake")) == expected
+    newest = pmivec.load(stored / "lake")
+    assert newest.embed("t0w0 t3w1") == pytest.approx(newest["t0w0"] + newest["t3w1"])
+    assert newest.settings["token_rules"] == pmivec.load(stored / "lake", 1).settings["token_rules"] < 3
     assert lake.rollback(1)["status"] == "published"
 
 

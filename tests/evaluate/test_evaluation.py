@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -50,9 +51,18 @@ def test_evaluate_tests_the_model_s_claim_on_held_out_text(cli, tmp_path):
     z = np.exp(predicted) @ training.sum(axis=1) / training.sum()
     assert result["training"]["z"]["median"] == pytest.approx(np.median(z), rel=1e-3)
 
-    is_well_counted = np.triu(training) >= 10
-    slope, _ = np.polyfit(np.log(counted_lift[is_well_counted]), predicted[is_well_counted], 1)
-    assert result["training"]["pmi_slope"] == pytest.approx(slope, abs=1e-3)
+    is_pair = np.triu(np.ones(predicted.shape, bool), 1)
+    predicted_counts = reference.expected(held_out) * np.exp(predicted)
+    edges = [-np.inf, -1, -0.5, 0, 0.5, 1, 2, 3, 4, np.inf]
+    for band, (low, high) in zip(result["held_out"]["calibration"], pairwise(edges), strict=True):
+        in_band = is_pair & (predicted >= low) & (predicted < high)
+        assert band["pairs"] == pytest.approx(in_band.sum(), abs=2)
+        assert band["counted"] == pytest.approx(held_out[in_band].sum(), rel=1e-3)
+        assert band["predicted"] == pytest.approx(predicted_counts[in_band].sum(), rel=1e-3)
+    *_, strongest = (band for band in result["held_out"]["calibration"] if band["ratio"] is not None)
+    assert strongest["ratio"] == strongest["counted"] / strongest["predicted"]
+    shown = cli("evaluate", tmp_path / "model", "--held-out", held_out_file).out
+    assert f"{strongest['ratio']:.3f}  counted over predicted, for {strongest['pairs']:,} pairs" in shown
 
     # A word is never its own partner, and the commonest twentieth of the words are passed over.
     np.fill_diagonal(predicted, -np.inf)

@@ -41,6 +41,8 @@ def test_the_report_works_offline_in_a_browser(cli, page, tmp_path):
 
     assert search(page, "機場") == [word for word, _ in model.neighbors("机场")]
     assert search(page, "飞机 机场 火车")[0] == "火车站"
+    scores = list(map(float, page.locator("#results td:last-child").all_text_contents()))
+    assert scores == pytest.approx([score for _, score in model.analogy("飞机", "机场", "火车")], abs=1e-3)
     assert search(page, SCRIPT) == [word for word, _ in model.neighbors(SCRIPT)]
     assert search(page, "<b>absent") == []
     assert "“<b>absent” is not among" in page.text_content("#status")
@@ -67,4 +69,4 @@ def test_the_report_finds_items_by_their_labels(cli, page, tmp_path):
     assert "2 items have such a name" in page.text_content("#status")
     for id_or_label in ("a 1", "red MUG"):
         assert search(page, id_or_label) == ["b Red mug lid", "c"]
-        assert page.text_content("#status") == "Nearest to a 1 Red mug, by cosine:"
+        assert page.text_content("#status") == "Nearest to a 1 Red mug:"

@@ -31,10 +31,12 @@ def test_gensim_loads_the_exports_and_agrees_on_neighbors_and_analogies(cli, pat
     assert (gensim.vectors == VECTORS).all()
 
     model = pmivec.load(path)
-    assert_same_answer(model.neighbors("nan"), gensim.most_similar("nan"))
-    assert_same_answer(model.analogy("the", "null", "word3"), gensim.most_similar(["null", "word3"], ["the"]))
+    assert_same_answer(model.neighbors("nan", plain=True), gensim.most_similar("nan"))
+    assert_same_answer(
+        model.analogy("the", "null", "word3", plain=True), gensim.most_similar(["null", "word3"], ["the"])
+    )
     plus = ["the", "nan", "word1"]
-    assert_same_answer(model.combine(plus, ["null"]), gensim.most_similar(plus, ["null"]))
+    assert_same_answer(model.combine(plus, ["null"], plain=True), gensim.most_similar(plus, ["null"]))
 
 
 def test_the_parquet_export_has_the_signs_too(cli, path, tmp_path):

@@ -36,14 +36,14 @@ def test_the_vectors_are_mapped_and_not_read(model):
 def test_pmi_and_importance_follow_their_formulas(model):
     assert model.pmi("the", "nan") == pytest.approx(PMI[THE, NAN], abs=1e-5)
     assert model.pmi_matrix(WORDS[:2], WORDS) == pytest.approx(PMI[:2], abs=1e-5)
-    assert model.importance("nan") == pytest.approx((VECTORS[NAN] ** 2).sum())
+    assert model.importance("nan", plain=True) == pytest.approx((VECTORS[NAN] ** 2).sum())
 
 
 def test_related_and_similar_follow_their_formulas(model):
-    assert_top_ten(model.related("nan"), PMI[NAN], {NAN})
+    assert_top_ten(model.related("nan", plain=True), PMI[NAN], {NAN})
     rare_rows = np.flatnonzero(model.counts < 400)
-    assert_top_ten(model.related("nan", min_count=400), PMI[NAN], {NAN, *rare_rows})
-    assert_top_ten(model.similar("nan"), np.corrcoef(PMI)[NAN], {NAN})
+    assert_top_ten(model.related("nan", min_count=400, plain=True), PMI[NAN], {NAN, *rare_rows})
+    assert_top_ten(model.similar("nan", plain=True), np.corrcoef(PMI)[NAN], {NAN})
 
 
 def test_neighbors_are_all_the_other_words_and_the_same_in_a_batch(model):
@@ -59,14 +59,35 @@ def test_texts_go_through_the_model_s_tokenizer(model):
 
     text = "The CAFE\u0301, the unknown NaN!"
     total = 2 * VECTORS[THE] + VECTORS[CAFE] + VECTORS[NAN]
-    assert model.embed_batch([text, ""]) == pytest.approx(np.array([total, np.zeros(7)]), abs=1e-5)
-    assert model.embed(["<unk>", None]) == pytest.approx(VECTORS[UNK])
+    assert model.embed_batch([text, ""], weighting="plain") == pytest.approx(
+        np.array([total, np.zeros(7)]), abs=1e-5
+    )
+    assert model.embed(["<unk>", None], weighting="plain") == pytest.approx(VECTORS[UNK])
 
     cosine = total @ VECTORS[NULL] / np.linalg.norm(total) / np.linalg.norm(VECTORS[NULL])
-    assert model.text_similarity(text, "null") == pytest.approx(cosine, abs=1e-5)
+    assert model.text_similarity(text, "null", weighting="plain") == pytest.approx(cosine, abs=1e-5)
 
     rows_not_in_text = set(range(len(WORDS))) - {THE, CAFE, NAN}
-    assert_top_ten(model.keywords(text), VECTORS * SIGNS @ total, rows_not_in_text)
+    assert_top_ten(model.keywords(text, plain=True), VECTORS * SIGNS @ total, rows_not_in_text)
+
+
+def test_gensim_s_names_work(model):
+    assert model.key_to_index["nan"] == NAN
+    assert list(model.key_to_index) == WORDS
+    assert model[["nan", "The"]].tolist() == VECTORS[[NAN, THE]].tolist()
+    assert model[np.array(["nan"])].shape == (1, 7)
+    cosine = VECTORS[THE] @ VECTORS[NAN] / np.linalg.norm(VECTORS[THE]) / np.linalg.norm(VECTORS[NAN])
+    assert model.similarity("the", "nan") == pytest.approx(cosine, abs=1e-6)
+    with pytest.raises(KeyError):
+        model[["the", "absent"]]
+
+
+@pytest.mark.parametrize("asked", ["New York", "new_york", "New Yrok"])
+def test_several_words_are_told_of_phrases_and_not_of_a_like_word(asked):
+    model = made_model(["new", "york", "network"], np.eye(3))
+    with pytest.raises(KeyError, match="--phrases") as refusal:
+        model.neighbors(asked)
+    assert "network" not in str(refusal.value)
 
 
 def test_item_ids_are_looked_up_exactly():
@@ -88,7 +109,9 @@ def test_json_output_with_no_java_at_hand(path, model):
 
 def test_words_are_printed_in_utf8_in_any_locale(tmp_path):
     path = store(made_model(["tea", "茶"], [[1, 0], [1, 1]]), tmp_path / "model")
-    said = run_pmivec("neighbors", path, "tea", env={"PYTHONIOENCODING": "ascii"}, encoding="utf-8")
+    said = run_pmivec(
+        "neighbors", path, "tea", "--plain", env={"PYTHONIOENCODING": "ascii"}, encoding="utf-8"
+    )
     assert said.stdout == "茶\t0.7071\n"
 
 

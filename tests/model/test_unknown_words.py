@@ -39,7 +39,8 @@ def test_on_request_an_unknown_word_gets_the_vector_of_its_like(path, typed, mea
     model = pmivec.load(path, guess=True)
     assert typed not in model
     assert model.neighbors(typed)[0].word == meant
-    assert model.embed([typed, "is"]) == pytest.approx(model[typed] + model["is"])
+    assert model.importance(typed) == pytest.approx(model.importance(meant), rel=0.3)
+    assert model.embed([typed, "is"], weighting="plain") == pytest.approx(model[typed] + model["is"])
     assert model.pair(typed, "is") == (pytest.approx(model[typed] @ model["is"]), None, None)
     assert {word for word, _ in model.keywords([typed, "is", "§"])} == {typed, "is"}
     with pytest.raises(pmivec.UnknownWordError):

@@ -23,7 +23,7 @@ from pmivec_spark.storage.locations import Location
 from pmivec_spark.storage.records import ModelRecord, check_format
 
 FORMAT = "pmivec-lake"
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 # These are the folders in a lake, and the file that holds a model's record.
 LEDGER = "ledger"

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pmivec_spark.arrays import dots, strides
+from pmivec_spark.model.evidence import discounts, priors_for
 from pmivec_spark.model.search import group_maxima, unit_vectors
 from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.model.word_forms import SPARE_ANSWERS
 
 # A tile of this many float32 scores, which is 8 MB, stays in the processor's cache.
 _QUERIES_IN_A_TILE = 500
@@ -16,25 +18,52 @@ _ROWS_IN_A_TILE = 4096
 _VECTORS_AT_ONCE = 4096
 
 
+class TableRequest(NamedTuple):
+    """What a user asked of the table. These mean what they do for the query `neighbors`."""
+
+    top: int
+    min_count: int = 0
+    plain: bool = False
+    skip_forms: bool = False
+
+    @property
+    def searched(self) -> int:
+        """How many neighbours a search must find for each word."""
+        return self.top + SPARE_ANSWERS if self.skip_forms else self.top
+
+
 class Candidates(NamedTuple):
-    """Each of the model's `rows` scores `scale[row] * ⟨query, vectors[row]⟩`, for a query of length 1."""
+    """Each of the model's `rows` scores its cosine with a word, times its discount for that word."""
 
     vectors: np.ndarray
-    scale: np.ndarray
+    inverse_lengths: np.ndarray
     rows: np.ndarray
+    # These two are n and k of `evidence.py`, for every word of the model. Plain cosines have priors of 0.
+    evidence: np.ndarray
+    priors: np.ndarray
+    # An index serves every word, so its vectors have the discount of this prior, which most words are near.
+    typical_prior: float
 
     @classmethod
-    def by_cosine(cls, model: StoredModel) -> "Candidates":
-        return cls(np.asarray(model.vectors), model.inverse_lengths, np.arange(len(model)))
+    def of(cls, model: StoredModel, request: TableRequest) -> "Candidates":
+        rows = np.flatnonzero(model.was_seen(request.min_count) & (model.inverse_lengths > 0))
+        priors = np.zeros_like(model.evidence) if request.plain else priors_for(model.evidence)
+        vectors = np.asarray(model.vectors)
+        return cls(vectors, model.inverse_lengths, rows, model.evidence, priors, float(np.median(priors)))
 
-    def with_direction(self) -> "Candidates":
-        """Leave out the rows whose vector is all zeros."""
-        return self._replace(rows=self.rows[self.scale[self.rows] > 0])
+    @property
+    def words(self) -> np.ndarray:
+        """The rows that get neighbours, which are all but those with a vector of zeros."""
+        return np.flatnonzero(self.inverse_lengths)
 
-    def scaled_vectors(self, rows: np.ndarray) -> np.ndarray:
+    def scaled_vectors(self, rows: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """The vectors of these rows, with `factors` as their lengths."""
         vectors = self.vectors.take(rows, axis=0)
-        vectors *= self.scale[rows][:, None]
+        vectors *= (self.inverse_lengths[rows] * factors)[:, None]
         return vectors
+
+    def indexed_vectors(self, rows: np.ndarray) -> np.ndarray:
+        return self.scaled_vectors(rows, discounts(self.evidence[rows], self.typical_prior))
 
 
 class Nearest:
@@ -51,15 +80,22 @@ class Nearest:
         self.rows = np.full((len(words), top), -1, np.int64)
         self.scores = np.full((len(words), top), -np.inf, np.float32)
         self._candidates = candidates
+        self._priors = candidates.priors[words, None]
 
     def offer_rows(self, lines: np.ndarray, rows: np.ndarray) -> None:
         """Score all these rows for the words of these lines."""
         for row_span in strides(len(rows), _ROWS_IN_A_TILE):
             tile_rows = rows[row_span]
-            vectors = self._candidates.scaled_vectors(tile_rows)
+            evidence = self._candidates.evidence[tile_rows]
+            # The vectors carry the discount's n, which leaves each score to be divided by n + k.
+            vectors = self._candidates.scaled_vectors(tile_rows, evidence)
             for line_span in strides(len(lines), _QUERIES_IN_A_TILE):
                 tile_lines = lines[line_span]
-                self._offer_tile(tile_lines, tile_rows, self.queries[tile_lines] @ vectors.T)
+                scores = self.queries[tile_lines] @ vectors.T
+                priors = self._priors[tile_lines]
+                # Most words are rare, and share their count with thousands of others.
+                scores /= evidence + (priors[0] if (priors == priors[0]).all() else priors)
+                self._offer_tile(tile_lines, tile_rows, scores)
 
     def offer_shortlists(self, shortlists: np.ndarray) -> None:
         """Score a line of rows for each word. The row -1 is padding."""
@@ -67,7 +103,8 @@ class Nearest:
         for span in strides(len(shortlists), math.ceil(_VECTORS_AT_ONCE / shortlists.shape[1])):
             vectors = self._candidates.vectors.take(shortlists[span], axis=0)
             scores[span] = dots(vectors, self.queries[span, None])
-        scores *= self._candidates.scale[shortlists]
+        scores *= self._candidates.inverse_lengths[shortlists]
+        scores *= discounts(self._candidates.evidence[shortlists], self._priors)
         scores[shortlists < 0] = -np.inf
         self._merge(np.arange(len(shortlists)), shortlists, scores)
 

@@ -52,8 +52,8 @@ class Band(NamedTuple):
 
 
 def choose_efforts(searcher: Searcher, top: int) -> list[Band]:
-    """Split the indexed words into bands, and find the least effort that is enough for each."""
-    rows = searcher.candidates.rows
+    """Split the words into bands, and find the least effort that is enough for each."""
+    rows = searcher.candidates.words
     random = np.random.default_rng(1)
     bands = []
     start = 0

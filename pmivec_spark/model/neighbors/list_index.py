@@ -7,9 +7,10 @@ steps:
 1. The word's nearest list is scored exactly. The lowest score that the word keeps is the one to beat, τ.
 2. Every other list that may well beat τ is searched.
 
-Take a list whose vectors have the mean μ, and lie at a root-mean-square distance σ from it. They all have
-length 1, so they differ from μ mostly at right angles to it. For a query at the angle θ to μ, their scores
-therefore vary around ⟨query, μ⟩ in proportion to the list's *spread*, and its *gap* says how far off τ is:
+Take a list whose vectors have the mean μ, and lie at a root-mean-square distance σ from it. Their lengths,
+which are their discounts, are near 1, so they differ from μ mostly at right angles to it. For a query at the
+angle θ to μ, their scores therefore vary around ⟨query, μ⟩ in proportion to the list's *spread*, and its
+*gap* says how far off τ is:
 
     spread = σ · √(sin²θ + (σ/2)² · cos²θ)
     gap    = (τ − ⟨query, μ⟩) / spread
@@ -106,7 +107,7 @@ def train_empty_index(candidates: Candidates) -> np.ndarray:
     faiss = _faiss()
     list_count = math.ceil(_LISTS_PER_ROOT_OF_ROWS * math.sqrt(len(candidates.rows)))
     sample = np.random.default_rng(0).permutation(candidates.rows)[: list_count * _TRAINING_ROWS_PER_LIST]
-    vectors = _padded(candidates.scaled_vectors(sample))
+    vectors = _padded(candidates.indexed_vectors(sample))
 
     dim = vectors.shape[1]
     # A code stands for a vector less its list's centroid. Lists by Euclidean distance keep that rest short.
@@ -123,7 +124,7 @@ def fill_part(empty_index: np.ndarray, candidates: Candidates, part: slice) -> n
     index = _faiss().deserialize_index(empty_index)
     rows = candidates.rows[part]
     for span in strides(len(rows), _ROWS_ADDED_AT_ONCE):
-        index.add_with_ids(_padded(candidates.scaled_vectors(rows[span])), rows[span])
+        index.add_with_ids(_padded(candidates.indexed_vectors(rows[span])), rows[span])
     return _faiss().serialize_index(index)
 
 
@@ -139,7 +140,7 @@ def join_parts(parts: Iterable[np.ndarray], candidates: Candidates) -> ListIndex
     radii = np.full(len(lists), _LEAST_RADIUS, np.float32)
     for number, rows in enumerate(lists):
         if len(rows):
-            vectors = candidates.scaled_vectors(rows)
+            vectors = candidates.indexed_vectors(rows)
             means[number] = vectors.mean(axis=0)
             vectors -= means[number]
             radii[number] = max(math.sqrt(dots(vectors, vectors).mean()), _LEAST_RADIUS)

@@ -20,8 +20,9 @@ from pyspark.sql import DataFrame, SparkSession
 
 from pmivec_spark.arrays import strides
 from pmivec_spark.model.neighbors import list_index
-from pmivec_spark.model.neighbors.candidates import Candidates, Nearest, search_exactly
+from pmivec_spark.model.neighbors.candidates import Candidates, Nearest, TableRequest, search_exactly
 from pmivec_spark.model.neighbors.effort import Band, choose_efforts
+from pmivec_spark.model.neighbors.form_skipping import without_forms
 from pmivec_spark.model.neighbors.list_index import ListIndex, Searcher
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.model.vectors_stage import SharedModel
@@ -53,22 +54,24 @@ def executors_have_faiss(engine: Engine) -> bool:
     return all(probes.map(lambda _: list_index.can_import_faiss()).collect())
 
 
-def build_index(engine: Engine, model: SharedModel, word_count: int, top: int) -> SharedIndex:
-    """Index the `word_count` words that have a direction, and choose how hard to search for `top` of them."""
+def build_index(engine: Engine, model: SharedModel, word_count: int, request: TableRequest) -> SharedIndex:
+    """Index the request's `word_count` candidates, and choose how hard to search them."""
     one_task = engine.parallelize([[0]])
-    [empty_index] = one_task.map(lambda _: list_index.train_empty_index(_indexed(model()))).collect()
+    [empty_index] = one_task.map(
+        lambda _: list_index.train_empty_index(Candidates.of(model(), request))
+    ).collect()
     shared_empty_index = engine.share(empty_index, engine)
 
     def fill(spans: Iterator[slice]) -> Iterator[tuple[int, tuple[int, np.ndarray]]]:
-        candidates = _indexed(model())
+        candidates = Candidates.of(model(), request)
         for span in spans:
             yield 0, (span.start, list_index.fill_part(shared_empty_index(), candidates, span))
 
     def finish(_: int, parts: Iterator[tuple[int, np.ndarray]]) -> Iterator[tuple[ListIndex, list[Band]]]:
-        candidates = _indexed(model())
+        candidates = Candidates.of(model(), request)
         in_order = (part for _, part in sorted(parts, key=itemgetter(0)))
         index = list_index.join_parts(in_order, candidates)
-        yield index, choose_efforts(Searcher(index, candidates), top)
+        yield index, choose_efforts(Searcher(index, candidates), request.searched)
 
     spans = list(strides(word_count, _WORDS_PER_PART))
     tasks = min(engine.slots(), len(spans))
@@ -77,47 +80,53 @@ def build_index(engine: Engine, model: SharedModel, word_count: int, top: int) -
     return SharedIndex(engine.share(index, engine), bands)
 
 
-def _indexed(model: StoredModel) -> Candidates:
-    return Candidates.by_cosine(model).with_direction()
-
-
 def neighbor_table(
-    spark: SparkSession, model: SharedModel, index: SharedIndex | None, word_count: int, top: int, slots: int
+    spark: SparkSession,
+    model: SharedModel,
+    index: SharedIndex | None,
+    word_count: int,
+    request: TableRequest,
+    slots: int,
 ) -> DataFrame:
-    """Each word's `top` nearest others by cosine. Without an index, every pair is scored."""
+    """Each word's nearest others. Without an index, every pair is scored."""
     # Batches differ in cost, so they are dealt out in turn, to tasks that fill the slots in whole waves.
     tasks = slots * max(1, math.ceil(word_count / (slots * _WORDS_PER_TASK)))
 
     def find_neighbors(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             for task in batch["id"].to_pylist():
-                yield from neighbor_batches(model(), index, top, slice(task, None, tasks))
+                yield from neighbor_batches(model(), index, request, slice(task, None, tasks))
 
     return spark.range(0, tasks, 1, tasks).mapInArrow(find_neighbors, from_arrow_schema(schemas.NEIGHBORS))
 
 
 def neighbor_batches(
-    model: StoredModel, index: SharedIndex | None, top: int, chosen: slice
+    model: StoredModel, index: SharedIndex | None, request: TableRequest, chosen: slice
 ) -> Iterator[pa.RecordBatch]:
     """The table's rows for the chosen batches of words."""
     words = model.vocabulary["word"].combine_chunks()
-    searches = list(_searches(Candidates.by_cosine(model), index, min(top, len(model))))
+    candidates = Candidates.of(model, request)
+    searches = list(_searches(candidates, index, min(request.searched, len(model))))
     for search in searches[chosen]:
-        yield _as_record_batch(search(), words)
+        nearest = search()
+        if request.skip_forms:
+            nearest = without_forms(nearest, candidates, model.words, min(request.top, len(model)))
+        yield _as_record_batch(nearest, words)
 
 
 def _searches(candidates: Candidates, index: SharedIndex | None, top: int) -> Iterator[Callable[[], Nearest]]:
     """For each batch of words, a function that finds their neighbours."""
     words_at_once = min(_WORDS_AT_ONCE, math.ceil(_RESULT_ROWS_AT_ONCE / top))
     if index is None:
-        rows = candidates.with_direction().rows
+        rows = candidates.words
         for span in strides(len(rows), words_at_once):
             yield partial(search_exactly, candidates, rows[span], top)
         return
 
     searcher = Searcher(index.get(), candidates)
     # In the order of the lists, a batch's words are alike, and need the same few lists scored exactly.
-    all_rows = searcher.index.rows
+    too_rare_for_index = np.setdiff1d(candidates.words, candidates.rows, assume_unique=True)
+    all_rows = np.append(searcher.index.rows, too_rare_for_index)
     for band in index.bands:
         rows = all_rows[(all_rows >= band.first_row) & (all_rows <= band.last_row)]
         for span in strides(len(rows), words_at_once):
