@@ -39,7 +39,7 @@ def train(log, out):
     return out
 
 
-def recall(words, units, rows, table):
+def recall(words, counts, units, rows, table):
     """The share of these rows' exact neighbours that the table has. A tie with the last one counts."""
     row_of_word = {word: row for row, word in enumerate(words)}
     listed = {row: set() for row in rows}
@@ -50,10 +50,11 @@ def recall(words, units, rows, table):
     found = 0
     for start in range(0, len(rows), WORDS_AT_ONCE):
         batch = rows[start : start + WORDS_AT_ONCE]
-        for row, cosines in zip(batch, units[batch] @ units.T, strict=True):
-            cosines[row] = -np.inf
-            last = np.partition(cosines, -TOP)[-TOP]
-            found += np.count_nonzero(cosines[list(listed[row])] >= last - ROUNDING)
+        for row, scores in zip(batch, units[batch] @ units.T, strict=True):
+            scores *= counts / (counts + np.sqrt(counts[row]) / 3)
+            scores[row] = -np.inf
+            last = np.partition(scores, -TOP)[-TOP]
+            found += np.count_nonzero(scores[list(listed[row])] >= last - ROUNDING)
     return found / (TOP * len(rows))
 
 
@@ -77,7 +78,7 @@ def measure_neighbors(results, folder, out):
         f"the {FREQUENT_WORDS} most frequent": rows[:FREQUENT_WORDS],
     }
     for sample_name, sample in samples.items():
-        share = recall(model.words, units, sample.tolist(), out)
+        share = recall(model.words, np.maximum(model.counts, 1), units, sample.tolist(), out)
         results.add(f"{name}: recall@{TOP} of {sample_name}", share, at_least=0.95)
     return run
 

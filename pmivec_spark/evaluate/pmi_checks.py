@@ -50,7 +50,7 @@ def training_checks(model: StoredModel) -> dict[str, Any]:
 
     p10, median, p90 = np.percentile(normalizers(model), [10, 50, 90]).tolist()
     figures["z"] = {"p10": p10, "median": median, "p90": p90}
-    importance = importances(model, model.vectors, model.evidence)
+    importance = importances(model)
     figures["importance_rarity_correlation"] = rank_correlation(importance, -model.counts)
     return figures
 

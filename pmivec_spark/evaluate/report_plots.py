@@ -114,7 +114,7 @@ def _plot_importance(model: StoredModel) -> Figure:
     # The rows are spaced evenly on a log scale, as the axis is, so that rare words do not swamp the plot.
     rows = np.unique(np.geomspace(1, len(model), _MOST_POINTS).astype(np.int64) - 1)
     counts = np.maximum(model.counts[rows], 1)
-    importance = importances(model, model.vectors[rows], model.evidence[rows])
+    importance = importances(model)[rows]
     points = _points(counts, importance, text=_names(model, rows), hoverinfo="text")
     return _figure("times seen", "importance", [points], xaxis_type="log")
 

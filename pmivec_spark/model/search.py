@@ -58,8 +58,11 @@ def top_rows(
     best_rows = np.empty((len(queries), top), np.int64)
     best_scores = np.empty((len(queries), top), np.float32)
     queries_at_once = max(1, _SCORES_AT_ONCE // len(vectors))
+    # Fresh memory for each batch would be slow to fault in.
+    room = np.empty((min(queries_at_once, len(queries)), len(vectors)), np.float32)
     for batch in strides(len(queries), queries_at_once):
-        scores = queries[batch].astype(np.float32) @ vectors.T
+        scores = room[: batch.stop - batch.start]
+        np.matmul(queries[batch].astype(np.float32), vectors.T, out=scores)
         # A few lines at a time stay in the processor's cache through all the steps below.
         for lines in strides(len(scores), max(1, _SCORES_IN_CACHE // len(vectors))):
             places = slice(batch.start + lines.start, batch.start + lines.stop)
@@ -88,10 +91,12 @@ def _highest_in_each_line(scores: np.ndarray, top: int) -> tuple[np.ndarray, np.
         places = scores.argmax(axis=1)[:, None]
         return places, np.take_along_axis(scores, places, axis=1)
 
-    places = np.argpartition(scores, -top, axis=1)[:, -top:]
-    highest = np.take_along_axis(scores, places, axis=1)
-    order = np.lexsort((places, -highest), axis=1)
-    return np.take_along_axis(places, order, axis=1), np.take_along_axis(highest, order, axis=1)
+    maxima = group_maxima(scores, top)
+    cutoffs = np.partition(maxima, -top, axis=1)[:, -top]
+    lines, places = places_reaching(cutoffs, scores, maxima)
+    order = np.lexsort((places, -scores[lines, places], lines))
+    best_places = places[order[places_in_groups(lines) < top]].reshape(-1, top)
+    return best_places, np.take_along_axis(scores, best_places, axis=1)
 
 
 def group_maxima(scores: np.ndarray, top: int) -> np.ndarray:

@@ -241,7 +241,7 @@ class StoredModel:
         rows = self.find_rows(words)
         usable = rows >= 0
         unknown = np.flatnonzero(~usable)
-        vectors = np.array(self.vectors[rows])
+        vectors = np.asarray(self.vectors).take(rows, axis=0)
         vectors[unknown] = 0
         evidence = self.evidence[rows]
         evidence[unknown] = 1
@@ -294,13 +294,14 @@ class StoredModel:
         """Each text's vector, and what the model has for each of `split.words`."""
         found = self.look_up(split.words.to_pylist())
         if weighting == "plain":
-            return texts.sum_vectors(split, found.vectors), found
-        weighted = found.vectors * self.rarity_weights(found.evidence)[:, None]
-        return texts.sum_vectors(split, weighted) @ self._whitening, found
+            return texts.sum_vectors(split, found.vectors, np.ones_like(found.evidence)), found
+        weights = self.rarity_weights(found.evidence, text_weights.byte_lengths(split.words))
+        return texts.sum_vectors(split, found.vectors, weights) @ self._whitening, found
 
-    def rarity_weights(self, evidence: np.ndarray) -> np.ndarray:
-        """The weights that words with this evidence have in a text."""
-        return text_weights.rarity_weights(evidence, self.token_count)
+    def rarity_weights(self, evidence: np.ndarray, byte_lengths: np.ndarray) -> np.ndarray:
+        """The weights that some words have in a text."""
+        shares = evidence / self.token_count
+        return text_weights.rarity_weights(shares, None if self.kind.has_items else byte_lengths)
 
     @cached_property
     def _whitening(self) -> np.ndarray:

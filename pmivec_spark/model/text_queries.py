@@ -14,6 +14,7 @@ from pmivec_spark.model.query_words import Word, checked_list
 from pmivec_spark.model.ranking_queries import Ranking
 from pmivec_spark.model.search import checked_top
 from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.model.text_weights import byte_lengths
 from pmivec_spark.text.tokenizers import Split
 
 # A text is a string to be tokenized, or a list of ready tokens.
@@ -66,7 +67,7 @@ def text_similarity(model: StoredModel, a: Text, b: Text, weighting: str | None)
 
 
 def keywords(model: StoredModel, text: Text, ranking: Ranking) -> list[Scored]:
-    """The text's words, ranked by their weight times their cosine with the text's weighted sum.
+    """The text's words, ranked by their weight, and by how near they are to the text's weighted sum.
 
     With `plain`, they are ranked by their predicted PMI with the plain sum.
     """
@@ -80,11 +81,11 @@ def keywords(model: StoredModel, text: Text, ranking: Ranking) -> list[Scored]:
     if ranking.plain:
         scores = found.vectors @ (occurrences @ found.vectors * model.signs)
     else:
-        weights = model.rarity_weights(found.evidence)
+        weights = model.rarity_weights(found.evidence, byte_lengths(split.words))
         text_vector = (occurrences * weights) @ found.vectors
         cosines = search.unit_vectors(found.vectors) @ search.unit_vectors(text_vector)
         # A word that the text repeats is more likely its topic, but each repeat says less than the last.
-        scores = np.sqrt(occurrences) * weights * cosines
+        scores = np.sqrt(occurrences) * weights * (1 + cosines) / 2
     if ranking.allowed is not None:
         is_candidate &= (found.rows >= 0) & ranking.allowed[found.rows]
 

@@ -8,7 +8,11 @@ The *plain* vector of a text is the sum of its words' vectors. The weighting by 
        weight = log(1 + 0.005 / P)
 
    This is the form that inverse document frequency takes in a smoothed language model (Zhai and Lafferty,
-   2001). It is about 0.07 for "the", 4 for "my" and 9 for "kettle", in a corpus of any size.
+   2001). It is about 0.07 for "the" and 8 for "kettle", in a corpus of any size.
+
+   A very short word is common in its language, even if one corpus has little use for it, as an encyclopedia
+   has for "my". That is Zipf's law of abbreviation. So P is raised by 0.01 for a word of one byte, by 0.001
+   for one of two, and so on.
 
 2. All the vectors lean along a few strong directions, which would swamp the rest in a sum. So the sum is
    *whitened*: it is shortened along the strong directions, and lengthened along the weak ones. It stays in
@@ -16,6 +20,9 @@ The *plain* vector of a text is the sum of its words' vectors. The weighting by 
 """
 
 import numpy as np
+import pyarrow as pa
+
+from pmivec_spark.arrays import string_bytes, strings
 
 # A word with this share of all tokens weighs log 2. Commoner words soon weigh nothing.
 _COMMON_SHARE = 0.005
@@ -25,9 +32,16 @@ WHITENING_WORDS = 10_000
 _SHRINKAGE = 0.25
 
 
-def rarity_weights(counts: np.ndarray, token_count: float) -> np.ndarray:
-    """The weights of words with these counts, in a corpus of `token_count` tokens."""
-    return np.log1p(_COMMON_SHARE * token_count / counts).astype(np.float32)
+def byte_lengths(words: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    offsets, _ = string_bytes(strings(words))
+    return np.diff(offsets)
+
+
+def rarity_weights(shares: np.ndarray, lengths: np.ndarray | None) -> np.ndarray:
+    """The weights of words with these shares of the tokens. `lengths` are in bytes, or None for ids."""
+    if lengths is not None:
+        shares = shares + 0.1 ** (lengths + 1)
+    return np.log1p(_COMMON_SHARE / shares).astype(np.float32)
 
 
 def whitening_matrix(vectors: np.ndarray) -> np.ndarray:

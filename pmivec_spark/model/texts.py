@@ -59,11 +59,11 @@ class TextSplitter:
         return Phrases(pa.table({"word": ngrams, "parts": ngrams}))
 
 
-def sum_vectors(split: Split, vectors: np.ndarray) -> np.ndarray:
-    """The sum of each text's word vectors, where `vectors[k]` is the vector of `split.words[k]`."""
+def sum_vectors(split: Split, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted sum of each text's word vectors. Both arrays have an entry for each of `split.words`."""
     from scipy import sparse
 
     text_count = len(split.offsets) - 1
-    ones = np.ones(len(split.codes), np.float32)
-    bags_of_words = sparse.csr_array((ones, split.codes, split.offsets), (text_count, len(vectors)))
+    token_weights = weights.take(split.codes)
+    bags_of_words = sparse.csr_array((token_weights, split.codes, split.offsets), (text_count, len(vectors)))
     return bags_of_words @ vectors

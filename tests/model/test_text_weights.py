@@ -22,16 +22,24 @@ def model():
 def test_a_word_weighs_by_its_share_of_the_tokens():
     # These vectors are equally strong in every direction, so whitening leaves them as they are.
     model = made_model(["the", "river"], 2 * np.eye(2), counts=np.array([999, 1]))
-    weights = [log(1 + 0.005 / 0.999), log(1 + 0.005 / 0.001)]
+    weights = [log(1 + 0.005 / 0.9991), log(1 + 0.005 / 0.001001)]
     assert model.embed("the river, the") == pytest.approx([4 * weights[0], 2 * weights[1]], rel=1e-5)
     assert model.importance("river") == pytest.approx(2 * weights[1])
+
+
+def test_a_very_short_word_weighs_little_even_where_it_is_rare():
+    words = ["the", "e", "my", "tax", "茶", "photosynthesis"]
+    model = made_model(words, np.eye(6), counts=np.array([10**6, 50, 50, 50, 50, 50]))
+    _, e, my, tax, tea, photosynthesis = map(model.importance, words)
+    assert 3 * e < my < photosynthesis / 2
+    assert tax == tea > 0.75 * photosynthesis
 
 
 def test_whitening_shortens_the_strong_direction():
     # The two directions have 1.8 and 0.2 times the mean strength.
     model = made_model(["a", "b"], [[3, 0], [0, 1]], counts=np.array([1, 1]))
     whitened = np.array([3 / (2.05 / 1.25) ** 0.5, 1 / (0.45 / 1.25) ** 0.5])
-    assert model.embed("a b") == pytest.approx(log(1.01) * whitened, rel=1e-5)
+    assert model.embed("a b") == pytest.approx(log(1 + 0.005 / 0.51) * whitened, rel=1e-5)
 
 
 def test_common_words_decide_only_the_plain_answers(model):
