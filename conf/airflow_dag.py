@@ -6,13 +6,16 @@ import tempfile
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
-from airflow.exceptions import AirflowFailException
 from airflow.timetables.interval import CronDataIntervalTimetable
 
 try:
     from airflow.sdk import dag, task
 except ImportError:  # Airflow 2
     from airflow.decorators import dag, task
+try:
+    from airflow.sdk.exceptions import AirflowFailException
+except ImportError:  # Airflow 2, and the first releases of 3
+    from airflow.exceptions import AirflowFailException
 
 COMMAND = ["/opt/pmivec/.venv/bin/python", "/opt/pmivec/jobs/nightly.py"]  # or spark-submit and its options
 LAKE = "/data/lake"
@@ -29,9 +32,11 @@ NEEDS_A_PERSON = (2, 3)  # bad input, or a model stopped by the gate: a retry wo
 def pmivec_nightly():
     @task(retries=3, retry_delay=timedelta(minutes=10))
     def nightly(ds=None):
+        # On Airflow 3, a run that was triggered without a date has no `ds`. pmivec then takes yesterday.
+        date = ["--date", ds] if ds else []
         with tempfile.TemporaryDirectory() as folder:
             summary = Path(folder, "summary.json")
-            run = subprocess.run([*COMMAND, LAKE, INPUT, "--date", ds, "--keep", "30", "--summary", summary])
+            run = subprocess.run([*COMMAND, LAKE, INPUT, *date, "--keep", "30", "--summary", summary])
             result = json.loads(summary.read_text()) if summary.exists() else {}
         if run.returncode in NEEDS_A_PERSON:
             raise AirflowFailException(result.get("error"))
