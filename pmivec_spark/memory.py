@@ -35,8 +35,8 @@ SOLVING_BYTES = 12
 _DRIVER_COPIES = 5
 
 # Spark's default overhead for an executor of a Python job on Kubernetes is 40%, and at least 384 MiB.
-_OVERHEAD_PERCENT = 40
-_MIN_OVERHEAD_MIB = 384
+_OVERHEAD_FACTOR = "0.4"
+_MIN_OVERHEAD = "384m"
 
 _SMALLER_FIT = "Lower --core-words or --dim"
 
@@ -110,12 +110,15 @@ def check_memory(resources: Resources, words: int, settings: Settings) -> None:
 
 def _check_driver_jvm(resources: Resources, core: int) -> None:
     """A pass's result, the core's rows, goes through the driver's JVM, which needs room for copies of it."""
-    needed_by_setting = {"spark.driver.memory": 3 * core, "spark.driver.maxResultSize": core}
-    for name, needed in needed_by_setting.items():
-        limit = resources.size_in_bytes(name, "1g")
-        # To Spark, 0 means no limit.
-        if limit:
-            _check(needed, limit, name, f"{_SMALLER_FIT}, or raise {name}")
+    heap_setting = "spark.driver.memory"
+    heap = resources.size_in_bytes(heap_setting, "1g")
+    _check(3 * core, heap, heap_setting, f"{_SMALLER_FIT}, or raise {heap_setting}")
+
+    result_setting = "spark.driver.maxResultSize"
+    result_limit = resources.size_in_bytes(result_setting, "1g", unit="b")
+    # To Spark, 0 or less means no limit.
+    if result_limit > 0:
+        _check(core, result_limit, result_setting, f"{_SMALLER_FIT}, or raise {result_setting}")
 
 
 def _check_executor(resources: Resources, task: int) -> None:
@@ -126,7 +129,9 @@ def _check_executor(resources: Resources, task: int) -> None:
         return
     limit = resources.size_in_bytes("spark.executor.memory", "1g")
     limit += resources.size_in_bytes("spark.executor.pyspark.memory", "0")
-    default_overhead_mib = max(_MIN_OVERHEAD_MIB, limit * _OVERHEAD_PERCENT // 100 // _MIB)
+    overhead_factor = resources.fraction("spark.executor.memoryOverheadFactor", _OVERHEAD_FACTOR)
+    least_overhead = resources.size_in_bytes("spark.executor.minMemoryOverhead", _MIN_OVERHEAD)
+    default_overhead_mib = max(least_overhead, int(limit * overhead_factor)) // _MIB
     limit += resources.size_in_bytes(overhead_setting, f"{default_overhead_mib}m")
     cure = f"{_SMALLER_FIT}, or raise {overhead_setting} or --partitions"
     _check(JVM_BYTES + task, limit, "an executor's memory", cure)

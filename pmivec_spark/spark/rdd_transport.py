@@ -40,7 +40,7 @@ class RddTransport:
         if isinstance(handle, SparkSession):
             self.spark = handle
         self._conf = _read_conf(self._context)
-        self.may_write = self._conf.get("spark.io.encryption.enabled", "").lower() != "true"
+        self.may_write = not self.resources().flag("spark.io.encryption.enabled")
 
     @cached_property
     def one_host(self) -> bool:

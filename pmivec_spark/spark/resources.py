@@ -1,14 +1,18 @@
 """What a Spark application has to run on, and what it has asked for."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 # This many executors are assumed where dynamic allocation has no upper bound.
 _UNBOUNDED_EXECUTORS = 1024
 # Some sites spell "no bound" as the largest integer, so a bound is cut to this.
 _MOST_EXECUTORS = 1 << 16
-_BYTES_BY_SUFFIX = {"b": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+_BYTES_BY_SUFFIX = {"b": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40, "p": 1 << 50}
+# Spark lets a setting refer to another, as ${spark.name}, or to the environment, as ${env:NAME}.
+_REFERENCE = re.compile(r"\$\{(?:(?P<source>\w+):)?(?P<name>\S+?)\}")
 _LOCAL_CLUSTER = re.compile(r"local-cluster\[\s*(?P<executors>\d+)\s*,\s*(?P<cores>\d+)")
 
 
@@ -28,15 +32,33 @@ class Resources:
     def is_connect(self) -> bool:
         return self.master.startswith("sc://")
 
+    def flag(self, name: str) -> bool:
+        """Read a setting that is true or false, and false by default."""
+        return self._text(name).lower() == "true"
+
     def number(self, name: str, default: int = 0) -> int:
         """Read a setting that is a whole number."""
-        return int(self.conf.get(name) or default)
+        return int(self._text(name) or default)
 
-    def size_in_bytes(self, name: str, default: str) -> int:
-        """Read a setting such as "4g", in bytes. A bare number is in mebibytes."""
-        text = self.conf.get(name) or default
-        number, suffix = re.findall(r"(\d+)\s*([bkmgt]?)", text.lower())[0]
-        return int(number) * _BYTES_BY_SUFFIX[suffix or "m"]
+    def fraction(self, name: str, default: str) -> Fraction:
+        """Read a decimal setting exactly. In floats, 0.1 would go into 3 only 29 times."""
+        return Fraction(self._text(name) or default)
+
+    def size_in_bytes(self, name: str, default: str, unit: str = "m") -> int:
+        """Read a setting such as "4g", in bytes. A bare number is in `unit`, which is mostly mebibytes."""
+        text = self._text(name) or default
+        number, suffix = re.findall(r"(-?\d+)\s*([bkmgtp]?)", text.lower())[0]
+        return int(number) * _BYTES_BY_SUFFIX[suffix or unit]
+
+    def _text(self, name: str) -> str:
+        """Give a setting as Spark reads it. It is "" if it is unset, or if only the JVM can fill it in."""
+
+        def look_up(reference: re.Match[str]) -> str:
+            sources: dict[str | None, Mapping[str, str]] = {None: self.conf, "env": os.environ}
+            return sources.get(reference["source"], {}).get(reference["name"], reference[0])
+
+        text = _REFERENCE.sub(look_up, self.conf.get(name, ""))
+        return "" if _REFERENCE.search(text) else text.strip()
 
     @property
     def executor_slots(self) -> int:
@@ -58,12 +80,13 @@ class Resources:
         return max(1, cores // self._cores_per_task, requested_slots)
 
     @property
-    def _cores_per_task(self) -> int:
-        return self.number("spark.task.cpus", 1)
+    def _cores_per_task(self) -> Fraction:
+        """From Spark 4.3 on, a task may ask for part of a core."""
+        return self.fraction("spark.task.cpus", "1")
 
     @property
     def _requested_executors(self) -> int:
-        if self.conf.get("spark.dynamicAllocation.enabled", "").lower() == "true":
+        if self.flag("spark.dynamicAllocation.enabled"):
             bound = self.number("spark.dynamicAllocation.maxExecutors", _UNBOUNDED_EXECUTORS)
             return min(bound, _MOST_EXECUTORS)
         return self.number("spark.executor.instances")

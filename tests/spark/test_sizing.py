@@ -23,9 +23,33 @@ ZIPF_COUNTS = np.rint(1e9 / np.arange(1, 20_001))
     ("yarn", 2, {"spark.dynamicAllocation.enabled": "true"}, 1024),
     ("spark://host:7077", 2, {"spark.cores.max": "48"}, 48),
     ("spark://host:7077", 96, {}, 96),
+    ("local[3]", 3, {"spark.task.cpus": "0.1"}, 30),
+    ("yarn", 2, {"spark.executor.instances": "5", "spark.executor.cores": "4", "spark.task.cpus": " 1.5 "}, 10),
+    ("yarn", 2, {"spark.dynamicAllocation.enabled": " TRUE "}, 1024),
+    ("yarn", 2, {"spark.executor.instances": "${spark.shop.size}", "spark.shop.size": "7"}, 7),
+    ("yarn", 2, {"spark.executor.instances": "${system:size}"}, 2),
 ])  # fmt: skip
 def test_slots_count_executors_that_have_not_registered_yet(master, cores, conf, slots):
     assert Resources(master, cores, conf).slots == slots
+
+
+@pytest.mark.parametrize(("text", "unit", "size"), [
+    ("4GB", "m", 4 << 30), (" 512 ", "m", 512 << 20), ("512", "b", 512), ("1p", "m", 1 << 50), ("-1", "b", -1),
+    ("${env:HEAP}", "m", 3 << 30),
+])  # fmt: skip
+def test_a_size_is_read_as_spark_reads_it(monkeypatch, text, unit, size):
+    monkeypatch.setenv("HEAP", "3g")
+    assert Resources("yarn", 2, {"size": text}).size_in_bytes("size", "1g", unit) == size
+
+
+@pytest.mark.parametrize(
+    "roomy", [{"spark.executor.memoryOverheadFactor": "8"}, {"spark.executor.minMemoryOverhead": "2g"}]
+)
+def test_a_fit_is_not_refused_for_memory_that_other_settings_give(roomy):
+    small = {"spark.executor.memory": "256m", "spark.driver.maxResultSize": "-1"}
+    with pytest.raises(InputError, match="an executor's memory"):
+        check_memory(Resources("yarn", 2, small), 150_000, Settings())
+    check_memory(Resources("yarn", 2, small | roomy), 150_000, Settings())
 
 
 @pytest.mark.parametrize(
