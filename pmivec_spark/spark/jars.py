@@ -9,17 +9,15 @@ and fail the run if an optional jar could not be fetched.
 import os
 import re
 import shutil
-import subprocess
-import sys
 from collections.abc import Mapping
 from pathlib import Path
-from xml.sax.saxutils import quoteattr
 
 from filelock import FileLock
 
 from pmivec_spark.errors import PmivecError
-from pmivec_spark.spark import compat
+from pmivec_spark.spark import compat, maven
 from pmivec_spark.storage import cache
+from pmivec_spark.storage.site import spark_defaults
 
 # From each version of Spark on, this is the Delta that was built for it. Its Python package is not needed.
 _DELTA_BY_SPARK = {
@@ -43,14 +41,6 @@ _EXCLUDED_GROUPS = {
         "joda-time", "com.squareup.okhttp3", "com.squareup.okio", "org.spark-project.spark",
     ],
 }  # fmt: skip
-# A user names a mirror of Maven Central with one of these.
-_MIRROR_SETTINGS = ("spark.jars.repositories", "spark.jars.ivySettings")
-# Spark's own Ivy settings try ~/.m2 first, and fail if Maven left a pom there without its jar.
-_IVY_SETTINGS = """<ivysettings>
-  <settings defaultResolver="central"/>
-  <resolvers><ibiblio name="central" m2compatible="true" {root}/></resolvers>
-</ivysettings>
-"""
 
 
 def coordinates(delta: bool, s3: bool) -> list[str]:
@@ -94,38 +84,12 @@ def _cached_jars(package: str, conf: Mapping[str, str]) -> list[Path]:
     marker = folder / "complete"
     with FileLock(folder / "lock"):
         if not marker.exists():
-            _download(package, folder, conf)
+            # The artifact of io.delta:delta-spark_2.12:3.2.0 is delta-spark.
+            artifact = package.split(":")[1].partition("_")[0]
+            maven.download(package, folder, _EXCLUDED_GROUPS.get(artifact, []), spark_defaults() | dict(conf))
             _prune(folder)
             marker.touch()
     return sorted((folder / "jars").glob("*.jar"))
-
-
-def _download(package: str, folder: Path, conf: Mapping[str, str]) -> None:
-    """Submit an empty program with --packages, which leaves the package's jars in `folder`/jars."""
-    empty_program = folder / "nothing.py"
-    empty_program.touch()
-    ivy_file = folder / "ivy.xml"
-    mirror = os.environ.get("DEFAULT_ARTIFACT_REPOSITORY")
-    ivy_file.write_text(_IVY_SETTINGS.format(root=f"root={quoteattr(mirror)}" if mirror else ""))
-
-    settings = {"spark.jars.ivy": str(folder), "spark.jars.ivySettings": str(ivy_file)}
-    settings |= {name: conf[name] for name in _MIRROR_SETTINGS if name in conf}
-    # The artifact of io.delta:delta-spark_2.12:3.2.0 is delta-spark.
-    artifact = package.split(":")[1].partition("_")[0]
-    if artifact in _EXCLUDED_GROUPS:
-        settings["spark.jars.excludes"] = ",".join(f"{group}:*" for group in _EXCLUDED_GROUPS[artifact])
-
-    command = [str(compat.spark_home() / "bin" / "spark-submit"), "--master", "local", "--packages", package]
-    for name, value in settings.items():
-        command += ["--conf", f"{name}={value}"]
-    command.append(str(empty_program))
-    environment = os.environ | {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-    process = subprocess.run(command, capture_output=True, env=environment)
-    if process.returncode != 0:
-        raise PmivecError(
-            f"Could not fetch {package} from Maven Central. Check the network, "
-            "or name a mirror with --conf spark.jars.repositories=URL."
-        )
 
 
 def _prune(folder: Path) -> None:
