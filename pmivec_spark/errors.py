@@ -37,6 +37,8 @@ _RETRYABLE_TEXTS = (
     r"([Ss]tatus [Cc]ode|HTTP status):? (429|5\d\d)|Unable to execute HTTP|Premature (end|EOF)",
     # The HDFS client that needs no JVM quotes the class that the server threw, as a printed Java error does.
     *RETRYABLE_JAVA_CLASSES,
+    # That client raises a RuntimeError with one of these names when it cannot reach a data node.
+    r"DataTransferError|BlocksNotFound",
 )
 
 
@@ -115,6 +117,14 @@ def is_bad_input(error: BaseException) -> bool:
     return isinstance(error, InputError) and error.exit_code == InputError.exit_code
 
 
+def is_denied(error: BaseException) -> bool:
+    """Whether a file may not be read or written. It is neither missing nor damaged, and no retry helps."""
+    if not isinstance(error, OSError):
+        return False
+    # Arrow has no class or errno for S3's refusal, and quotes the AWS SDK's name for it.
+    return isinstance(error, PermissionError) or error.errno == errno.EROFS or "ACCESS_DENIED" in str(error)
+
+
 def is_disk_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
@@ -126,6 +136,8 @@ def retryable_or(cause: BaseException, what: object, lasting: InputError) -> Pmi
         return PmivecError(f"Ran out of memory while reading {what}. Give the run more, and run it again.")
     if is_retryable(cause):
         return retryable_error(what, str(cause))
+    if is_denied(cause):
+        return denied_error(what, cause)
     return lasting
 
 
@@ -133,6 +145,11 @@ def retryable_error(what: object, cause: str) -> PmivecError:
     """Make the error which says that `what` could not be reached, and that a retry may succeed."""
     quoted = cause[:QUOTED_CHARACTERS].rstrip(". ")
     return PmivecError(f"Could not reach {what}: {quoted}. That may pass, so run it again.")
+
+
+def denied_error(what: object, cause: BaseException) -> InputError:
+    quoted = str(cause)[:QUOTED_CHARACTERS].rstrip(". ")
+    return InputError(f"Access to {what} was denied: {quoted}. Check its permissions and your credentials.")
 
 
 def escape_controls(line: str) -> str:

@@ -23,7 +23,15 @@ from pmivec_spark.cli import (
     training_commands,
 )
 from pmivec_spark.cli.arguments import Parser
-from pmivec_spark.errors import InputError, PmivecError, Terminated, escape_controls, is_retryable
+from pmivec_spark.errors import (
+    InputError,
+    PmivecError,
+    Terminated,
+    denied_error,
+    escape_controls,
+    is_denied,
+    is_retryable,
+)
 from pmivec_spark.signals import stopping_on_sigterm
 from pmivec_spark.storage.site import find_spark
 from pmivec_spark.version import __version__
@@ -100,6 +108,8 @@ def _explained(error: Exception) -> PmivecError:
         if package in _SPARK_PACKAGES:
             cure = "Set SPARK_HOME and install pandas, or run `pip install .` in the checkout."
             return InputError(f"This command needs Spark, and this Python lacks {package}. {cure}")
+    if is_denied(error):
+        return denied_error("a file", error)
     if isinstance(error, OSError) or is_retryable(error):
         return PmivecError(f"{error}. Nothing stored was lost; put that right and run again.")
     return PmivecError(f"Unexpected {type(error).__name__}: {error}. Run with --verbose and report it.")

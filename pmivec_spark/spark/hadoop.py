@@ -15,13 +15,13 @@ from pyspark.sql import SparkSession
 
 from pmivec_spark.spark import compat
 from pmivec_spark.spark.file_statuses import FileStatus, read_status, read_statuses
+from pmivec_spark.storage.drafts import draft_name
 from pmivec_spark.storage.locations import (
     OBJECT_STORES,
     Entry,
     Location,
     PathLike,
     check_path,
-    draft_name,
     locate,
     scheme_of,
 )
@@ -127,15 +127,14 @@ class HadoopLocation(Location):
         self._copy(self._jvm.java.io.FileInputStream(str(path)), builder.build())
 
     def _write_and_rename(self, path: Path, replace: bool) -> None:
-        draft = self._new_path(self._path.getParent(), draft_name())
+        draft = self._new_path(self._path.getParent(), draft_name(self.name))
         rename_option = getattr(self._hadoop.fs, "Options$Rename")
         options = self._gateway.new_array(rename_option, 1)
         options[0] = rename_option.OVERWRITE if replace else rename_option.NONE
         try:
             self._copy(self._jvm.java.io.FileInputStream(str(path)), self._file_system.create(draft))
-            # FileContext can rename over a file in one step, which FileSystem cannot.
-            context = self._hadoop.fs.FileContext.getFileContext(self._file_system.getUri(), self._conf)
-            context.rename(draft, self._path, options)
+            # This is one step on HDFS. FileContext has it too, but many connectors have no FileContext.
+            self._hadoop.fs.FileUtil.rename(self._file_system, draft, self._path, options)
         finally:
             recursive = False
             self._file_system.delete(draft, recursive)

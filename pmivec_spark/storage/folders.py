@@ -20,7 +20,8 @@ from typing import Any
 
 from pmivec_spark.errors import BusyError, InputError, retryable_or
 from pmivec_spark.storage import checksums
-from pmivec_spark.storage.locations import DRAFT, LocalLocation, Location
+from pmivec_spark.storage.drafts import DRAFT
+from pmivec_spark.storage.locations import LocalLocation, Location
 from pmivec_spark.storage.records import CountsRecord, ModelRecord, check_format, tables_intact
 
 FORMAT = "pmivec-model"

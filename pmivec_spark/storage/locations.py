@@ -21,7 +21,6 @@ import re
 import shutil
 import stat
 import tempfile
-import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -30,7 +29,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
 from pmivec_spark.errors import InputError
-from pmivec_spark.storage import remote, site
+from pmivec_spark.storage import databricks, drafts, hadoop_xml, remote, site
 from pmivec_spark.storage.remote import S3_SCHEMES
 
 if TYPE_CHECKING:
@@ -43,8 +42,6 @@ TABLE = "table:"
 # These stores show a file only once it is complete. Others show it as it grows, so there it is written
 # under a draft's name and then renamed.
 OBJECT_STORES = (*S3_SCHEMES, "gs", "oss", "cos")
-# This matches what `draft_name` gives, and the checksum file that Hadoop puts beside such a draft.
-DRAFT = re.compile(r"\.?\.pmivec-[0-9a-f]{32}\.tmp(\.crc)?")
 _CREDENTIALS = re.compile(
     r"""
       ^s3.?://[^/@:]*:[^@]*@                # s3://key:secret@bucket
@@ -188,7 +185,8 @@ class LocalLocation(Location):
 
     @property
     def hadoop_uri(self) -> str:
-        return "file://" + self.uri
+        dbfs_uri = databricks.dbfs_uri_of(self.uri) if databricks.is_here() else None
+        return dbfs_uri or "file://" + self.uri
 
     @property
     def identity(self) -> str:
@@ -204,9 +202,10 @@ class LocalLocation(Location):
         return Entry(self, stat.S_ISDIR(status.st_mode), status.st_size, stamp)
 
     def children(self) -> list[Entry]:
-        if not os.path.isdir(self.uri):
+        try:
+            places = [self / name for name in os.listdir(self.uri)]
+        except (FileNotFoundError, NotADirectoryError):
             return []
-        places = [self / name for name in os.listdir(self.uri)]
         # A broken link has no status. It is listed as an empty file, so that it is not passed over.
         return [place.entry() or Entry(place, is_folder=False, size=0, stamp="") for place in places]
 
@@ -223,10 +222,9 @@ class LocalLocation(Location):
 
     def _upload(self, path: Path, replace: bool) -> None:
         if replace:
-            os.replace(path, self.uri)
+            drafts.publish(path, Path(self.uri))
         else:
-            # Making a hard link is one step, and it fails if the name is taken.
-            os.link(path, self.uri)
+            drafts.publish_new(path, Path(self.uri))
 
     @contextmanager
     def reading(self) -> Iterator[Path]:
@@ -234,14 +232,18 @@ class LocalLocation(Location):
 
     @contextmanager
     def writing(self, replace: bool = True, durable: bool = True) -> Iterator[Path]:
-        draft = Path(self.uri).with_name(draft_name())
+        draft = Path(self.uri).with_name(drafts.draft_name(self.name))
         draft.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
             if durable:
-                with open(draft, "rb+") as file:
-                    os.fsync(file.fileno())
+                drafts.flush_to_disk(draft)
             self._upload(draft, replace)
+        except FileNotFoundError as error:
+            # A rival for the same name may have deleted our draft (see `drafts.publish_new`).
+            if not replace and error.filename in (draft, str(draft)):
+                raise FileExistsError(self.uri) from error
+            raise
         finally:
             draft.unlink(missing_ok=True)
 
@@ -306,7 +308,7 @@ class ArrowLocation(Location):
             self._copy_up(path, self._path)
             return
         folder = self._path.rpartition("/")[0]
-        draft = f"{folder}/{draft_name()}"
+        draft = f"{folder}/{drafts.draft_name(self.name)}"
         self._file_system.create_dir(folder or "/")
         self._copy_up(path, draft)
         self._file_system.move(draft, self._path)
@@ -318,11 +320,6 @@ class ArrowLocation(Location):
             self._file_system.open_output_stream(remote_path, compression=None) as target,
         ):
             shutil.copyfileobj(source, target, _COPY_BYTES)
-
-
-def draft_name() -> str:
-    """Make a new, hidden name for a file that is still being written."""
-    return f".pmivec-{uuid.uuid4().hex}.tmp"
 
 
 def scheme_of(path: str) -> str:
@@ -360,6 +357,8 @@ def locate(path: PathLike) -> Location:
     if scheme == "file":
         local_path = unquote(text.partition(":")[2])
         return LocalLocation("/" + local_path.lstrip("/"))
+    if scheme == "dbfs" and databricks.is_here():
+        return LocalLocation(databricks.plain_path_of(text))
     return ArrowLocation(text)
 
 
@@ -374,6 +373,13 @@ def locate_stored(path: PathLike) -> Location:
     if scheme_of(text):
         return as_written
     default_root = site.default_file_system()
+    if variable := hadoop_xml.VARIABLE.search(default_root):
+        if _matches_local_files(as_written):
+            return as_written
+        raise InputError(
+            f"Cannot tell where {text} is: the default file system's address has {variable[0]}, "
+            "which is not set here. Give the path a scheme, as in hdfs://host/path."
+        )
     if scheme_of(default_root) in ("", "file"):
         return as_written
 
@@ -382,7 +388,7 @@ def locate_stored(path: PathLike) -> Location:
     absolute_path = posixpath.normpath(posixpath.join(f"/user/{user}", text))
     # Some platforms have a default file system that only their own JVM can open.
     with suppress(InputError):
-        on_cluster = ArrowLocation(default_root.rstrip("/") + absolute_path)
+        on_cluster = locate(default_root.rstrip("/") + absolute_path)
         if on_cluster.entry() or not _matches_local_files(as_written):
             return on_cluster
     return as_written

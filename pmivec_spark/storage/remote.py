@@ -7,8 +7,8 @@ and botocore. pyarrow's HDFS client would start a JVM, so HDFS goes through hdfs
 import os
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, Any
-from urllib.parse import SplitResult, urlsplit
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from pmivec_spark.errors import InputError, retryable_or
 
@@ -36,7 +36,9 @@ def open_file_system(scheme: str, root: str) -> "tuple[FileSystem, str]":
             bucket = address.netloc
             return _open_s3(bucket), bucket
         if scheme in ("hdfs", "viewfs"):
-            return _open_hdfs(scheme, address), ""
+            from pmivec_spark.storage.hdfs import open_hdfs
+
+            return open_hdfs(scheme, address), ""
         file_system, root_path = fs.FileSystem.from_uri(root + "/")
         return file_system, root_path.rstrip("/")
     except (ArrowException, OSError, RuntimeError) as error:
@@ -51,43 +53,14 @@ def _open_s3(bucket: str) -> "FileSystem":
     region = s3_region()
     if not endpoint:
         # On AWS the user's default region may not be the bucket's, and pyarrow follows no redirect.
-        region = _look_up_region(bucket) or region
+        with suppress(OSError):
+            region = _look_up_region(bucket) or region
     return fs.S3FileSystem(region=region, endpoint_override=endpoint)
 
 
 @cache
-def _look_up_region(bucket: str) -> str | None:
+def _look_up_region(bucket: str) -> str:
+    """A failure is raised and so is not remembered, since the next try may succeed."""
     from pyarrow import fs
 
-    with suppress(OSError):
-        return fs.resolve_s3_region(bucket)
-    return None
-
-
-def _open_hdfs(scheme: str, address: SplitResult) -> "FileSystem":
-    from hdfs_native.fsspec import BaseFileSystem
-    from pyarrow import fs
-
-    class HdfsClient(BaseFileSystem):
-        """hdfs-native's file system for fsspec, adjusted to behave as pyarrow's own do."""
-
-        protocol = scheme
-        cachable = False
-
-        @classmethod
-        def _strip_protocol(cls, path: str) -> str:
-            # Our paths are not URLs, so # and ? are ordinary characters in them.
-            return path or "/"
-
-        def _convert_file_status(self, file_status: Any) -> dict[str, Any]:
-            # pyarrow looks for the modification time under "mtime", in seconds.
-            info = super()._convert_file_status(file_status)
-            return info | {"mtime": file_status.modification_time / 1000}
-
-        def mv(self, path1: str, path2: str, **_: Any) -> None:
-            super().mv(path1, path2, overwrite=True)
-
-    # `address.hostname` would change the case of a name service's name.
-    host = address.netloc.removesuffix(f":{address.port}")
-    client = HdfsClient(host or None, address.port)
-    return fs.PyFileSystem(fs.FSSpecHandler(client))
+    return fs.resolve_s3_region(bucket)

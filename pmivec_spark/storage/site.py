@@ -6,14 +6,17 @@ The site is the cluster or the machine where pmivec runs, with the settings that
 import os
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
-from xml.etree import ElementTree
+from typing import Any
 
-from pmivec_spark.errors import InputError
+from pmivec_spark.storage import hadoop_xml
 
 # Hadoop has a current and an older name for the setting of the default file system.
 _DEFAULT_FS_SETTINGS = ("fs.defaultFS", "fs.default.name")
 _LOCAL_FILE_SYSTEM = "file:///"
+# A setting of Spark's whose name starts with this overrides one of Hadoop's.
+_HADOOP_PREFIX = "spark.hadoop."
 
 
 def spark_defaults() -> dict[str, str]:
@@ -30,9 +33,28 @@ def spark_defaults() -> dict[str, str]:
     return {name: re.sub(r"\\(.)", r"\1", value.strip()) for name, value in settings}
 
 
+def hadoop_settings() -> dict[str, str]:
+    """Read Hadoop's settings from the site's files and Spark's overrides, with their variables filled in."""
+    files = [file for name in ("core-site.xml", "hdfs-site.xml") if (file := _find_hadoop_file(name))]
+    settings = hadoop_xml.read_settings(files)
+    for name, value in spark_defaults().items():
+        if name.startswith(_HADOOP_PREFIX):
+            settings[name.removeprefix(_HADOOP_PREFIX)] = value
+    return {name: hadoop_xml.expand(value, settings) for name, value in settings.items()}
+
+
 def default_file_system() -> str:
-    """Find the file system that Spark takes a path with no scheme to be on, such as hdfs://name:8020."""
-    return _default_fs_from_spark() or _default_fs_from_hadoop() or _LOCAL_FILE_SYSTEM
+    """Find the file system that Spark takes a path with no scheme to be on, such as hdfs://name:8020.
+
+    The address may still hold a variable, since only a JVM knows its own system properties.
+    """
+    settings = hadoop_settings()
+    if address := _default_fs_from_spark():
+        return hadoop_xml.expand(address, settings)
+    for name in _DEFAULT_FS_SETTINGS:
+        if address := settings.get(name):
+            return address
+    return _LOCAL_FILE_SYSTEM
 
 
 def find_spark() -> None:
@@ -63,30 +85,24 @@ def _default_fs_from_spark() -> str | None:
     # If pyspark has not been imported there can be no session, and importing it would slow a query down.
     pyspark_sql = sys.modules.get("pyspark.sql")
     session = pyspark_sql.SparkSession.getActiveSession() if pyspark_sql else None
-    settings = session.conf if session else spark_defaults()
+    if session is None:
+        return _default_fs_in(spark_defaults())
+    # A platform such as Databricks' serverless compute refuses to show most settings.
+    with suppress(sys.modules["pyspark.errors"].PySparkException):
+        return _default_fs_in(session.conf)
+    return None
+
+
+def _default_fs_in(spark_settings: Any) -> str | None:
+    """`spark_settings` is a dictionary, or a session's `conf`."""
     for name in _DEFAULT_FS_SETTINGS:
-        if address := settings.get(f"spark.hadoop.{name}", None):
+        if address := spark_settings.get(_HADOOP_PREFIX + name, None):
             return address
     return None
 
 
-def _default_fs_from_hadoop() -> str | None:
-    file = _find_core_site()
-    if file is None:
-        return None
-    try:
-        properties = ElementTree.parse(file).iter("property")
-    except ElementTree.ParseError as error:
-        raise InputError(f"{file} is not XML: {error}. Repair it, or give paths a scheme.") from error
-    settings = {node.findtext("name", "").strip(): node.findtext("value", "").strip() for node in properties}
-    for name in _DEFAULT_FS_SETTINGS:
-        if address := settings.get(name):
-            return address
-    return None
-
-
-def _find_core_site() -> Path | None:
-    """Find the first core-site.xml, in the order of Spark's class path."""
+def _find_hadoop_file(name: str) -> Path | None:
+    """Find the first file of this name, in the order of Spark's class path."""
     folders = [_spark_conf_folder(), os.environ.get("HADOOP_CONF_DIR"), os.environ.get("YARN_CONF_DIR")]
-    files = [Path(folder, "core-site.xml") for folder in folders if folder]
+    files = [Path(folder, name) for folder in folders if folder]
     return next((file for file in files if file.is_file()), None)

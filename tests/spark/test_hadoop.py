@@ -4,7 +4,9 @@ import os
 from unittest import mock
 
 import pytest
+from helpers import QUICK
 
+import pmivec_spark as pmivec
 from pmivec_spark.spark import compat, file_statuses
 from pmivec_spark.spark.file_statuses import FileStatus
 from pmivec_spark.spark.hadoop import HadoopLocation, stamp_of
@@ -84,3 +86,20 @@ def test_a_large_listing_takes_fewer_round_trips_than_it_has_files(spark, tmp_pa
     # py4j starts a method call with "c". Its other commands, such as freeing objects, come at any time.
     method_calls = [call for call in send.call_args_list if call.args[0].startswith("c")]
     assert 0 < len(method_calls) < 500
+
+
+def test_a_file_system_that_has_no_file_context_takes_a_model(spark, topics, tmp_path):
+    """Like Databricks' own, this dbfs: has a FileSystem and no AbstractFileSystem. It shows `tmp_path`."""
+    conf = compat.hadoop_conf(spark)
+    conf.set("fs.dbfs.impl", "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme")
+    conf.set("fs.viewfs.mounttable.shop.link./files", f"file:{tmp_path}")
+
+    file = HadoopLocation("dbfs://shop/files/entry.json", spark)
+    file.write_json(1, replace=False)
+    with pytest.raises(FileExistsError):
+        file.write_json(2, replace=False)
+    file.write_json(3)
+    assert file.read_json() == 3
+
+    model = pmivec.train(topics, "dbfs://shop/files/model", **QUICK)
+    assert model.words == pmivec.load(tmp_path / "model").words

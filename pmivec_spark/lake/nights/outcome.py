@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from pmivec_spark.errors import BusyError, GateError, PmivecError, Terminated, is_bad_input
+from pmivec_spark.errors import BusyError, GateError, PmivecError, Terminated, is_bad_input, is_denied
 from pmivec_spark.lake.nights.night import Summary
 
 
@@ -22,7 +22,7 @@ def _classify(error: BaseException) -> _Failure:
         return _Failure("busy", 4)
     if isinstance(error, Terminated):
         return _Failure("failed", Terminated.exit_code)
-    if is_bad_input(error):
+    if is_bad_input(error) or is_denied(error):
         return _Failure("bad input", 2)
     return _Failure("failed", 1)
 

@@ -16,9 +16,10 @@ from pmivec_spark.model.model_files import open_record
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.spark.failures import explaining_failures
 from pmivec_spark.spark.flows import Engine
+from pmivec_spark.storage.drafts import DRAFT
 from pmivec_spark.storage.folders import check_unused, locked
 from pmivec_spark.storage.leases import leased
-from pmivec_spark.storage.locations import DRAFT, LocalLocation, Location, PathLike, is_table, locate
+from pmivec_spark.storage.locations import LocalLocation, Location, PathLike, is_table, locate
 from pmivec_spark.training.context import Run
 
 

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from pmivec_spark.lake.store import delta_tables
 from pmivec_spark.lake.store.delta_log import CHANGE_DATA, DeltaLog
 from pmivec_spark.storage.delta_commits import LOG
-from pmivec_spark.storage.locations import DRAFT, Entry
+from pmivec_spark.storage.drafts import DRAFT
+from pmivec_spark.storage.locations import Entry
 
 _DATA_FILE = re.compile(r"(part|cdc)-.*\.parquet")
 _DELETION_VECTOR_FILE = re.compile(r"deletion_vector_.*\.bin")

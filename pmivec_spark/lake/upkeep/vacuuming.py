@@ -14,7 +14,7 @@ from pmivec_spark.lake.limits import Retention
 from pmivec_spark.lake.store import delta_tables, ledger
 from pmivec_spark.lake.store.access import LakeAccess
 from pmivec_spark.lake.upkeep.table_vacuum import vacuum_table
-from pmivec_spark.storage.locations import DRAFT
+from pmivec_spark.storage.drafts import DRAFT
 
 # These are writes that left the lake too recently to be deleted, each with the time at which it left.
 RecentWrites = dict[str, datetime.datetime]
