@@ -24,6 +24,7 @@ from pmivec_spark.recommend.item_filter import ItemFilter
 from pmivec_spark.recommend.recommendations_stage import Request
 from pmivec_spark.run.as_trained import reading_as_trained
 from pmivec_spark.run.table_runs import TableRun, start_table_run
+from pmivec_spark.spark.restrictions import cache_if_allowed
 from pmivec_spark.storage.locations import Location
 
 _EMBEDDED = "_pmivec_embedded"
@@ -87,8 +88,7 @@ def _write_embedded(
         write(frame.observe(observation, *sums))
         totals = observation.get
     else:  # Some catalogs' writers never report what was observed.
-        frame = frame.persist()
-        run.engine.callback(frame.unpersist)
+        cache_if_allowed(frame, run.engine)
         write(frame)
         totals = frame.agg(*sums).collect()[0].asDict()
     return _EmbeddingTotals(**{name: total or 0 for name, total in totals.items()})

@@ -19,6 +19,7 @@ from pmivec_spark.spark import compat
 from pmivec_spark.spark.causes import causes_of
 from pmivec_spark.spark.failures import first_sentence_of
 from pmivec_spark.spark.hadoop import locate_on
+from pmivec_spark.spark.restrictions import unless_refused
 from pmivec_spark.spark.transports import quietly
 from pmivec_spark.spark.writing import committing
 from pmivec_spark.storage.locations import TABLE, Location
@@ -157,9 +158,8 @@ class Table:
         """Write a frame as this table. An earlier table decides the format, and goes only at the end."""
         details = self.details()
         if details is None:
-            default_provider = self.spark.conf.get("spark.sql.sources.default") or "parquet"
             with committing(self.spark):
-                _table_writer(frame, self.sql, default_provider).create()
+                _table_writer(frame, self.sql, self._default_provider()).create()
             return
 
         provider = _provider_of(details)
@@ -170,6 +170,12 @@ class Table:
             self._relocate(frame, details)
         else:
             self._drop_and_rename(frame, provider)
+
+    def _default_provider(self) -> str:
+        with unless_refused():
+            return self.spark.conf.get("spark.sql.sources.default") or "parquet"
+        # It is Databricks that hides this setting, and its default is Delta.
+        return "delta"
 
     def _can_relocate(self, frame: DataFrame, details: dict[str, str]) -> bool:
         has_same_columns = self.spark.table(self.sql).dtypes == frame.dtypes

@@ -1,12 +1,13 @@
 """The settings that pmivec gives Spark. What the user or the site has set stays, and lists are added to."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from pyspark import SparkConf
 from pyspark.sql import SparkSession
 
 from pmivec_spark.spark import compat
+from pmivec_spark.spark.restrictions import unless_refused
 from pmivec_spark.spark.transports import quietly
 from pmivec_spark.storage.remote import s3_endpoint, s3_region
 
@@ -85,15 +86,21 @@ def _s3_defaults() -> dict[str, str]:
 
 @contextmanager
 def temporary_settings(spark: SparkSession, changed: Mapping[str, str]) -> Iterator[None]:
-    """Change settings of a session, which may be the user's, and put them back afterwards."""
-    previous_values = {name: spark.conf.get(name, None) for name in changed}
-    try:
+    """Change settings of a session, which may be the user's, and put them back afterwards.
+
+    A setting that the platform does not let users change stays as the platform has it.
+    """
+    with ExitStack() as restoring:
         for name, value in changed.items():
-            spark.conf.set(name, value)
+            with unless_refused():
+                previous = spark.conf.get(name, None)
+                spark.conf.set(name, value)
+                restoring.callback(quietly, _restore, spark, name, previous)
         yield
-    finally:
-        for name, previous in previous_values.items():
-            if previous is None:
-                quietly(spark.conf.unset, name)
-            else:
-                quietly(spark.conf.set, name, previous)
+
+
+def _restore(spark: SparkSession, name: str, previous: str | None) -> None:
+    if previous is None:
+        spark.conf.unset(name)
+    else:
+        spark.conf.set(name, previous)

@@ -9,13 +9,13 @@ from functools import reduce
 from typing import Any
 
 import pyarrow as pa
-from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from pmivec_spark.spark import cells
 from pmivec_spark.spark.hadoop import locate_on
 from pmivec_spark.spark.resources import Resources
+from pmivec_spark.spark.restrictions import cache_if_allowed
 from pmivec_spark.spark.transports import (
     CELL_COLUMNS,
     Probe,
@@ -23,7 +23,6 @@ from pmivec_spark.spark.transports import (
     batches_to_cells,
     cells_to_batches,
     partition_number,
-    quietly,
     share_in_cells,
 )
 from pmivec_spark.storage.locations import Location, PathLike
@@ -146,9 +145,8 @@ class ConnectTransport:
         return sql.split(sql.lit(key_list), ",")[sql.col("shard")].cast("long")
 
     def cache(self, dataset: DataFrame, owner: ExitStack, now: bool = True) -> DataFrame:
-        owner.callback(quietly, dataset.unpersist)
-        dataset.persist(StorageLevel.DISK_ONLY)
-        if now:
+        is_cached = cache_if_allowed(dataset, owner)
+        if is_cached and now:
             dataset.count()
         return dataset
 

@@ -19,6 +19,7 @@ from pmivec_spark.errors import (
 )
 from pmivec_spark.signals import keeping_interrupts
 from pmivec_spark.spark.causes import Cause, causes_of, printed_trace
+from pmivec_spark.spark.restrictions import is_refusal
 
 PACKAGING_CURE = "Build the environment with `pmivec package` and pass it to spark-submit with --archives."
 
@@ -62,6 +63,7 @@ def explain(error: Exception) -> PmivecError:
     return (
         _explain_python_failure(trace)
         or _explain_shortage(trace)
+        or _explain_refusal(causes)
         or _explain_missing_delta(causes)
         or _explain_unreadable_file(trace, causes)
         or _explain_bad_column(causes)
@@ -108,6 +110,13 @@ def _explain_shortage(trace: str) -> PmivecError | None:
         return PmivecError(
             "Spark ran out of memory. Raise --partitions or the memory; `pmivec plan` suggests both."
         )
+    return None
+
+
+def _explain_refusal(causes: list[Cause]) -> PmivecError | None:
+    for cause in filter(is_refusal, causes):
+        reason = cause.first_line.partition(" SQLSTATE")[0][:QUOTED_CHARACTERS].rstrip(". ")
+        return InputError(f"This platform refuses a step of the run: {reason}. Use a dedicated cluster.")
     return None
 
 

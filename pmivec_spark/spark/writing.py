@@ -28,8 +28,7 @@ def committing(spark: SparkSession, uri: str | None = None) -> Iterator[None]:
     A committer that the site has chosen stays.
     """
     settings = {"mapreduce.fileoutputcommitter.algorithm.version": "1"}
-    destination = uri or spark.conf.get("spark.sql.warehouse.dir") or ""
-    if scheme_of(destination) in _CLOUD_SCHEMES and _may_use_cloud_committer(spark):
+    if _needs_cloud_committer(spark, uri):
         settings[_PROTOCOL_SETTING] = _CLOUD_PROTOCOL
         settings[_COMMITTER_SETTING] = _CLOUD_COMMITTER
         if compat.hadoop_conf(spark).get("fs.s3a.committer.name", "file") == "file":
@@ -38,9 +37,12 @@ def committing(spark: SparkSession, uri: str | None = None) -> Iterator[None]:
         yield
 
 
-def _may_use_cloud_committer(spark: SparkSession) -> bool:
+def _needs_cloud_committer(spark: SparkSession, uri: str | None) -> bool:
     # A Connect client cannot tell which jars the server has.
     if compat.is_connect(spark):
+        return False
+    destination = uri or spark.conf.get("spark.sql.warehouse.dir") or ""
+    if scheme_of(destination) not in _CLOUD_SCHEMES:
         return False
     classes_in_use = (str(spark.conf.get(name)) for name in (_PROTOCOL_SETTING, _COMMITTER_SETTING))
     has_defaults = all(name.endswith(_DEFAULT_CLASSES) for name in classes_in_use)

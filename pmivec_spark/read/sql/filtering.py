@@ -1,5 +1,6 @@
 """--where. Spark SQL evaluates the condition, whatever the rows came from."""
 
+import re
 from collections.abc import Sequence
 
 from pyspark.errors import PySparkException
@@ -15,6 +16,8 @@ from pmivec_spark.spark.failures import first_sentence_of
 
 _ROWS_CHECKED_FOR_DATES = 1000
 _MOST_LISTED_COLUMNS = 30
+# Spark's function knows the file only where Spark's reader has opened it, and Unity Catalog refuses it.
+_FILE_NAME_CALL = re.compile(r"\binput_file_name\s*\(\s*\)", re.IGNORECASE)
 
 
 def apply_where(frame: DataFrame, where: str | None, source: str) -> DataFrame:
@@ -28,6 +31,8 @@ def apply_where(frame: DataFrame, where: str | None, source: str) -> DataFrame:
 
 def filter_rows(frame: DataFrame, where: str, source: str, column_names: Sequence[str]) -> DataFrame:
     """Filter with no check of dates. If the condition is wrong, the message offers `column_names`."""
+    if frames.SOURCE in frame.columns:
+        where = _FILE_NAME_CALL.sub(frames.SOURCE, where)
     try:
         return frames.analyze(frame.where(where))
     except PySparkException as error:

@@ -4,7 +4,6 @@ The files are read once, and their records are kept on the executors. The driver
 from which it settles their types (see `formats/table_records.py`). Nothing is shuffled.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -29,9 +28,6 @@ from pmivec_spark.read.sql.partition_columns import PartitionTypes
 from pmivec_spark.spark import sizing
 from pmivec_spark.spark.flows import Engine, Flow
 from pmivec_spark.storage.locations import Entry
-
-# Spark's function knows the file only where Spark's reader has opened it.
-_FILE_NAME_CALL = re.compile(r"\binput_file_name\s*\(\s*\)", re.IGNORECASE)
 
 
 @dataclass
@@ -180,7 +176,7 @@ def _apply_where(
     frame: DataFrame, where: str, source: str, layout: Layout, partition_types: PartitionTypes, file: Entry
 ) -> DataFrame:
     offered_names = partition_folders.names_with_keys(layout.schema.names, file)
-    selected = filtering.filter_rows(frame, _FILE_NAME_CALL.sub(SOURCE, where), source, offered_names)
+    selected = filtering.filter_rows(frame, where, source, offered_names)
     unchecked_names = list(partition_types) if layout.dates_are_checked else frames.names_in(frame)
     filtering.check_text_dates(frame, where, source, unchecked_names)
     return selected
