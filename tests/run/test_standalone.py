@@ -18,6 +18,7 @@ from helpers import (
     store,
     stored_weights,
     topic_rows,
+    write_parquet,
     write_rows,
 )
 from standalone import SECRET, Cluster, compose_services, connect_server, kill_tree
@@ -27,6 +28,19 @@ from pmivec_spark.spark import jars
 from pmivec_spark.storage.locations import locate
 
 SHIPPED = ("--properties-file", ROOT / "conf/standalone.conf")
+SERVERLESS_NOTEBOOK = """
+import sys
+import serverless
+from pyspark.sql import SparkSession
+import pmivec_spark as pmivec
+from pmivec_spark.cli import main
+
+spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
+serverless.restrict()
+pmivec.train("rows", "model", where="input_file_name() LIKE '%wanted.parquet'", dim=4, passes=2)
+assert main(["embed-table", "model", "rows/wanted.parquet", "--out", "embedded"]) == 0
+print(*serverless.REFUSED)
+"""
 APPLY_LARGE_MODEL = """
 import sys
 from pathlib import Path
@@ -204,18 +218,23 @@ def test_a_lake_on_s3_with_the_keys_in_a_profile(cluster, tmp_path):
         assert (pmi_table / "_SUCCESS").read_json()["committer"] == "magic"
 
 
+@pytest.fixture(scope="module")
+def connect_url(tmp_path_factory):
+    with connect_server(tmp_path_factory.mktemp("connect")) as url:
+        yield url
+
+
 @pytest.mark.slow
-def test_spark_connect_trains_the_same_model_and_applies_a_large_one(spark, topics, tmp_path):
+def test_spark_connect_trains_the_same_model_and_applies_a_large_one(spark, connect_url, topics, tmp_path):
     # This model has 137 MiB of vectors, which no message of Connect's holds. Word n's values are all n.
     words = [f"w{number}" for number in range(140_000)]
     store(made_model(words, np.arange(140_000)[:, None] * np.ones(256)), tmp_path / "large")
 
-    with connect_server(tmp_path) as url:
-        flags = ("--dim", 8, "--passes", 4, "--core-words", 60, "--master", url)
-        training = run_pmivec("train", topics, "--out", tmp_path / "connect", *flags)
-        assert training.returncode == 0, training.stderr
-        command = [sys.executable, "-c", APPLY_LARGE_MODEL, url]
-        applying = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    flags = ("--dim", 8, "--passes", 4, "--core-words", 60, "--master", connect_url)
+    training = run_pmivec("train", topics, "--out", tmp_path / "connect", *flags)
+    assert training.returncode == 0, training.stderr
+    command = [sys.executable, "-c", APPLY_LARGE_MODEL, connect_url]
+    applying = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     # Spark ML gives the mean of w3 and w5, and embed-table their sum.
     assert applying.stdout.split() == ["4.0", "256"], applying.stderr
@@ -225,3 +244,23 @@ def test_spark_connect_trains_the_same_model_and_applies_a_large_one(spark, topi
     connect = pmivec.load(tmp_path / "connect")
     assert stored_weights(connect) == stored_weights(classic)
     assert smallest_cosine(connect, classic) > 0.9999
+
+
+@pytest.mark.slow
+def test_serverless_compute_trains_the_same_model_and_writes_a_table(spark, connect_url, tmp_path):
+    (tmp_path / "rows").mkdir()
+    for seed, name in enumerate(["wanted", "other"]):
+        write_parquet(
+            tmp_path / f"rows/{name}.parquet", text=[" ".join(row) for row in topic_rows(300, seed)]
+        )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])}
+    command = [sys.executable, "-c", SERVERLESS_NOTEBOOK, connect_url]
+    notebook = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert notebook.returncode == 0, notebook.stderr[-3000:]
+    assert {"persist", "spark.hadoop.fs.defaultFS"} <= set(notebook.stdout.split())
+
+    expected = pmivec.train(tmp_path / "rows/wanted.parquet", tmp_path / "expected", dim=4, passes=2)
+    model = pmivec.load(tmp_path / "model")
+    assert stored_weights(model) == stored_weights(expected)
+    assert smallest_cosine(model, expected) > 0.9999
+    assert pq.read_table(tmp_path / "embedded").num_rows == 300

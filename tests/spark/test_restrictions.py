@@ -1,35 +1,18 @@
-"""A platform that refuses caches, settings and input_file_name, as Databricks' serverless compute does."""
+"""What Databricks' serverless compute refuses. `tests/run/test_standalone.py` trains on a mock of it."""
 
-import os
-import subprocess
-import sys
+from unittest import mock
 
-import pyarrow.parquet as pq
 import pytest
-from helpers import ROOT, smallest_cosine, stored_weights, topic_rows, write_parquet
+from helpers import made_model, store, write_parquet
 from pyspark.errors import AnalysisException
-from standalone import connect_server
+from pyspark.sql.conf import RuntimeConfig
 
-import pmivec_spark as pmivec
 from pmivec_spark.spark.failures import explain
 from pmivec_spark.spark.restrictions import unless_refused
 
 REFUSAL = (
     "[NOT_SUPPORTED_WITH_SERVERLESS] REFRESH TABLE is not supported on serverless compute. SQLSTATE: 0A000"
 )
-NOTEBOOK = """
-import sys
-import serverless
-from pyspark.sql import SparkSession
-import pmivec_spark as pmivec
-from pmivec_spark.cli import main
-
-spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
-serverless.restrict()
-pmivec.train("rows", "model", where="input_file_name() LIKE '%wanted.parquet'", dim=4, passes=2)
-assert main(["embed-table", "model", "rows/wanted.parquet", "--out", "embedded"]) == 0
-print(*serverless.REFUSED)
-"""
 
 
 def test_only_a_refusal_is_passed_over():
@@ -45,22 +28,20 @@ def test_a_refusal_that_we_cannot_do_without_does_not_ask_for_a_retry():
     assert "REFRESH TABLE is not supported on serverless compute. Use a dedicated" in str(error)
 
 
-@pytest.mark.slow
-def test_such_a_platform_trains_the_same_model_and_writes_a_table(tmp_path):
-    (tmp_path / "rows").mkdir()
-    for seed, name in enumerate(["wanted", "other"]):
-        write_parquet(
-            tmp_path / f"rows/{name}.parquet", text=[" ".join(row) for row in topic_rows(300, seed)]
-        )
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])}
-    with connect_server(tmp_path) as url:
-        command = [sys.executable, "-c", NOTEBOOK, url]
-        notebook = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert notebook.returncode == 0, notebook.stderr[-3000:]
-    assert {"persist", "spark.hadoop.fs.defaultFS"} <= set(notebook.stdout.split())
+def test_a_new_table_is_in_delta_where_settings_and_caches_are_refused(spark, cli, tmp_path):
+    model = store(made_model(["cat"], [[1]]), tmp_path / "model")
+    texts = write_parquet(tmp_path / "texts.parquet", text=["cat", "dog"])
+    get_setting = RuntimeConfig.get
 
-    expected = pmivec.train(tmp_path / "rows/wanted.parquet", tmp_path / "expected", dim=4, passes=2)
-    model = pmivec.load(tmp_path / "model")
-    assert stored_weights(model) == stored_weights(expected)
-    assert smallest_cosine(model, expected) > 0.9999
-    assert pq.read_table(tmp_path / "embedded").num_rows == 300
+    def get_unless_hidden(self, name, *default):
+        if name == "spark.sql.sources.default":
+            raise AnalysisException(f"[CONFIG_NOT_AVAILABLE] Configuration {name} is not available.")
+        return get_setting(self, name, *default)
+
+    with (
+        mock.patch.object(RuntimeConfig, "get", get_unless_hidden),
+        mock.patch.object(type(spark.range(1)), "persist", side_effect=AnalysisException(REFUSAL)),
+    ):
+        assert "2 rows are in" in cli("embed-table", model, texts, "--out", "table:restricted").err
+    assert spark.sql("DESCRIBE DETAIL restricted").first().format == "delta"
+    spark.sql("DROP TABLE restricted")
