@@ -8,6 +8,7 @@ import pmivec_spark as pmivec
 from pmivec_spark.text.tokenizers import Tokenizer
 
 QUESTION, ANSWER = ("飞机", "机场", "火车"), "火车站"
+LOWEST_RANK = 5000
 # Things and their places. The list is model-written, and no person has checked it.
 LISTED = """
 飞机 机场  火车 火车站  轮船 港口  汽车 公路  地铁 地铁站  巴士 车站  学生 学校  病人 医院
@@ -17,29 +18,23 @@ LISTED = """
 """
 
 
-def place_ranks(model, unit_lengths=True, words=None):
-    """Each pair asks for the places of the next five; the first question is `QUESTION`."""
-    pairs = np.reshape([model.words.index(word) for word in LISTED.split()], (-1, 2))
-    asked = np.array(
-        [[*pairs[i], *pairs[(i + k) % len(pairs)]] for i in range(len(pairs)) for k in range(1, 6)]
-    )
-    unit = model.vectors / np.maximum(np.linalg.norm(model.vectors, axis=1, keepdims=True), 1e-12)
-    a, b, c = (unit if unit_lengths else model.vectors)[asked.T[:3]]
-    scores = (b - a + c) @ unit.T
-    np.put_along_axis(scores, asked[:, :3], -np.inf, axis=1)
-    return 1 + (scores[:, :words] > np.take_along_axis(scores, asked[:, 3:], axis=1)).sum(axis=1)
+def place_ranks(model, plain):
+    """Each pair asks `analogy` for the places of the next five; the first question is `QUESTION`."""
+    pairs = np.reshape(LISTED.split(), (-1, 2)).tolist()
+    ranks = []
+    for number, pair in enumerate(pairs):
+        for step in range(1, 6):
+            thing, place = pairs[(number + step) % len(pairs)]
+            answers = model.analogy(*pair, thing, top=LOWEST_RANK - 1, plain=plain)
+            ranks.append([*(word for word, _ in answers), place].index(place) + 1)
+    return np.array(ranks)
 
 
 def add_places(results, name, model):
-    ways = {
-        "unit lengths": {},
-        "the plain sum": {"unit_lengths": False},
-        "among 30,000 words": {"words": 30_000},
-    }
-    for way, how in ways.items():
-        ranks = place_ranks(model, **how)
+    for way, plain, target in (("by evidence", False, 0.35), ("--plain", True, None)):
+        ranks = place_ranks(model, plain)
         figure = f"{name}, {way}: places in the top 5 (median rank {np.median(ranks):g}, {ANSWER} {ranks[0]})"
-        results.add(figure, float(np.mean(ranks <= 5)))
+        results.add(figure, float(np.mean(ranks <= 5)), target)
 
 
 def main():

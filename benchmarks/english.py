@@ -1,6 +1,7 @@
 """The headline figures on the English corpus: speed, quality, memory and sameness, beside the main peers."""
 
 import gzip
+import json
 import os
 import statistics
 import sys
@@ -36,6 +37,7 @@ def main():
     )
     speed(field, results)
     quality(field, pmivec.load(runs.vectors(OURS)), results)
+    answers(runs, results)
     sameness(runs, results)
     small_input(runs, options.runs, results)
     cold_query(runs, results)
@@ -58,16 +60,27 @@ def quality(field, model, results):
     ours, checks = field[OURS], training_checks(stored_in(model))
     for name in list(ours)[list(ours).index("sim") + 1 :]:
         results.add(f"{name}, against skip-gram", ours[name], field[SKIP_GRAM][name])
-    for name, default, unspelled in (("sim", 0.54, 0.52), ("google-analogies", 0.6, 0.46)):
+    for name, default, unspelled in (("sim", 0.541, 0.52), ("google-analogies", 0.609, 0.46)):
         results.add(name, ours[name], default)
         results.add(f"{name} with --spelling 0", field[UNSPELLED][name], unspelled)
     results.add("simlex999, against the best skip-gram of field.py", ours["simlex999"], 0.336)
-    results.add("First related word never seen with the word", checks["first_related_unseen"], at_most=0.15)
+    results.add("First related word never seen with the word", checks["first_related_unseen"], at_most=0.06)
     results.add("sim at 300 dimensions", field[WIDE]["sim"], ours["sim"])
     results.add("Correlation with counted PMI", checks["pmi_correlation"], 0.9)
-    results.add("Slope of predicted against counted PMI", checks["pmi_slope"])
     results.add("Median Z", checks["z"]["median"], 0.9, 1.15)
     results.add("Rank correlation of importance with rarity", checks["importance_rarity_correlation"], 0.5)
+
+
+def answers(runs, results):
+    """What the queries give with their defaults, by the independent scorer."""
+    scores = json.loads(measure(sys.executable, runs.shared / "score_answers.py", runs.vectors(OURS)).output)
+    results.add("Google analogies through `analogy`", scores["analogy"], 0.65)
+    results.add("Rank of queen", scores["queen"], at_most=1)
+    results.add("Frequent words' neighbours seen under 20 times", scores["rare"], at_most=0.05)
+    results.add(f"Sentence similarity (TF-IDF {scores['texts_tfidf']})", scores["texts"], 0.74)
+    results.add(
+        "Stop words among keywords, against TF-IDF", scores["stop_words"], at_most=scores["stop_words_tfidf"]
+    )
 
 
 def sameness(runs, results):

@@ -8,6 +8,7 @@ import pmivec_spark as pmivec
 from pmivec_spark.api.model import stored_in
 from pmivec_spark.arrays import dots
 from pmivec_spark.evaluate import pmi_checks
+from pmivec_spark.evaluate.calibration import band_name
 from pmivec_spark.evaluate.held_out import load_held_out
 
 
@@ -20,9 +21,15 @@ def prefix_pairs(words):
     return np.array([(row[start], place) for start, place in starts if start in row]).T
 
 
+def add_calibration(name, held, results):
+    for band in held["calibration"]:
+        results.add(f"{name}: counted over predicted, for a PMI {band_name(band)}", band["ratio"], 0.8, 1.25)
+
+
 def judge(name, model, last, results):
     found, stored = model.evaluate(held_out=last), stored_in(model)
     held, counts = found["held_out"], load_held_out(stored, [str(last)], {}).counts
+    add_calibration(name, held, results)
     results.add(
         f"{name}: first related word never seen", found["training"]["first_related_unseen"], at_most=0.15
     )
@@ -67,6 +74,8 @@ def main():
     for name, given in cases.items():
         measure(*PMIVEC, "train", *given, "--out", work / name)
         judge(name, pmivec.load(work / name), last, results)
+    measure(*PMIVEC, "train", *files, last, "--hold-out", 0.05, "--out", work / "rows")
+    add_calibration("A twentieth of the rows", pmivec.load(work / "rows").evaluate()["held_out"], results)
     peer("skip-gram", write_tokens(training, work / "tokens.txt"), work / "skip-gram.bin")
     skip_gram_auc(stored_in(pmivec.load(work / "Default")), last, work / "skip-gram.bin", results)
 

@@ -97,7 +97,7 @@ class Model:
 
     @property
     def losses(self) -> list[float]:
-        """The weighted mean squared error at the start of each pass, over the rows of the core's words."""
+        """The weighted mean error at the start of each pass, over the rows of the core's words."""
         return list(self._stored.record.losses)
 
     @property

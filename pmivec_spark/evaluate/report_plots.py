@@ -55,7 +55,7 @@ def draw_all(
 
 def _plot_loss(losses: list[float]) -> Figure:
     passes = list(range(1, len(losses) + 1))
-    return _figure("pass", "weighted mean squared error", [_line(passes, losses)])
+    return _figure("pass", "weighted mean error", [_line(passes, losses)])
 
 
 def _plot_stage_times(seconds: dict[str, float]) -> Figure:

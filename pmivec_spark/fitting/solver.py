@@ -91,7 +91,7 @@ class PassSums(NamedTuple):
 
     # These are the moments of the new stored rows.
     moments: Moments
-    # This is the weighted squared error of the moving rows before their move, without the ridge.
+    # This is the weighted error of the moving rows before their move, without the ridge.
     loss: float
     total_weight: float
 
