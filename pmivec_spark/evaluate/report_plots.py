@@ -94,7 +94,7 @@ def _plot_calibration(bands: list[Band]) -> Figure | None:
     if not bands:
         return None
     curve = _line([band_name(band) for band in bands], [band["ratio"] for band in bands])
-    layout = {"xaxis_type": "category", "yaxis_rangemode": "tozero"}
+    layout = {"xaxis_type": "category", "xaxis_tickangle": -30, "yaxis_rangemode": "tozero"}
     figure = _figure("predicted PMI", "counted over predicted", [curve], **layout)
     return figure.add_hline(1, line={"color": _RED, "width": 1}, opacity=1)
 

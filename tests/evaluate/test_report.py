@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import made_model, program, store
+from helpers import made_model, program, store, topic_rows, write_rows
 from playwright.sync_api import sync_playwright
 
+import pmivec_spark as pmivec
 from pmivec_spark.api.model import Model, stored_in
 
 SCRIPT = "</script><script>window.hacked=1</script>"
@@ -56,6 +57,19 @@ def test_the_report_works_offline_in_a_browser(cli, page, tmp_path):
     assert page.evaluate("window.hacked") is None
     assert faults == []
     assert requests == [page.url]
+
+
+def test_the_report_draws_the_calibration_curve_of_held_out_text(cli, page, tmp_path):
+    text = write_rows(tmp_path / "a.txt", topic_rows(2000))
+    model = pmivec.train(text, tmp_path / "model", dim=8, hold_out=0.25)
+    cli("report", tmp_path / "model", "--out", tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+
+    ratios = [
+        band["ratio"] for band in model.evaluate()["held_out"]["calibration"] if band["ratio"] is not None
+    ]
+    assert page.evaluate("document.getElementById('calibration').data[0].y") == ratios
+    assert page.locator("#calibration .point").count() == len(ratios) > 0
 
 
 def test_the_report_finds_items_by_their_labels(cli, page, tmp_path):

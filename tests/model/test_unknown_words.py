@@ -87,7 +87,7 @@ def test_embed_table_guesses_as_python_does(spark, cli, path, tmp_path):
     assert "2 tokens were left out" in cli(*embed_table).err
     assert "1 tokens were left out" in cli(*embed_table, "--guess").err
 
-    expected = pmivec.load(path, guess=True).embed("kubernets is zzz")
+    expected = pmivec.load(path, guess=True).embed("kubernets is zzz", weighting="plain")
     assert pq.read_table(tmp_path / "out")["vector"][0].as_py() == pytest.approx(expected)
 
 
@@ -99,6 +99,6 @@ def test_a_saved_spark_ml_model_guesses_as_python_does(spark, path, tmp_path):
     loaded = Word2VecModel.load(str(tmp_path / "ml"))
 
     frame = spark.createDataFrame([("kubernets is zzz",)], ["value"])
-    expected_sum = pmivec.load(path, guess=True).embed("kubernets is zzz")
+    expected_sum = pmivec.load(path, guess=True).embed("kubernets is zzz", weighting="plain")
     assert loaded.transform(frame).head().v.toArray() == pytest.approx(expected_sum / 3)
     assert loaded.findSynonymsArray("kubernets", 1)[0][0] == "kubernetes"

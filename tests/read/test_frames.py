@@ -52,7 +52,9 @@ def test_partition_folders_and_later_files_bring_their_columns(spark, cli, model
     write_table(data / f"day=2026-01-01/w=2/a.{suffix}", body=["a b"])
     write_table(data / f"day=2026-01-02/w=3/a.{suffix}", body=["b c"], stars=[5])
     for _ in range(2):  # The first output is inside the input, and must not be read.
-        cli("embed-table", model, data, "--column", "body", "--out", data / "embedded")
+        cli(
+            "embed-table", model, data, "--column", "body", "--weighting", "plain", "--out", data / "embedded"
+        )
     embedded = pq.read_table([str(path) for path in data.glob("embedded/*.parquet")])
     assert embedded.sort_by("w").to_pylist() == [
         {"body": "a b", "day": datetime.date(2026, 1, 1), "w": 2, "stars": None, "vector": [1, 1]},

@@ -97,9 +97,9 @@ def test_the_lake_and_spark_ml_give_what_they_give_in_local_mode(spark, tmp_path
     first_rows = DAYS["2026-01-01"]
     assert stored_weights(first).keys() == reference.pair_weights(first_rows, 6, set(local_first)).keys()
 
-    # Spark ML was given the first day. It averages a row's vectors, where `embed` adds them.
+    # Spark ML was given the first day. It averages a row's vectors, with no weights.
     assert smallest_cosine(pmivec.load(tmp_path / "saved/model"), local_first) > 0.9999
-    mean_vector = local_first.embed(first_rows[0]) / len(first_rows[0])
+    mean_vector = local_first.embed(first_rows[0], weighting="plain") / len(first_rows[0])
     assert np.array(output.split(), float) == pytest.approx(mean_vector, abs=2e-3)
 
 

@@ -38,7 +38,7 @@ from pmivec_spark.cli import main
 spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
 serverless.restrict()
 pmivec.train("rows", "model", where="input_file_name() LIKE '%wanted.parquet'", dim=4, passes=2)
-assert main(["embed-table", "model", "rows/wanted.parquet", "--out", "embedded"]) == 0
+assert main(["embed-table", "model", "rows/wanted.parquet", "--weighting", "plain", "--out", "embedded"]) == 0
 print(*serverless.REFUSED)
 """
 APPLY_LARGE_MODEL = """
@@ -236,7 +236,7 @@ def test_spark_connect_trains_the_same_model_and_applies_a_large_one(spark, conn
     command = [sys.executable, "-c", APPLY_LARGE_MODEL, connect_url]
     applying = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
-    # Spark ML gives the mean of w3 and w5, and embed-table their sum.
+    # Spark ML gives the mean of w3 and w5, and embed-table their plain sum.
     assert applying.stdout.split() == ["4.0", "256"], applying.stderr
     assert pq.read_table(tmp_path / "embedded")["vector"][0][0].as_py() == 8
 

@@ -45,7 +45,9 @@ def test_embed_table_decodes_cleans_and_filters_any_format(
     spark, cli, drinks_model, tmp_path, suffix, packing
 ):
     folder = written(tmp_path / "in", packed(f"a.{suffix}", UNTIDY_FILES[suffix], packing))
-    said = cli("embed-table", drinks_model, folder, *UNTIDY_FLAGS, "--out", tmp_path / "out")
+    said = cli(
+        "embed-table", drinks_model, folder, *UNTIDY_FLAGS, "--weighting", "plain", "--out", tmp_path / "out"
+    )
     assert "Skipped a bad row" in said.err
 
     expected = {"text": ROWS, "vector": [[1, 0], [0, 1], [1, 1]]}

@@ -75,7 +75,7 @@ def test_a_table_of_vectors_joins_the_model_s_phrases(spark, cli, tmp_path):
     phrase_list = write_rows(tmp_path / "phrases.txt", [["New", "York"]])
     model = pmivec.train(text, tmp_path / "model", phrase_list=phrase_list, **FIT)
     query = write_rows(tmp_path / "b.txt", [["new", "york"]])
-    cli("embed-table", tmp_path / "model", query, "--out", tmp_path / "table")
+    cli("embed-table", tmp_path / "model", query, "--weighting", "plain", "--out", tmp_path / "table")
     assert spark.read.parquet(str(tmp_path / "table")).first().vector == pytest.approx(model["new york"])
 
 
@@ -86,7 +86,7 @@ def test_the_keys_of_spark_s_ngram(spark, tmp_path):
     bigrams = NGram(inputCol="words", outputCol="keys").transform(frame)
     model = pmivec.train(bigrams, tmp_path / "model", column="keys", **FIT)
     assert model["united states"].any()
-    assert model.embed("united states") == pytest.approx(model["united states"])
+    assert model.embed("united states", weighting="plain") == pytest.approx(model["united states"])
     assert model.tokenize("the united states") == ["the united", "united states"]
 
 
