@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from pyspark.sql import DataFrame
 
@@ -16,9 +16,10 @@ from pmivec_spark.config import Settings
 from pmivec_spark.errors import InputError, require
 from pmivec_spark.fitting.kernel_choice import check_compiler
 from pmivec_spark.progress import Progress
-from pmivec_spark.read import files
+from pmivec_spark.read import files, in_memory
 from pmivec_spark.read.corpus_stage import Corpus, open_corpus
 from pmivec_spark.read.events import logs
+from pmivec_spark.read.in_memory import InMemory
 from pmivec_spark.read.user_lists import listed_phrases, tokenizer_of
 from pmivec_spark.spark import session
 from pmivec_spark.spark.catalog import parts_of
@@ -37,7 +38,7 @@ from pmivec_spark.storage.locations import (
 from pmivec_spark.storage.site import default_file_system
 from pmivec_spark.training.context import Run
 
-Data = DataFrame | PathLike | Sequence[PathLike]
+Data: TypeAlias = DataFrame | PathLike | Sequence[PathLike] | InMemory
 
 
 @dataclass
@@ -137,20 +138,24 @@ def _check_compilers(engine: Engine) -> None:
 
 
 def paths_of(data: Data | None) -> list[str]:
-    """The paths and table names that the input consists of. A DataFrame has none."""
+    """The paths and table names that the input consists of. A DataFrame, or data in memory, has none."""
     if data is None or isinstance(data, DataFrame):
         return []
     if isinstance(data, str | os.PathLike):
         return [os.fspath(data)]
-    is_list = isinstance(data, list | tuple) and len(data) > 0
-    if not (is_list and all(isinstance(path, str | os.PathLike) for path in data)):
-        raise InputError("The input must be a Spark DataFrame, a path or a list of paths.")
-    return [os.fspath(path) for path in data]
+    if isinstance(data, list | tuple) and data and all(isinstance(path, str | os.PathLike) for path in data):
+        return [os.fspath(path) for path in data]
+    if not in_memory.is_in_memory(data):
+        raise InputError(in_memory.WRONG_KIND)
+    return []
 
 
 def corpus_of(run: Run, data: Data, out: Location | None) -> Corpus:
     """Open the input. The folder `out` is left out of it, in case it lies inside an input folder."""
     if isinstance(data, DataFrame):
         return Corpus(frames={"the DataFrame": data})
-    inputs = files.find(paths_of(data), run.settings, run.engine.locate, out)
+    paths = paths_of(data)
+    if not paths:
+        return Corpus(table=in_memory.as_table(data, run.settings))
+    inputs = files.find(paths, run.settings, run.engine.locate, out)
     return open_corpus(run.engine, inputs, run.settings)

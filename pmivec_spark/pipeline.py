@@ -31,7 +31,7 @@ from pmivec_spark.model.partner_lists import Partners
 from pmivec_spark.model.saving_stage import write_vectors
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.read import group_sample
-from pmivec_spark.read.tallies import check_tally
+from pmivec_spark.read.tallies import check_tally, explain_lone_items
 from pmivec_spark.recommend.partners_stage import choose_partners, write_partners
 from pmivec_spark.recommend.rule import RuleStart
 from pmivec_spark.recommend.validation_stage import without_pairs
@@ -89,7 +89,7 @@ def count(run: Run, source: Source, folder: Folder | None, then_fit: bool = Fals
         counting = source.pair_counting(settings, tally)
         counts = count_pairs(chunks, vocabulary, counting)
         if not counts.pair_count:
-            raise TooLittleError(_NO_PAIRS)
+            raise TooLittleError(explain_lone_items(tally, settings) or _NO_PAIRS)
         _add_optional_columns(run, source, chunks, tally, counts)
         sample = None
         if settings.kind.has_items:

@@ -22,6 +22,7 @@ DROPPED = {
     "itemless_rows": "rows with no item",
     "groupless_rows": "rows with no group",
     "untimed_rows": "rows with nothing in the --order-by column",
+    "giant_rows": "rows of a group that dwarfs all others",
     "surplus_events": "events' pairs, past --max-group",
     "huge_baskets": "baskets' pairs, past --max-basket",
     "huge_steps": "steps' pairs, with more items at one time than --max-basket",

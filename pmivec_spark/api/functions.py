@@ -2,7 +2,7 @@
 
 The functions share these arguments:
 
-    data       a Spark DataFrame, a path, or a list of paths
+    data       a path, a list of paths, a list of token lists, or a table of Spark, pandas or Arrow
     out        the folder to write
     config     a TOML file of settings
     quiet      whether to show only warnings and errors
@@ -23,7 +23,7 @@ from pmivec_spark.storage.locations import PathLike
 def train(
     data: Data, out: PathLike, *, config: PathLike | None = None, quiet: bool = False, **settings: Any
 ) -> Model:
-    """Train on a DataFrame, a path or a list of paths, store the model in the folder `out`, and return it.
+    """Train on paths, token lists or a table, store the model in the folder `out`, and return it.
 
         model = pmivec.train("corpus/", "model", dim=200, min_count=10)
 

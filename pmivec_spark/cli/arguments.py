@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 Options = argparse.Namespace
 _METAVARS = {
     "where": "SQL",
+    "separator": "TEXT",
+    "item_separator": "TEXT",
+    "column_names": "NAMES",
+    "null_ids": "IDS",
+    "time_zone": "ZONE",
     "gap": "TIME",
     "hold_out_after": "DATE",
     "user_dictionary": "FILE",
@@ -95,7 +100,7 @@ def add_setting(parser: Any, name: str) -> None:
     if kind is bool:
         parser.add_argument(config.flag(name), action=argparse.BooleanOptionalAction, help=help)
     else:
-        action = _JoinWithCommas if name == "group_by" else None
+        action = _JoinWithCommas if name in config.LISTS else None
         parser.add_argument(config.flag(name), type=kind, metavar=_metavar(name), help=help, action=action)
 
 
@@ -110,7 +115,7 @@ def _metavar(name: str) -> str:
 
 
 class _JoinWithCommas(argparse.Action):
-    """A flag that is given twice names both columns."""
+    """A flag that is given twice names both values."""
 
     def __call__(self, parser: Any, options: Options, value: Any, flag: str | None = None) -> None:
         values = [getattr(options, self.dest), value]

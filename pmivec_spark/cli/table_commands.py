@@ -5,6 +5,7 @@ Jobs are imported only when they run, so that the other commands start without l
 
 from typing import Any
 
+from pmivec_spark import config
 from pmivec_spark.cli.arguments import Options, Parser, add_setting, add_settings, add_where, job_of
 from pmivec_spark.cli.model_arguments import add_guess, add_model_command
 from pmivec_spark.cli.training_commands import add_input
@@ -18,7 +19,7 @@ def register(commands: Any) -> None:
     add_input(parser)
     parser.add_argument("--column", metavar="NAME", help="the column of text, or of token arrays")
     add_where(parser)
-    for name in ("input_format", "encoding", "skip_bad_rows"):
+    for name in ("input_format", *config.FILE_READING):
         add_setting(parser, name)
     parser.add_argument("--output-column", default="vector", metavar="NAME", help="default: vector")
     _add_output(parser)

@@ -5,8 +5,11 @@ from pmivec_spark.config.data_kind import DataKind, SecondWeight
 from pmivec_spark.config.inheriting import Fixed, completed, inherit
 from pmivec_spark.config.resolving import resolve
 from pmivec_spark.config.settings import (
+    ALWAYS_IN_INPUT_KEY,
     FIELDS,
+    FILE_READING,
     FILES,
+    LISTS,
     LOG_READING,
     WEIGHT_RESOLUTION,
     Settings,
@@ -22,12 +25,18 @@ from pmivec_spark.config.stages import (
     RunSettings,
     SplitSettings,
     VocabularySettings,
+    names_in_list,
     names_today,
+    separator_name,
+    separator_text,
 )
 
 __all__ = [
+    "ALWAYS_IN_INPUT_KEY",
     "FIELDS",
     "FILES",
+    "FILE_READING",
+    "LISTS",
     "LOG_READING",
     "MAX_WORDS",
     "WEIGHT_RESOLUTION",
@@ -46,7 +55,10 @@ __all__ = [
     "flag",
     "given",
     "inherit",
+    "names_in_list",
     "names_of",
     "names_today",
     "resolve",
+    "separator_name",
+    "separator_text",
 ]

@@ -7,7 +7,8 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from pmivec_spark.config.settings import FIELDS, flag
+from pmivec_spark.config.settings import FIELDS, LISTS, flag
+from pmivec_spark.config.stages import separator_name
 from pmivec_spark.errors import InputError, did_you_mean
 
 _PRESETS: dict[str, dict[str, Any]] = {
@@ -94,8 +95,10 @@ def _as_on_the_command_line(name: str, value: Any) -> Any:
     """Python and TOML may give a path, a list of columns, a date or a timedelta where a flag has text."""
     if isinstance(value, PathLike):
         return fspath(value)
-    if name == "group_by" and isinstance(value, list | tuple):
+    if name in LISTS and isinstance(value, list | tuple):
         return ",".join(map(str, value))
+    if name in ("separator", "item_separator") and isinstance(value, str):
+        return separator_name(value)
     if name in ("gap", "hold_out_after"):
         return f"{value.total_seconds():f}s" if hasattr(value, "total_seconds") else str(value)
     return value

@@ -15,6 +15,7 @@ from pmivec_spark.config.stages import (
     RunSettings,
     SplitSettings,
     VocabularySettings,
+    separator_text,
 )
 
 Stage = Literal["input", "counts", "split", "vocabulary", "fit", "run"]
@@ -24,8 +25,22 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 WEIGHT_RESOLUTION = 1000
 # A model or a lake keeps the content of these files, so their paths may change.
 FILES = ("user_dictionary", "phrase_list")
-# These say how an event log is read, apart from its format and its filter.
-LOG_READING = ("column", "group_by", "order_by", "gap", "date_order", "encoding", "skip_bad_rows")
+# A lake stores a key of each batch's input. Any other setting is in it only if it was given, so that a new
+# setting changes no stored key.
+ALWAYS_IN_INPUT_KEY = (
+    *("input_format", "column", "weight_column", "where", "encoding", "skip_bad_rows", "dedupe", "pairs"),
+    *("max_basket", "source_version", "group_by", "order_by", "gap", "date_order", "label", "max_group"),
+)
+# Each of these is a list, with commas between its parts.
+LISTS = ("group_by", "order_by", "column_names", "null_ids")
+# These say how a file's bytes become rows, apart from its format.
+FILE_READING = ("encoding", "separator", "column_names", "unquoted", "skip_bad_rows")
+# These say how a log is read, apart from its format and its filter.
+LOG_READING = (
+    *("column", "group_by", "item_separator", "null_ids", "id_spelling", "keep_giant_groups"),
+    *("order_by", "gap", "date_order", "time_unit", "time_zone"),
+    *FILE_READING,
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +77,17 @@ class Settings:
         return DataKind.of(self.counts.items, self.counts.baskets, self.input.pairs)
 
     @property
+    def names_columns(self) -> bool:
+        """Whether any column is asked for by name, so that the input cannot be plain text."""
+        reading = self.input
+        return bool(reading.column or reading.weight_column or reading.pairs or reading.is_event_log)
+
+    @property
+    def item_separator(self) -> str | None:
+        """The characters between the items of a row of text, if the user named any."""
+        return separator_text(self.input.item_separator) if self.input.item_separator else None
+
+    @property
     def needs_times(self) -> bool:
         """Whether an event is of no use without its time. Baskets need it only to be cut or split by it."""
         return bool(not self.kind.is_unordered or self.input.gap or self.split.hold_out_after)
@@ -71,7 +97,7 @@ class Settings:
         """Whether the numbers of --order-by must be taken as times."""
         gap_has_unit = re.search("[a-zA-Z]", self.input.gap or "")
         split_is_a_date = re.search(r"\d[^\d.]|\..*\.", self.split.hold_out_after or "")
-        return bool(gap_has_unit or split_is_a_date)
+        return bool(gap_has_unit or split_is_a_date or self.input.time_unit)
 
     @property
     def resolution(self) -> int:

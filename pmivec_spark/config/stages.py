@@ -9,6 +9,8 @@ from pmivec_spark.errors import InputError
 MAX_WORDS = 2**26
 _SECONDS_PER_UNIT = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
+_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
 
 def _setting(default: Any, kind: type, help: str, allowed: tuple[Any, ...] = ()) -> Any:
     """`allowed` is the choices of a string, or the lowest and highest value of a number."""
@@ -29,6 +31,25 @@ class InputSettings:
     weight_column: str | None = _setting(None, str, "a column of numbers: how much each row or event counts")
     where: str | None = _setting(None, str, "a condition in Spark SQL: only rows that meet it are read")
     encoding: str | None = _setting(None, str, "of text, JSON and CSV files, such as cp1252 (default: UTF-8)")
+    separator: str | None = _setting(
+        None, str, "between a CSV file's fields, such as :: or tab (default: what its first line shows)"
+    )
+    column_names: str | None = _setting(
+        None, str, "names (A,B,C) for the columns of a CSV file with no header"
+    )
+    unquoted: bool = _setting(False, bool, "a quote in a CSV or TSV file is a character like any other")
+    item_separator: str | None = _setting(
+        None, str, "between the items of a row of text, such as , or tab (default: space)"
+    )
+    null_ids: str | None = _setting(
+        None, str, "the ids (A,B) that mean no item or no group (default: NULL, None, NaN and the like)"
+    )
+    id_spelling: str | None = _setting(
+        None,
+        str,
+        "whether 501.0 is the id 501, 501 is 501.0, or they differ (default: 501, unless ids are like 1.10)",
+        ("integer", "float", "exact"),
+    )
     skip_bad_rows: bool = _setting(False, bool, "drop and count the rows that cannot be read")
     dedupe: bool = _setting(False, bool, "equal rows count once")
     pairs: bool = _setting(False, bool, "the input is ready pair counts, in columns a, b and count")
@@ -39,11 +60,21 @@ class InputSettings:
     group_by: str | None = _setting(
         None, str, "each row is an event, and these columns (A or A,B) name its user or basket"
     )
-    order_by: str | None = _setting(None, str, "the column of an event's time or number")
+    order_by: str | None = _setting(None, str, "the columns (A or A,B) of an event's time or number")
     gap: str | None = _setting(None, str, "a longer pause, such as 30m, starts a new group")
     date_order: str | None = _setting(
         None, str, "of dates such as 03/04/2026 (default: the only one that fits)", ("dmy", "mdy", "ymd")
     )
+    time_unit: str | None = _setting(
+        None,
+        str,
+        "of the numbers in --order-by; days are a spreadsheet's (default: what a Unix time's size shows)",
+        ("days", "s", "ms", "us", "ns"),
+    )
+    time_zone: str | None = _setting(
+        None, str, "the zone, such as America/Chicago, to which an ambiguous name such as CST belongs"
+    )
+    keep_giant_groups: bool = _setting(False, bool, "train on a group that dwarfs all the others")
     label: str | None = _setting(None, str, "the column of a name for each event's item")
     max_group: int = _setting(
         50_000, int, "of a longer sequence of items, only this many last ones make pairs", (2, 10**7)
@@ -61,9 +92,11 @@ class InputSettings:
 
     @property
     def group_columns(self) -> list[str]:
-        if not self.group_by:
-            return []
-        return [name.strip() for name in self.group_by.split(",")]
+        return names_in_list(self.group_by)
+
+    @property
+    def order_columns(self) -> list[str]:
+        return names_in_list(self.order_by)
 
     @property
     def pause(self) -> float | None:
@@ -84,6 +117,23 @@ class InputSettings:
         relative_date = r"'\s*(now|today|yesterday|tomorrow)"
         varying = "|".join([function_call, subquery_or_clock, relative_date])
         return bool(re.search(varying, self.where or "", re.IGNORECASE))
+
+
+def names_in_list(value: str | None) -> list[str]:
+    """The names in a setting such as "user, day"."""
+    return [name.strip() for name in value.split(",")] if value else []
+
+
+def separator_text(name: str) -> str:
+    """The characters that --separator or --item-separator names, as `::`, `tab` or `\\x01` do."""
+    text = _NAMED_SEPARATORS.get(name.lower(), name)
+    return re.sub(r"\\x([0-9a-fA-F]{2})", lambda escape: chr(int(escape[1], 16)), text)
+
+
+def separator_name(text: str) -> str:
+    """How a user can type a separator. This is the inverse of `separator_text`."""
+    names = {"\t": "tab", " ": "space"}
+    return names.get(text) or re.sub("[\0-\x1f]", lambda control: f"\\x{ord(control[0]):02x}", text)
 
 
 def names_today(where: str | None) -> bool:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pmivec_spark.arrays import strings
-from pmivec_spark.config import Settings
+from pmivec_spark.config import InputSettings, Settings
 from pmivec_spark.errors import InputError, retryable_or
 from pmivec_spark.read import columns, files
 from pmivec_spark.read.corpus_stage import open_corpus
@@ -21,6 +21,7 @@ from pmivec_spark.read.formats import parsing
 from pmivec_spark.read.formats.lines import InputFile
 from pmivec_spark.read.formats.opening import damage_error
 from pmivec_spark.read.formats.table_records import INTERNAL
+from pmivec_spark.read.leaves import leaves_of
 from pmivec_spark.spark.flows import Engine
 from pmivec_spark.storage.locations import Entry
 
@@ -121,9 +122,8 @@ def _parse(entry: Entry, format_name: str, settings: Settings) -> Iterator[pa.Ta
     encoding = settings.input.encoding
     with entry.location.reading() as path:
         file = InputFile(str(path))
-        id_name = _choose_id_column(
-            parsing.FORMATS[format_name].list_columns(file, encoding), settings, source
-        )
+        names = parsing.FORMATS[format_name].list_columns(file, InputSettings(encoding=encoding))
+        id_name = _choose_id_column(names, settings, source)
         as_log = Settings.of(column=id_name, group_by=id_name, baskets=True, items=True, encoding=encoding)
         parsed = parsing.read_records(file, format_name, as_log, every_column=True)
         batches = [records for records, _ in parsed if not isinstance(records, pa.RecordBatch)]
@@ -149,7 +149,7 @@ def _joined(tables: Iterable[pa.Table], source: str) -> pa.Table:
             raise InputError(
                 f"{source} has over {MOST_ROWS:,} rows. Give --attributes only the items on sale."
             )
-        leaves = columns.leaves_of(table.schema)
+        leaves = leaves_of(table.schema)
         parts.append(pa.table({name: leaf.take_from(table) for name, leaf in leaves.items()}))
     if not row_count:
         raise InputError(f"{source} has no rows. Check the path of --attributes.")

@@ -15,7 +15,7 @@ from pmivec_spark.arrays import batch_of, strings
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.read import pieces
-from pmivec_spark.read.events import logs
+from pmivec_spark.read.events.log_rules import chunks_in_process
 from pmivec_spark.read.formats.parsing import Rows
 from pmivec_spark.read.notices import is_notice
 from pmivec_spark.read.pieces import Piece
@@ -41,13 +41,13 @@ class Chunker(NamedTuple):
         sample their order is guessed.
         """
         if self.settings.input.is_event_log:
-            return iter(logs.chunks_in_process(rows, self.settings, guess=is_sample)[0])
+            return iter(chunks_in_process(rows, self.settings, guess=is_sample)[0])
         return map(self.tokenize, self.cut(rows))
 
     def chunks_in_shares(self, sample: list[Rows], share_count: int) -> list[list[Chunk]]:
         """Divide a sample evenly, by its rows or its groups of events, and give each share's chunks."""
         if self.settings.input.is_event_log:
-            return logs.chunks_in_process(sample, self.settings, share_count, guess=True)
+            return chunks_in_process(sample, self.settings, share_count, guess=True)
         shares: list[list[Chunk]] = [[] for _ in range(share_count)]
         for batch, source in sample:
             for share, part in zip(shares, _divide(batch, share_count), strict=False):

@@ -4,11 +4,10 @@ Each column that is read plays a *role*, and goes by the role's name from then o
 
     text or token arrays   value, and perhaps weight
     ready pair counts      a, b, weight
-    an event log           item, group0, group1, ..., and perhaps order, weight and label
+    an event log           item, group0, group1, ..., and perhaps order, order1, ..., weight and label
 """
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +15,7 @@ import pyarrow.compute as pc
 from pmivec_spark.arrays import batch_of, offsets_of, trues
 from pmivec_spark.config import Settings
 from pmivec_spark.errors import InputError, did_you_mean
+from pmivec_spark.read.leaves import is_array
 
 Roles = dict[str, str]  # the name of the column that plays each role
 
@@ -26,48 +26,15 @@ _FLAG_OF_ROLE = {
     "label": "--label",
 }
 _MOST_LISTED_NAMES = 20
-
-
-class Leaf(NamedTuple):
-    """A column, or a field of a struct at any depth, that is not itself a struct."""
-
-    path: tuple[str, ...]
-    type: pa.DataType
-
-    def take_from(self, table: pa.Table | pa.RecordBatch) -> pa.Array | pa.ChunkedArray:
-        column_name, *field_names = self.path
-        column = table[column_name]
-        return pc.struct_field(column, field_names) if field_names else column
-
-
-def leaves_of(fields: Iterable[pa.Field], parent: tuple[str, ...] = ()) -> dict[str, Leaf]:
-    """The leaves of a schema by their dotted names, as in doc.body."""
-    leaves: dict[str, Leaf] = {}
-    for field in fields:
-        path = (*parent, field.name)
-        if pa.types.is_struct(field.type):
-            leaves |= leaves_of(field.type, path)
-        else:
-            leaves[".".join(path)] = Leaf(path, field.type)
-    return leaves
-
-
-def leaf_names(schema: pa.Schema) -> list[str]:
-    """The dotted names of the leaves. A name that two columns have appears twice."""
-    return [name for field in schema for name in leaves_of([field])]
-
-
-def schema_of(leaves: Iterable[Leaf]) -> pa.Schema:
-    """The nested schema that has these leaves and no others."""
-    children_of: dict[str, list[Leaf]] = {}
-    for leaf in leaves:
-        children_of.setdefault(leaf.path[0], []).append(Leaf(leaf.path[1:], leaf.type))
-
-    fields = []
-    for name, children in children_of.items():
-        is_struct = bool(children[0].path)
-        fields.append((name, pa.struct(list(schema_of(children))) if is_struct else children[0].type))
-    return pa.schema(fields)
+# Spark has no unsigned or large types, and reads these as the next that holds them.
+_SPARK_TYPES = {
+    pa.uint8(): pa.int16(),
+    pa.uint16(): pa.int32(),
+    pa.uint32(): pa.int64(),
+    pa.uint64(): pa.decimal128(20),
+    pa.large_string(): pa.string(),
+    pa.null(): pa.string(),
+}
 
 
 def choose(names: Sequence[str], settings: Settings, source: str) -> Roles:
@@ -108,8 +75,8 @@ def event_roles(settings: Settings) -> Roles:
     roles = {"item": settings.input.column or "item"}
     for place, name in enumerate(settings.input.group_columns):
         roles[f"group{place}"] = name
-    if settings.input.order_by:
-        roles["order"] = settings.input.order_by
+    for place, name in enumerate(settings.input.order_columns):
+        roles[f"order{place or ''}"] = name
     if settings.input.weight_column:
         roles["weight"] = settings.input.weight_column
     if settings.input.label:
@@ -154,9 +121,9 @@ def check_type(role: str, name: str, stored_type: pa.DataType, source: str) -> N
     if role == "weight":
         is_valid = _is_number(column_type)
         wanted = "numbers"
-    elif role == "order" or role.startswith("group"):
+    elif role.startswith(("order", "group")):
         is_time = pa.types.is_timestamp(column_type) or pa.types.is_date(column_type)
-        is_group_flag = role != "order" and pa.types.is_boolean(column_type)
+        is_group_flag = role.startswith("group") and pa.types.is_boolean(column_type)
         is_valid = _is_id(column_type) or is_time or is_group_flag
         wanted = "strings, numbers or times"
     elif role == "value":
@@ -172,7 +139,7 @@ def check_type(role: str, name: str, stored_type: pa.DataType, source: str) -> N
     if role == "value" and _is_number(column_type):
         cure += " If each row is an event with one id, add --group-by."
     elif role == "item" and is_list:
-        cure = "Its rows are groups already, so leave out --group-by."
+        cure = "Its rows are groups already, so leave out --group-by and --order-by, and add --preset items."
     raise InputError(f"The column {name!r} of {source} has the type {stored_type}. {cure}")
 
 
@@ -193,13 +160,22 @@ def plain_type(column_type: pa.DataType) -> pa.DataType:
     """The type without Arrow's dictionaries, views and fixed sizes, which Parquet and Spark do not have."""
     if pa.types.is_dictionary(column_type):
         return plain_type(column_type.value_type)
-    # Views are known by their names, because pyarrow 14 has no tests for them.
-    type_name = str(column_type)
-    if type_name.startswith(("list", "large_list", "fixed_size_list")):
+    if is_array(column_type):
         return pa.large_list(plain_type(column_type.value_type))
-    if _is_text(column_type) or type_name == "string_view":
+    # A view is known by its name, because pyarrow 14 has no test for it.
+    if _is_text(column_type) or str(column_type) == "string_view":
         return pa.large_string()
     return column_type
+
+
+def spark_type(stored_type: pa.DataType) -> pa.DataType:
+    """The type that Spark gives such a column."""
+    column_type = plain_type(stored_type)
+    if pa.types.is_large_list(column_type):
+        return pa.list_(spark_type(column_type.value_type))
+    if pa.types.is_timestamp(column_type):
+        return pa.timestamp("us", "UTC")
+    return _SPARK_TYPES.get(column_type, column_type)
 
 
 def to_plain(column: pa.Array) -> pa.Array:

@@ -11,12 +11,21 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from pmivec_spark.config import InputSettings, Settings
 from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.errors import InputError
-from pmivec_spark.read import columns, duplicates_stage, files_stage, parquet_files, routes, spreading
+from pmivec_spark.read import (
+    columns,
+    duplicates_stage,
+    files_stage,
+    in_memory,
+    parquet_files,
+    routes,
+    spreading,
+)
 from pmivec_spark.read.chunking import Chunker
 from pmivec_spark.read.events import events_stage, logs
 from pmivec_spark.read.files import Inputs
@@ -38,14 +47,16 @@ RowWork = Callable[[Iterable[Rows]], Iterable[T]]  # what a task makes of its ro
 
 # Pieces are spread over all the slots if one task would read this many times a slot's fair share.
 _MOST_IMBALANCE = 1.2
+_BATCHES_PER_TASK = 4
 
 
 @dataclass
 class Corpus:
-    """A run's input: files, and DataFrames by the names that messages give them."""
+    """A run's input: files, DataFrames by the names that messages give them, or a table on the driver."""
 
     files: Inputs = field(default_factory=Inputs)
     frames: dict[str, DataFrame] = field(default_factory=dict)
+    table: pa.Table | None = None
     # It is the same for the same content, so that a run can resume. It is None if that cannot be known.
     identity: Any = None
 
@@ -123,13 +134,33 @@ def select_file_roles(
 
 
 def _read_sources(engine: Engine, corpus: Corpus, settings: Settings, work: RowWork[T]) -> list[Flow[T]]:
-    """One flow for each DataFrame, in their order, and then one for each format of files."""
+    """One flow for each DataFrame, in their order, and then one for each format of files or the table."""
     flows = []
     for name, frame in corpus.frames.items():
         flows.append(_read_frame(engine, select_table_roles(frame, name, settings), work, name))
     for format_name, files in corpus.plain_files.items():
         flows.append(_read_files(engine, files, format_name, settings, work))
+    if corpus.table is not None:
+        flows.append(_read_table_on_driver(engine, corpus.table, settings, work))
     return flows
+
+
+def _read_table_on_driver(engine: Engine, table: pa.Table, settings: Settings, work: RowWork[T]) -> Flow[T]:
+    """The driver sends the rows to the tasks. Only --where needs Spark SQL."""
+    source = in_memory.SOURCE
+    if not settings.input.where:
+        rows = [(batch, source) for batch in in_memory.role_batches(table, settings)]
+        return _deal_out(engine, rows).pipe(work)
+
+    table = in_memory.for_spark_sql(table, settings)
+    frame = _deal_out(engine, list(in_memory.batches_of(table))).to_frame(lambda batch: batch, table.schema)
+    return _read_frame(engine, select_table_roles(frame, source, settings), work, source)
+
+
+def _deal_out(engine: Engine, batches: list[T]) -> Flow[T]:
+    """A task's batches travel in its description, so it gets only a few."""
+    task_count = max(engine.slots(), len(batches) // _BATCHES_PER_TASK)
+    return engine.parallelize([batches[task::task_count] for task in range(task_count)])
 
 
 def _read_files(
@@ -184,7 +215,7 @@ def _measure(corpus: Corpus, flows: list[Flow[Piece]], reading: InputSettings) -
             total_bytes += file.size
             can_split = routes.can_split(file, format_name, reading)
             task_bytes.append(min(file.size, routes.PART_BYTES) if can_split else file.size)
-    return _InputSize(total_bytes, max(task_bytes))
+    return _InputSize(total_bytes, max(task_bytes, default=0))
 
 
 def _spread_if_uneven(pieces: Flow[Piece], size: _InputSize) -> Flow[Piece]:

@@ -163,14 +163,23 @@ def format_of(name: str, settings: Settings) -> str:
         return "archive"
     unpacked_name = _COMPRESSED.sub("", name.rpartition("/")[2])
     suffix = unpacked_name.rpartition(".")[2].lower()
-    file_format = settings.input.input_format or _FORMAT_OF_SUFFIX.get(suffix, "text")
-    names_columns = settings.input.column or settings.input.weight_column
-    needs_columns = names_columns or settings.kind.is_ready_pairs or settings.input.is_event_log
-    if file_format == "text" and needs_columns:
+    file_format = settings.input.input_format or _by_flags(_FORMAT_OF_SUFFIX.get(suffix, "text"), settings)
+    if file_format == "text" and settings.names_columns:
         raise InputError(
-            f"{name} is taken for plain text, which has no columns. Leave it out, or give --input-format."
+            f"{name} is taken for plain text, which has no columns. Leave it out, or give --input-format. "
+            "For a table, that is csv, and if it has no header add --column-names such as user,item,time."
         )
     return file_format
+
+
+def _by_flags(named_format: str, settings: Settings) -> str:
+    """Flags about a line's fields tell text from CSV better than a name such as ratings.dat does."""
+    if named_format not in ("text", "csv"):
+        return named_format
+    reading = settings.input
+    if settings.item_separator and not (settings.names_columns or reading.column_names):
+        return "text"
+    return "csv" if reading.separator or reading.column_names else named_format
 
 
 def compression_of(name: str) -> str | None:

@@ -90,9 +90,18 @@ def _files_fit(paths: list[str], settings: Settings) -> bool:
     """Whether the first file of each format has what these settings ask for."""
     if settings.kind.is_ready_pairs and (settings.input.column or settings.input.is_event_log):
         return False
-    format_only = Settings.of(input_format=settings.input.input_format)
-    by_format = _find_files(paths, format_only).by_format
+    by_format = _find_files(paths, _format_only(settings)).by_format
     return all(_file_fits(entries[0], name, settings) for name, entries in by_format.items())
+
+
+def _format_only(settings: Settings) -> Settings:
+    """Settings that give each file the same format, but ask for no column."""
+    if settings.item_separator and not settings.names_columns:
+        return settings
+    reading = settings.input
+    return Settings.of(
+        input_format=reading.input_format, separator=reading.separator, column_names=reading.column_names
+    )
 
 
 def _file_fits(entry: Entry, format_name: str, settings: Settings) -> bool:
@@ -105,10 +114,9 @@ def _file_fits(entry: Entry, format_name: str, settings: Settings) -> bool:
         stream.seek(0)
 
         file = InputFile(str(entry.location), stream, block_size=_INSPECTED_CHARACTERS)
-        format_only = Settings.of(input_format=settings.input.input_format)
-        for member, member_format in parsing.unpack(file, format_name, format_only, hidden=[]):
+        for member, member_format in parsing.unpack(file, format_name, _format_only(settings), hidden=[]):
             if member_format == "text":
                 return not columns.named_columns(settings)
-            names = parsing.FORMATS[member_format].list_columns(member, settings.input.encoding)
+            names = parsing.FORMATS[member_format].list_columns(member, settings.input)
             return columns.has_roles(names, settings)
     return True

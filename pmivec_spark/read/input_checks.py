@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pmivec_spark.arrays import trues
-from pmivec_spark.config import DataKind
+from pmivec_spark.config import DataKind, Settings
 from pmivec_spark.errors import InputError
 from pmivec_spark.read.notices import CHECKED, MARKUP, REPEATED, WARNING
+from pmivec_spark.read.row_shapes import refuse_misread_items
 from pmivec_spark.text.tokenizers import Split, Tokenizer
 
 MAX_WEIGHT = 1e12
@@ -40,7 +41,7 @@ _ID = r"[\w.:/-]*\d[\w.:/-]*"  # Among words, an id is told by having a digit.
 _ONE_ID = rf"^{_ID}$"
 _ONLY_IDS = rf"^(?:{_ID}[\s,;|]*)+…?$"
 _ONE_TOKEN = r"^[^\s,;|]+$"
-_STARTS_WITH_SEPARATED_TOKENS = r"^\S*[^\s,;|][,;|] ?[^\s,;|]"  # a1,b2
+_TWO_TOKENS = r"^\S+\s+\S+$"
 # This finds XML and HTML tags, and the headers of a web crawl.
 _MARKUP = (
     r"</[A-Za-z][\w:-]*>|<[A-Za-z][\w:-]* +[\w:-]+=|<\?xml|<!DOCTYPE"
@@ -62,12 +63,15 @@ def refuse_lists(values: pa.Array, source: str) -> None:
 
 
 def check_text_rows(
-    texts: pa.Array, source: str, kind: DataKind, tokenizer: Tokenizer, tally: Counter[str]
+    texts: pa.Array, source: str, settings: Settings, tokenizer: Tokenizer, tally: Counter[str]
 ) -> None:
-    """Refuse lists that were written as text, and note any other sign of trouble in the tally."""
+    """Refuse rows that would surely be misread, and note any other sign of trouble in the tally."""
+    kind = settings.kind
     sample = _sample(texts)
     _refuse_lists_in(sample, source)
-    likely_content = _likely_content(sample, kind, tokenizer)
+    if kind.has_items:
+        refuse_misread_items(sample, source, settings)
+    likely_content = None if settings.item_separator else _likely_content(sample, kind, tokenizer)
     if likely_content:
         tally[f"{WARNING}The rows look like {likely_content}"] = 1
     if len(sample) and not kind.has_items:
@@ -120,13 +124,21 @@ def _likely_content(sample: pa.Array, kind: DataKind, tokenizer: Tokenizer) -> s
         return "an edge list with weights. If so, give it the CSV header a,b,count and use --pairs."
     if _nearly_all_match(sample, _ONE_TOKEN if kind.has_items else _ONE_ID):
         return f"one id each. {_EVENT_LOG_ADVICE}"
-    if tokenizer.name == "whitespace":
-        if kind.has_items and _nearly_all_match(sample, _STARTS_WITH_SEPARATED_TOKENS):
-            advice = f"Put spaces there. {_EVENT_LOG_ADVICE}"
-            return f"ids between commas or the like, and only spaces part ids. {advice}"
-    elif _nearly_all_match(sample, _ONLY_IDS):
+    if kind.has_items and _is_sorted_by_user(sample):
+        return f"a user and an item each. {_EVENT_LOG_ADVICE} Without a header, add --column-names user,item."
+    if tokenizer.name != "whitespace" and _nearly_all_match(sample, _ONLY_IDS):
         return "ids, which are cut and lowered as words are. To keep them as given, add --preset items."
     return None
+
+
+def _is_sorted_by_user(sample: pa.Array) -> bool:
+    """Whether the rows have two ids each, and most repeat only the first id of the row before."""
+    if not _nearly_all_match(sample, _TWO_TOKENS):
+        return False
+    first_ids = pc.replace_substring_regex(sample, r"\s.*", "")
+    has_same_start = pc.equal(first_ids[1:], first_ids[:-1])
+    is_another_row = pc.not_equal(sample[1:], sample[:-1])
+    return trues(pc.and_(has_same_start, is_another_row)) > len(sample) / 2
 
 
 def _count_markup(sample: pa.Array, tally: Counter[str]) -> None:

@@ -21,7 +21,9 @@ SKIPPED = "skipped: "  # an example of a bad row
 MARKUP = "markup: "  # an example of XML or HTML
 REPEATED = "repeated: "  # a row that occurs often
 CHECKED = "checked: "  # the name of something that the input checks counted
-PREFIXES = (COMPLAINT, WARNING, SKIPPED, MARKUP, REPEATED, CHECKED)
+AS_INTEGERS = "as integers: "  # a column in which an id such as 1.0 is read as 1
+AS_WRITTEN = "as written: "  # a column in which such an id was kept
+PREFIXES = (COMPLAINT, WARNING, SKIPPED, MARKUP, REPEATED, CHECKED, AS_INTEGERS, AS_WRITTEN)
 
 
 def make_notice(tally: Mapping[str, int]) -> pa.RecordBatch:

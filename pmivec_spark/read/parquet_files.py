@@ -14,6 +14,7 @@ from pmivec_spark.read import columns, partition_folders, routes
 from pmivec_spark.read.columns import Roles
 from pmivec_spark.read.formats.parquet_footers import Footer
 from pmivec_spark.read.formats.parquet_rows import RowGroups
+from pmivec_spark.read.leaves import leaf_names, leaves_of
 from pmivec_spark.storage.locations import Entry
 
 # With this many parts for each slot, the tasks can be given nearly equal shares.
@@ -30,13 +31,13 @@ def check_files(footers: list[tuple[Entry, Footer]], settings: Settings) -> list
     """The first file decides the roles, and every other must have them. Files without rows are left out."""
     footers = [(file, footer) for file, footer in footers if footer.row_count] or footers[:1]
     first_file, first_footer = footers[0]
-    wanted = partition_folders.choose_roles(columns.leaf_names(first_footer.schema), first_file, settings)
+    wanted = partition_folders.choose_roles(leaf_names(first_footer.schema), first_file, settings)
 
     checked_files = []
     for file, footer in footers:
         source = str(file.location)
-        leaves = columns.leaves_of(footer.schema)
-        names = partition_folders.names_with_keys(columns.leaf_names(footer.schema), file)
+        leaves = leaves_of(footer.schema)
+        names = partition_folders.names_with_keys(leaf_names(footer.schema), file)
         roles = columns.find_roles(wanted, names, settings, source)
         for role, name in roles.items():
             if name in leaves:
@@ -49,14 +50,14 @@ def needs_spark_sql(checked: CheckedFile) -> bool:
     """Whether only Spark can read this file's roles, or can say what they mean."""
     if not routes.tasks_can_open(checked.file) or not checked.footer.pyarrow_can_decode:
         return True
-    leaves = columns.leaves_of(checked.footer.schema)
+    leaves = leaves_of(checked.footer.schema)
     for role, name in checked.roles.items():
         if name not in leaves:
             return True  # A key=value folder gives this column, and Spark infers its type.
         if pa.types.is_fixed_size_list(leaves[name].type) and len(leaves[name].path) > 1:
             return True  # pyarrow 14 fails on such a list in a struct that is null.
         column_type = columns.plain_type(leaves[name].type)
-        if pa.types.is_timestamp(column_type) and role != "order":
+        if pa.types.is_timestamp(column_type) and not role.startswith("order"):
             return True  # A group is named by its time as written in the session's zone.
         if pa.types.is_temporal(column_type) and checked.footer.has_julian_dates:
             return True

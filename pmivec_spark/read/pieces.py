@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from pmivec_spark.arrays import batch_of, columns_of, offsets_of, string_bytes, strings
 from pmivec_spark.config import WEIGHT_RESOLUTION, DataKind, Settings
 from pmivec_spark.counting.chunks import Chunk, CountedPairs
+from pmivec_spark.read import item_rows
 from pmivec_spark.read.input_checks import check_text_rows, checked_weights, count_clauses
 from pmivec_spark.read.notices import is_notice, tally_of
 from pmivec_spark.read.ready_pairs import chunk_of_pairs
@@ -173,14 +174,9 @@ def to_chunk(piece: Piece, settings: Settings, tokenizer: Tokenizer) -> Chunk:
         rows, weights = _drop_weightless_rows(piece, tally)
     if settings.kind.is_ready_pairs:
         assert weights is not None
-        return chunk_of_pairs(rows, weights, tally, settings.kind)
+        return chunk_of_pairs(rows, weights, tally, settings, piece.source)
 
-    values = rows["value"]
-    if pa.types.is_large_string(values.type):
-        check_text_rows(values, piece.source, settings.kind, tokenizer, tally)
-        split = _tokenize_text(values, tokenizer, tally)
-    else:
-        split = _encode_token_lists(values, tally)
+    split = _split_rows(rows["value"], piece.source, settings, tokenizer, tally)
     has_whole_rows = not (piece.continues_row or piece.following)
     if has_whole_rows:
         tally["empty_rows"] = int((np.diff(split.offsets) == 0).sum())
@@ -198,16 +194,24 @@ def _drop_weightless_rows(piece: Piece, tally: Counter[str]) -> tuple[pa.RecordB
     return piece.rows.filter(pa.array(has_weight)), weights[has_weight]
 
 
-def _tokenize_text(texts: pa.Array, tokenizer: Tokenizer, tally: Counter[str]) -> Split:
-    split = tokenizer.split(texts.fill_null(""))
-    tally["text_rows"] = len(texts)
-    count_clauses(split, tokenizer, tally)
-    return split
+def _split_rows(
+    values: pa.Array, source: str, settings: Settings, tokenizer: Tokenizer, tally: Counter[str]
+) -> Split:
+    if pa.types.is_large_string(values.type):
+        check_text_rows(values, source, settings, tokenizer, tally)
+        values = item_rows.split_items(values, settings, source)
 
+    if pa.types.is_large_string(values.type):
+        with_blanks = tokenizer.split(values.fill_null(""))
+        tally["text_rows"] = len(values)
+        count_clauses(with_blanks, tokenizer, tally)
+    else:
+        with_blanks = encode(values)
+        tally["token_rows"] = len(values)
 
-def _encode_token_lists(lists: pa.Array, tally: Counter[str]) -> Split:
-    with_blanks = encode(lists)
-    split = drop_blanks(with_blanks)
-    tally["blank_tokens"] = len(with_blanks.codes) - len(split.codes)
-    tally["token_rows"] = len(lists)
+    if settings.kind.has_items:
+        split = item_rows.with_ids_read(with_blanks, settings.input, source, tally)
+    else:
+        split = drop_blanks(with_blanks)
+    tally["blank_tokens"] += len(with_blanks.codes) - len(split.codes)
     return split

@@ -12,7 +12,7 @@ from pmivec_spark.progress import DROPPED, Progress
 from pmivec_spark.read import files
 from pmivec_spark.read.chunking import Chunker
 from pmivec_spark.read.sampling import read_sample
-from pmivec_spark.read.tallies import check_tally
+from pmivec_spark.read.tallies import check_tally, explain_lone_items
 from pmivec_spark.read.user_lists import tokenizer_of
 from pmivec_spark.storage.locations import is_table
 
@@ -48,6 +48,11 @@ def preview(paths: list[str], settings: Settings) -> tuple[dict[str, Any], Input
         check_tally(tally, settings, collector)
     except InputError as error:
         refusal = error
+    lone_items = explain_lone_items(tally, settings.changed(where=None))
+    if lone_items and sample.scale > 1:
+        collector.warn(f"In this sample: {lone_items}")
+    elif lone_items:
+        refusal = refusal or InputError(lone_items)
 
     codecs = {files.compression_of(entry.location.name) for entry in sample.inputs.entries}
     description = {

@@ -7,19 +7,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pmivec_spark.arrays import strings
-from pmivec_spark.config import DataKind
+from pmivec_spark.config import Settings
 from pmivec_spark.counting.chunks import CountedPairs
 from pmivec_spark.counting.second_weights import sequence_pairs
+from pmivec_spark.read.ids import IdColumn, IdReader
 
 
 def chunk_of_pairs(
-    rows: pa.RecordBatch, weights: np.ndarray, tally: Counter[str], kind: DataKind
+    rows: pa.RecordBatch, weights: np.ndarray, tally: Counter[str], settings: Settings, source: str
 ) -> CountedPairs:
     """Rows with a blank word, or with the same word twice, are left out and counted in `tally`.
 
     A row of items says that a came before b. A word's count is the sum of the weights of its pairs.
     """
-    words, a, b = _encode(rows)
+    kind = settings.kind
+    both_columns = IdColumn.of(pa.concat_arrays([strings(rows["a"]), strings(rows["b"])]))
+    if kind.has_items:
+        both_columns = IdReader(settings.input, "the column 'a' or 'b'", source, tally).read(both_columns)
+    words, codes = both_columns
+    is_blank = pc.equal(words, "").to_numpy(zero_copy_only=False)
+    a, b = np.split(np.where(is_blank[codes], -1, codes), 2)
     pairs = sequence_pairs(a, b, weights, kind.second_weight_kind)
     occurrences = pairs.marginals(len(words))
 
@@ -29,13 +36,3 @@ def chunk_of_pairs(
     tally["pair_events"] = len(pairs.a)
     tally["weight_bound"] = int(2 * pairs.weight.sum(dtype=np.float64))
     return CountedPairs(words, occurrences, pairs, tally=tally, second_weight_kind=kind.second_weight_kind)
-
-
-def _encode(rows: pa.RecordBatch) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-    """One dictionary for both columns, and each column's positions in it. A blank word has -1."""
-    both_columns = pa.concat_arrays([strings(rows["a"]), strings(rows["b"])])
-    encoded = both_columns.fill_null("").dictionary_encode()
-    is_blank = pc.equal(encoded.dictionary, "").to_numpy(zero_copy_only=False)
-    codes = encoded.indices.to_numpy()
-    a, b = np.split(np.where(is_blank[codes], -1, codes), 2)
-    return encoded.dictionary, a, b

@@ -51,13 +51,18 @@ def draw_sample(
 
     weight_column = _STORED_NAMES["weight"] if settings.input.weight_column else None
     file_settings = settings.changed(
-        column=None, weight_column=weight_column, where=None, input_format=None, encoding=None
+        column=None,
+        weight_column=weight_column,
+        where=None,
+        input_format=None,
+        encoding=None,
+        separator=None,
     )
     if group_roles:
-        order_by = "order" if "order" in frame.columns else None
+        order_by = ",".join(role for role in frame.columns if role.startswith("order")) or None
         file_settings = file_settings.changed(group_by=",".join(group_roles), order_by=order_by, label=None)
         if order_by is None:
-            file_settings = file_settings.changed(date_order=None)
+            file_settings = file_settings.changed(date_order=None, time_unit=None, time_zone=None)
     return DrawnSample(file_settings, row_count, input_row_count)
 
 

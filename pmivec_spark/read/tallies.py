@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pmivec_spark.config import CountSettings, InputSettings, Settings
 from pmivec_spark.errors import InputError, NoInputError
 from pmivec_spark.progress import Progress
+from pmivec_spark.read.ids import refuse_mixed_spellings
 from pmivec_spark.read.input_checks import CLAUSE_PATTERNS
 from pmivec_spark.read.notices import CHECKED, COMPLAINT, MARKUP, PREFIXES, REPEATED, SKIPPED, WARNING
 
@@ -53,6 +54,8 @@ def check_tally(tally: Counter[str], settings: Settings, progress: Progress) -> 
     for warning in _warnings(tally, notes, settings.input):
         progress.warn(warning)
 
+    refuse_mixed_spellings(notes)
+
     # A complaint is a reader's own account of why its rows are empty.
     complaint = next(iter(notes[COMPLAINT]), None)
     if _is_empty(tally):
@@ -66,6 +69,28 @@ def check_tally(tally: Counter[str], settings: Settings, progress: Progress) -> 
     language = _unsegmented_language(tally, notes)
     if language:
         _report_unsegmented(language, settings.counts, progress)
+
+
+def explain_lone_items(tally: Counter[str], settings: Settings) -> str | None:
+    """Why a log's groups make no pair, if that is because each has a single item."""
+    has_huge_groups = tally["huge_baskets"] or tally["huge_steps"]
+    if not (tally["groups"] and tally["tokens"]) or tally["pair_events"] or has_huge_groups:
+        return None
+    reading = settings.input
+    if reading.where:
+        cure = (
+            "--where tests each row alone, and some exports give an order's status only on its first row. "
+            "Fill that column in on every row, or leave out --where."
+        )
+    elif reading.gap:
+        cure = "Lengthen --gap, or check that --group-by names what an order's or a user's rows share."
+    elif settings.split.holds_out:
+        cure = "Hold less out, or check that --group-by names what an order's or a user's rows share."
+    elif tally["groupless_rows"] or tally["untimed_rows"] or tally["weightless_rows"]:
+        cure = "Other rows lack a group, a time or a weight. Fill those columns in on every row."
+    else:
+        cure = "Check that --group-by names what an order's or a user's rows share, and --column their items."
+    return f"Every group has one item left, so there are no pairs. {cure}"
 
 
 def _is_empty(tally: Counter[str]) -> bool:

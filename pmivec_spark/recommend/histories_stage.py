@@ -79,15 +79,16 @@ class HistoryReader(NamedTuple):
 
     def _recommend_for_rows(self, inputs: Inputs, source: str) -> Recommendations:
         shared_model = self.request.model
+        settings = self.settings
 
         def measure(batches: Iterator[pa.RecordBatch]) -> Iterator[Coverage]:
             model = shared_model()
             for batch in batches:
-                items = recommendations_stage.split_histories(batch["history"], model, source)
+                items = recommendations_stage.split_histories(batch["history"], model, source, settings)
                 yield Coverage.of(model, items.words, items.codes)
 
         table, column = read_whole_table(self.engine, inputs, self.settings, self.progress)
-        frame = recommendations_stage.for_rows(table, column, source, self.request)
+        frame = recommendations_stage.for_rows(table, column, source, settings, self.request)
         histories = table.select(frames.column_of(table, column).alias("history"))
         self._check_coverage(self.engine.read(histories, measure).total(Coverage.total))
         return Recommendations(frame)
@@ -106,7 +107,8 @@ class HistoryReader(NamedTuple):
         coverage = parsed.pipe(measure).total(Coverage.total)
         self._check_coverage(coverage)
 
-        shards = events_stage.shards_of(parsed, self.settings, keep_every_item=True)
+        shards, placeholder_count = events_stage.histories_of(parsed, self.settings)
+        tally.update(untimed_rows=placeholder_count, tokens=-placeholder_count)
         frame = recommendations_stage.for_groups(shards, self.settings.input, self.request)
         return Recommendations(
             frame, {**tally, "items": len(self.model), "unknown_items": coverage.unknown_count}

@@ -6,6 +6,7 @@ from typing import Any
 from pmivec_spark import config
 from pmivec_spark.config import Settings
 from pmivec_spark.model.stored import StoredModel
+from pmivec_spark.read import ids
 
 
 def inherited_names(model: StoredModel, chosen: Mapping[str, Any]) -> list[str]:
@@ -14,7 +15,7 @@ def inherited_names(model: StoredModel, chosen: Mapping[str, Any]) -> list[str]:
     --gap is never taken, since it would cut each history down to its last visit.
     """
     if _names_a_column_of_histories(model, chosen):
-        return []
+        return ["item_separator"]
     return [name for name in (*config.LOG_READING, "input_format") if name != "gap"]
 
 
@@ -23,9 +24,11 @@ def resolve_for_histories(
 ) -> Settings:
     """Finish the `values` that were chosen or inherited. Only a model of baskets can do without an order."""
     if _names_a_column_of_histories(model, chosen):
-        return config.resolve(values)
-    is_unordered = model.kind.is_unordered and not values.get("order_by")
-    return config.resolve({**values, "baskets": is_unordered, "items": True})
+        settings = config.resolve({**values, "items": True})
+    else:
+        is_unordered = model.kind.is_unordered and not values.get("order_by")
+        settings = config.resolve({**values, "baskets": is_unordered, "items": True})
+    return ids.spelled_like(settings, model.vocabulary["word"])
 
 
 def by_customer(values: Mapping[str, Any], column: str) -> Settings:

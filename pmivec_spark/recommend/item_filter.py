@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pmivec_spark.config import InputSettings
 from pmivec_spark.errors import InputError
 from pmivec_spark.model.stored import StoredModel
 
@@ -71,9 +72,10 @@ class ItemFilter(NamedTuple):
 
 def _was_seen_since(model: StoredModel, date: str) -> np.ndarray:
     # It is imported here because the parsers of dates are slow to load, and few queries need them.
-    from pmivec_spark.read.events.times import parse_instant
+    from pmivec_spark.read.events.timeline import parse_instant
 
-    start, _ = parse_instant(date, "--since", model.settings["date_order"], numbers_are_times=True)
+    reading = InputSettings(date_order=model.settings["date_order"], time_zone=model.settings["time_zone"])
+    start, _ = parse_instant(date, "--since", reading, numbers_are_times=True)
     if not model.has_column("last_seen"):
         raise InputError(
             "--since needs the events' times, and this model has none. "

@@ -4,6 +4,7 @@ Every task holds the whole model, and nothing is shuffled here. Each function gi
 row for each recommendation: the columns that say whom it is for, and then those of `schemas.RECOMMENDATIONS`.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -14,11 +15,11 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from pmivec_spark.arrays import strides
-from pmivec_spark.config import InputSettings
+from pmivec_spark.config import InputSettings, Settings
 from pmivec_spark.errors import InputError
 from pmivec_spark.model import texts
 from pmivec_spark.model.stored import StoredModel
-from pmivec_spark.read import columns
+from pmivec_spark.read import columns, item_rows
 from pmivec_spark.read.events import grouping, logs
 from pmivec_spark.read.events.events_stage import Shard
 from pmivec_spark.read.events.grouping import Events
@@ -88,14 +89,14 @@ def _items_as_users(model: StoredModel, ids: np.ndarray) -> Users:
     return Users(keys, Histories.from_rows(ids, np.arange(len(ids) + 1)))
 
 
-def for_rows(frame: DataFrame, column: str, source: str, request: Request) -> DataFrame:
+def for_rows(frame: DataFrame, column: str, source: str, settings: Settings, request: Request) -> DataFrame:
     """Recommend for the history in each row. The other columns identify it or, if there are none, it does."""
     columns.check_type("value", column, frames.type_of(frame, column), source)
     key_names = [name for name in frame.columns if name != column] or [column]
     _check_key_names(key_names)
 
     def as_users(batch: pa.RecordBatch, model: StoredModel) -> Users:
-        items = split_histories(batch[_HISTORY], model, source)
+        items = split_histories(batch[_HISTORY], model, source, settings)
         return Users(batch.select(key_names), Histories.from_token_rows(model, items))
 
     def answer(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -108,12 +109,14 @@ def for_rows(frame: DataFrame, column: str, source: str, request: Request) -> Da
     return frame.select(*keys, frames.column_of(frame, column).alias(_HISTORY)).mapInArrow(answer, schema)
 
 
-def split_histories(histories: pa.Array, model: StoredModel, source: str) -> TokenRows:
-    """The item ids in a column of arrays, or of text that the model's tokenizer splits."""
+def split_histories(histories: pa.Array, model: StoredModel, source: str, settings: Settings) -> TokenRows:
+    """The item ids in a column of arrays, or of text that is cut as the model's own input was."""
     values = columns.conform({"value": histories}, source)["value"]
     if pa.types.is_large_string(values.type):
         refuse_lists(values, source)
-    return TokenRows(*texts.split_column(values, model.tokenizer))
+        values = item_rows.split_items(values, settings, source)
+    split = texts.split_column(values, model.tokenizer)
+    return TokenRows(*item_rows.with_ids_read(split, settings.input, source, Counter()))
 
 
 def for_groups(shards: Flow[Shard], reading: InputSettings, request: Request) -> DataFrame:

@@ -20,6 +20,7 @@ from pmivec_spark.counting.vocabulary import WordCounts, merge_words
 from pmivec_spark.counting.word_index import WordIndex
 from pmivec_spark.lake.counts.condensing import condense, digest
 from pmivec_spark.read.events import grouping, logs
+from pmivec_spark.read.events.log_rules import chunks_in_process
 from pmivec_spark.read.formats.json_lines import parse_lines
 from pmivec_spark.read.formats.lines import Lines
 
@@ -38,7 +39,7 @@ def one_user_s_rows(items):
 
 def chunks_of(rows, **flags):
     """The last chunk has the groups. Those before it have only tallies and counts."""
-    [chunks] = logs.chunks_in_process([(rows, "log")], settings_of(**flags))
+    [chunks] = chunks_in_process([(rows, "log")], settings_of(**flags))
     return chunks
 
 
@@ -70,7 +71,7 @@ def test_a_date_in_one_batch_decides_the_order_in_another():
     ambiguous = batch(item=["a", "b"], group0=[0, 0], order=["03/04/2026", "04/03/2026"])
     for deciding_date, expected in (("13/12/2026", ["b", "a", "c"]), ("12/13/2026", ["a", "b", "c"])):
         deciding = batch(item=["c"], group0=[0], order=[deciding_date])
-        [chunks] = logs.chunks_in_process([(ambiguous, "one"), (deciding, "two")], settings_of())
+        [chunks] = chunks_in_process([(ambiguous, "one"), (deciding, "two")], settings_of())
         assert chunks[-1].words.take(chunks[-1].codes).to_pylist() == expected
 
 

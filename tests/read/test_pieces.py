@@ -58,7 +58,6 @@ def doubts_about(row, flags):
         ("sku", {"preset": "items"}, "--group-by"),
         ("SKU-A0 SKU-B1", {}, "--preset items"),
         ("a b 2.5", {}, "--pairs"),
-        ("a1,b2,c3,d4", {"preset": "items"}, "commas"),
     ],
 )
 def test_rows_that_look_like_something_else_name_the_flag(row, flags, advice):

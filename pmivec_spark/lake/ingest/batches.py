@@ -4,7 +4,7 @@ from typing import Any
 
 from pmivec_spark.errors import InputError, NoInputError
 from pmivec_spark.job import Data, corpus_of, paths_of
-from pmivec_spark.lake.ingest import change_feed, origins
+from pmivec_spark.lake.ingest import change_feed, origins, stored_ids
 from pmivec_spark.lake.ingest.ingestion import Ingestion
 from pmivec_spark.lake.ingest.reading import settings_on
 from pmivec_spark.lake.store import delta_tables
@@ -48,6 +48,7 @@ def ingest(
         return _summarize(lake, name, "unchanged")
 
     origin = origins.Origin.of(paths, inputs, input_key, settings.input.where, date)
+    settings = stored_ids.spelled_as_stored(lake, settings, name, follow)
     ingestion = Ingestion(lake, name, settings, tokenizer, origin, date, replace)
     if table:
         return _summarize(lake, name, ingestion.follow(table))

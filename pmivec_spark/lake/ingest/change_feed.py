@@ -25,7 +25,7 @@ from pmivec_spark.storage.delta_commits import delta_commits
 from pmivec_spark.storage.locations import Location
 
 # A deleted row must be read just as it was when it was added, so these cannot change from run to run.
-_READING_SETTINGS = ("column", "weight_column", "pairs", "where")
+_READING_SETTINGS = ("column", "weight_column", "pairs", "where", "item_separator", "unquoted")
 
 # Each of these completes a sentence that starts with the table's name.
 _NO_FEED = "has no change feed for these versions; set its property delta.enableChangeDataFeed = true"
@@ -62,6 +62,10 @@ def _check_rows_can_be_taken_back(settings: InputSettings) -> None:
     if settings.dedupe:
         raise InputError(
             "--follow takes back each deleted row, which --dedupe may not have counted. Leave one out."
+        )
+    if settings.null_ids or settings.id_spelling:
+        raise InputError(
+            "--follow takes a table's ids just as they are. Leave out --null-ids and --id-spelling."
         )
     if settings.where_varies:
         raise InputError(
@@ -118,7 +122,7 @@ def _check_same_table_and_reading(
     source: DeltaSource, name: str, position: dict[str, Any], settings: InputSettings
 ) -> None:
     for setting in _READING_SETTINGS:
-        if position.get(setting) != getattr(settings, setting):
+        if (position.get(setting) or None) != (getattr(settings, setting) or None):
             raise _must_rebuild(source, name, f"was followed with {flag(setting)} {position.get(setting)}")
     reached = position["version"]
     if source.table_id != position["table_id"] or source.version < reached:

@@ -16,7 +16,7 @@ from pmivec_spark.lake.store.batch_dates import date_of
 from pmivec_spark.lake.store.lake_schemas import DIGEST_MODULUS
 from pmivec_spark.lake.store.ledger import Batch
 from pmivec_spark.read.corpus_stage import Corpus
-from pmivec_spark.read.tallies import check_tally, pop_notes
+from pmivec_spark.read.tallies import check_tally, explain_lone_items, pop_notes
 from pmivec_spark.spark.delta import DeltaSource
 from pmivec_spark.storage.locations import Location
 from pmivec_spark.text.tokenizers import Tokenizer
@@ -44,6 +44,7 @@ class Ingestion:
         """Count the corpus as the whole batch. `is_damaged` says that an earlier one of its name is."""
         counts = self._count([SignedRows(corpus)], follows=False)
         check_tally(counts.tally, self.settings, self.lake.progress)
+        self._check_has_pairs(counts.tally)
 
         earlier = self._earlier
         if earlier and earlier.digest == counts.digest and not (is_damaged or earlier.source):
@@ -81,6 +82,14 @@ class Ingestion:
 
     def _count(self, parts: list[SignedRows], follows: bool) -> BatchCounts:
         return count_batch(self.lake.run(self.settings), parts, self.tokenizer, self._fixed_phrases, follows)
+
+    def _check_has_pairs(self, tally: Counter[str]) -> None:
+        """A later batch may be a quiet day's, and its items still count. The gate judges it."""
+        explanation = explain_lone_items(tally, self.settings)
+        if explanation and not self.lake.state.has_had_batches:
+            raise InputError(explanation)
+        if explanation:
+            self.lake.progress.warn(explanation)
 
     def _status_if_left_out(self, digest: int) -> str | None:
         """Without --replace, new counts undo nothing: they are left out with a status, or refused."""

@@ -9,7 +9,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from pmivec_spark.config import InputSettings, names_today
+from pmivec_spark.config import ALWAYS_IN_INPUT_KEY, InputSettings, names_today
 from pmivec_spark.lake.ingest import file_edges
 from pmivec_spark.read.files import Inputs
 from pmivec_spark.storage.delta_commits import delta_commits
@@ -58,7 +58,8 @@ def input_key(inputs: Inputs, settings: InputSettings) -> str | None:
     if inputs.tables or not inputs.entries or settings.where_varies:
         return None
     last_commits = [_last_commit(table.location) for table in inputs.by_format.get("delta", [])]
-    return key_of(inputs.fingerprint(), last_commits, asdict(settings))
+    values = {name: value for name, value in asdict(settings).items() if value or name in ALWAYS_IN_INPUT_KEY}
+    return key_of(inputs.fingerprint(), last_commits, values)
 
 
 def _last_commit(table: Location) -> list[Any] | None:

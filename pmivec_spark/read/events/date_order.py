@@ -60,6 +60,12 @@ def decide_calendar(codes: set[int], order: str | None, source: str, guess: bool
     return calendar
 
 
+def day_if_known(code: int) -> int | None:
+    """The days since 1970-01-01 of a date that has only one meaning, whatever the log's other dates are."""
+    days = {_day_number(code, order) for order in _ORDERS} - {None}
+    return days.pop() if len(days) == 1 else None
+
+
 def _refuse_ambiguous(dates: list[int], days_by_order: dict[str, list[int | None]], source: str) -> None:
     """Several orders may fit, as long as they agree on every date, as they do on 03/03/2026."""
     for position, code in enumerate(dates):
@@ -73,11 +79,11 @@ def _refuse_ambiguous(dates: list[int], days_by_order: dict[str, list[int | None
 
 def _day_number(code: int, order: str) -> int | None:
     """The days since 1970-01-01 of a date read in this order, or None if there is no such date."""
-    if code < 0:
-        order = "ymd"
-    numbers = dict(zip(order, _numbers_in(code), strict=True))
+    is_known = code < 0
+    numbers = dict(zip("ymd" if is_known else order, _numbers_in(code), strict=True))
+    year = numbers["y"] if is_known else _full_year(numbers["y"])
     try:
-        day = date(_full_year(numbers["y"]), numbers["m"], numbers["d"])
+        day = date(year, numbers["m"], numbers["d"])
     except ValueError:
         return None
     return (day - _EPOCH).days
@@ -98,4 +104,5 @@ def _numbers_in(code: int) -> tuple[int, int, int]:
 
 def _as_text(code: int) -> str:
     first, second, third = _numbers_in(code)
-    return f"{first:02}/{second:02}/{third:02}"
+    separator = "-" if code < 0 else "/"
+    return f"{first:02}{separator}{second:02}{separator}{third:02}"

@@ -1,13 +1,15 @@
 """Bringing the events of each group together on Spark.
 
-It reads the parsed log twice, from Spark's cache. The first pass gives the driver the number of events and
-the distinct dates, from which it chooses the number of shards and the order of day and month. The second
-pass shuffles the events by their group, at 24 bytes each. A sender first cuts a huge group down to
---max-group events, so that one robot cannot swamp a shard. For counting, the batches' tallies and labels
-travel with the events, which spares each later stage the tasks of a second flow.
+It reads the parsed log twice, from Spark's cache. The first pass gives the driver a survey, from which it
+chooses the number of shards and decides the log's rules. Only if one group has a large share of the events
+are the groups' sizes then shuffled, to see whether it is a giant. The second pass shuffles the events by
+their group, at 24 bytes each. A sender first cuts a huge group down to --max-group events, so that one robot
+cannot swamp a shard. For counting, the batches' tallies and labels travel with the events, which spares each
+later stage the tasks of a second flow.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
@@ -16,8 +18,9 @@ from pmivec_spark.arrays import in_groups, route
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.chunks import Chunk
 from pmivec_spark.read.events import grouping, logs
-from pmivec_spark.read.events.date_order import Calendar
+from pmivec_spark.read.events.giant_groups import GroupSizes, largest_groups
 from pmivec_spark.read.events.grouping import Events
+from pmivec_spark.read.events.log_rules import LogRules, LogSurvey
 from pmivec_spark.read.events.logs import Log
 from pmivec_spark.spark import sizing
 from pmivec_spark.spark.flows import Flow
@@ -36,24 +39,17 @@ class Shard(NamedTuple):
 _Message: TypeAlias = Shard | pa.RecordBatch
 
 
-class _Survey(NamedTuple):
-    """What the driver must know about a log before it can be shuffled."""
-
-    event_count: int
-    date_codes: set[int]
-
-
 class _Shuffle(NamedTuple):
     """The two sides of the shuffle, which run on the executors."""
 
     settings: Settings
     keep_every_item: bool
-    calendar: Calendar
+    rules: LogRules
     shard_count: int
 
-    def send(self, batches: list[Log]) -> Iterator[tuple[int, _Message]]:
-        events = grouping.concatenate([log.dated_events(self.calendar) for log in batches])
-        for shard, shard_events in events.by_shard(self.shard_count):
+    def send(self, parts: list[Events], batches: list[Log]) -> Iterator[tuple[int, _Message]]:
+        """`parts` are the events that the rules made of the `batches`."""
+        for shard, shard_events in grouping.concatenate(parts).by_shard(self.shard_count):
             # What is cut depends on the order of the rows, which a retried task may change. So its counts
             # must go to the same shard as its group. See `Flow.shuffle`.
             yield shard, self._trim_for_sending(shard_events)
@@ -91,8 +87,14 @@ def chunks_of(parsed: Flow[Log], settings: Settings) -> Flow[Chunk]:
         # A retried task may cut other batches, whose tallies have the same sum. So all go to one shard.
         shard_of_tallies = partition_number() % shuffle.shard_count
         for batches in _in_large_groups(partition):
-            yield from ((shard_of_tallies, log.tally_chunk) for log in batches)
-            yield from shuffle.send(batches)
+            parts = []
+            for log in batches:
+                events, dropped = shuffle.rules.apply(log)
+                parts.append(events)
+                yield shard_of_tallies, log.tally_chunk
+                if dropped.tally:
+                    yield shard_of_tallies, dropped
+            yield from shuffle.send(parts, batches)
 
     def receive(_shard: int, messages: Iterator[_Message | Chunk]) -> Iterator[Chunk]:
         parts = []
@@ -112,40 +114,45 @@ def chunks_of(parsed: Flow[Log], settings: Settings) -> Flow[Chunk]:
     return chunks
 
 
-def shards_of(parsed: Flow[Log], settings: Settings, keep_every_item: bool = False) -> Flow[Shard]:
-    """Shuffle a log into shards of whole groups.
+def histories_of(parsed: Flow[Log], settings: Settings) -> tuple[Flow[Shard], int]:
+    """Shuffle a log into shards of whole groups, and count the events whose time is only a placeholder.
 
-    `parsed` is read twice, so the caller must keep it. See `trim_long_groups` for `keep_every_item`.
+    Every group is kept, with the latest event of each of its items. The caller must keep `parsed`.
     """
-    shuffle = _plan_shuffle(parsed, settings, keep_every_item)
-    sent = parsed.pipe(_in_large_groups).flat_map(shuffle.send)
-    return sent.shuffle(shuffle.shard_count, lambda _, messages: shuffle.merge(list(messages)))
+    shuffle = _plan_shuffle(parsed, settings.changed(keep_giant_groups=True), keep_every_item=True)
+
+    def send(batches: list[Log]) -> Iterator[tuple[int, _Message]]:
+        return shuffle.send([shuffle.rules.apply(log)[0] for log in batches], batches)
+
+    sent = parsed.pipe(_in_large_groups).flat_map(send)
+    shards = sent.shuffle(shuffle.shard_count, lambda _, messages: shuffle.merge(list(messages)))
+    return shards, shuffle.rules.placeholder_count
 
 
 def _plan_shuffle(parsed: Flow[Log], settings: Settings, keep_every_item: bool) -> _Shuffle:
     """This runs the first pass."""
-    survey = parsed.map(_survey).total(_add_surveys)
-    calendar = logs.calendar_of(survey.date_codes, settings.input)
+    survey = parsed.map(LogSurvey.of).total(LogSurvey.total)
     shard_count = sizing.task_count(survey.event_count, sizing.SHARD_EVENTS, parsed.engine.slots())
-    return _Shuffle(settings, keep_every_item, calendar, shard_count)
+    rules = LogRules.decide(survey, settings, partial(_count_groups, parsed, shard_count))
+    return _Shuffle(settings, keep_every_item, rules, shard_count)
+
+
+def _count_groups(parsed: Flow[Log], shard_count: int) -> GroupSizes:
+    """The largest groups. Each batch sends 16 bytes for each of its groups."""
+
+    def send(log: Log) -> Iterator[tuple[int, GroupSizes]]:
+        sizes = GroupSizes.of(log.events.group)
+        for shard, groups in route(grouping.shard_of(sizes.hashes, shard_count), shard_count):
+            yield shard, sizes.take(groups)
+
+    largest_by_shard = parsed.flat_map(send).shuffle(shard_count, lambda _, parts: [largest_groups(parts)])
+    with largest_by_shard.owner:
+        return largest_by_shard.total(largest_groups)
 
 
 def _in_large_groups(partition: Iterator[Log]) -> Iterator[list[Log]]:
     """Small batches are sent together, so that a shard gets a few large messages."""
     return in_groups(partition, lambda log: log.event_count, sizing.SHARD_EVENTS[1])
-
-
-def _survey(log: Log) -> _Survey:
-    return _Survey(log.event_count, log.distinct_date_codes())
-
-
-def _add_surveys(surveys: Iterable[_Survey]) -> _Survey:
-    event_count = 0
-    date_codes: set[int] = set()
-    for survey in surveys:
-        event_count += survey.event_count
-        date_codes |= survey.date_codes
-    return _Survey(event_count, date_codes)
 
 
 def _route_group_names(batches: list[Log], shard_count: int) -> Iterator[tuple[int, pa.RecordBatch]]:

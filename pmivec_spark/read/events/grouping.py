@@ -17,7 +17,8 @@ from pmivec_spark.arrays import last_places, mixed, pack_pair, route, unpack_pai
 from pmivec_spark.config import Settings
 from pmivec_spark.counting.chunks import Chunk, CountedPairs
 from pmivec_spark.counting.word_index import encode_words
-from pmivec_spark.read.events.times import NANOS_PER_SECOND, Instant, unix_times
+from pmivec_spark.read.events.time_numbers import plausible_times
+from pmivec_spark.read.events.times import NANOS_PER_SECOND, Instant
 from pmivec_spark.read.row_chunks import chunk_of
 from pmivec_spark.text.token_rows import TokenRows
 
@@ -35,10 +36,13 @@ class Events(NamedTuple):
     nanos: np.ndarray
     # Only a log with --weight-column has these.
     weights: np.ndarray | None = None
+    # If --order-by names several columns, row k has the integers that order events of the same time.
+    tiebreaks: np.ndarray | None = None
 
     def take(self, chosen: np.ndarray) -> "Events":
         """The events at these positions, or in this mask."""
         weights = None if self.weights is None else self.weights[chosen]
+        tiebreaks = None if self.tiebreaks is None else self.tiebreaks[chosen]
         return Events(
             self.words,
             self.codes[chosen],
@@ -46,7 +50,15 @@ class Events(NamedTuple):
             self.seconds[chosen],
             self.nanos[chosen],
             weights,
+            tiebreaks,
         )
+
+    def has_time_of_previous(self) -> np.ndarray:
+        """For each event but the first, whether every column of --order-by is as in the event before."""
+        is_same = (self.seconds[1:] == self.seconds[:-1]) & (self.nanos[1:] == self.nanos[:-1])
+        if self.tiebreaks is not None:
+            is_same &= (self.tiebreaks[1:] == self.tiebreaks[:-1]).all(axis=1)
+        return is_same
 
     def without_unused_words(self) -> "Events":
         is_used = np.zeros(len(self.words), bool)
@@ -78,6 +90,7 @@ def concatenate(parts: list[Events]) -> Events:
 def _concatenate_with_words(words: pa.Array, parts: list[Events]) -> Events:
     """Join events whose codes all refer to `words`."""
     weights = [part.weights for part in parts if part.weights is not None]
+    tiebreaks = [part.tiebreaks for part in parts if part.tiebreaks is not None]
     return Events(
         words,
         np.concatenate([part.codes for part in parts]),
@@ -85,6 +98,7 @@ def _concatenate_with_words(words: pa.Array, parts: list[Events]) -> Events:
         np.concatenate([part.seconds for part in parts]),
         np.concatenate([part.nanos for part in parts]),
         np.concatenate(weights) if weights else None,
+        np.concatenate(tiebreaks) if tiebreaks else None,
     )
 
 
@@ -103,6 +117,9 @@ def sort_events(events: Events) -> Events:
 
 def _order_by_time(events: Events) -> np.ndarray:
     """The positions of the events from the earliest on. One key sorts faster than two, where it fits."""
+    if events.tiebreaks is not None:
+        # `lexsort` sorts by its last key first.
+        return np.lexsort((*events.tiebreaks.T[::-1], events.nanos, events.seconds))
     if not events.nanos.any():
         return np.argsort(events.seconds)
     earliest = int(events.seconds.min())
@@ -115,8 +132,7 @@ def _sort_steps_by_item(events: Events) -> None:
     """Sort, in place, the items of each run of events that have one group and one time."""
     starts_step = np.ones(len(events.codes) + 1, bool)
     starts_step[1:-1] = events.group[1:] != events.group[:-1]
-    starts_step[1:-1] |= events.seconds[1:] != events.seconds[:-1]
-    starts_step[1:-1] |= events.nanos[1:] != events.nanos[:-1]
+    starts_step[1:-1] |= ~events.has_time_of_previous()
     is_alone = starts_step[:-1] & starts_step[1:]
     tied = np.flatnonzero(~is_alone)
 
@@ -160,9 +176,11 @@ def as_rows(events: Events, pause: float | None) -> TokenRows:
     """Make a row of each group of sorted events. Events of one time are tied, and so form one step."""
     offsets = group_offsets(events, pause)
     tied = np.zeros(len(events.codes), bool)
-    tied[1:] = (np.diff(events.seconds) == 0) & (np.diff(events.nanos) == 0)
+    tied[1:] = events.has_time_of_previous()
     tied[offsets[:-1]] = False
-    return TokenRows(events.words, events.codes, offsets, tied, unix_times(events.seconds), events.weights)
+    return TokenRows(
+        events.words, events.codes, offsets, tied, plausible_times(events.seconds), events.weights
+    )
 
 
 def trim_long_groups(

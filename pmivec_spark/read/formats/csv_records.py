@@ -1,7 +1,8 @@
 """CSV with its other columns. See `table_records.py` for the steps.
 
-A column is taken as numbers if all its values in all the files are numbers, and an empty field is null. The
-roles are never converted like that, because an id must keep its spelling. Names match whatever their case.
+A column is taken as numbers if all its values in all the files are numbers or spell a null, as NULL does. An
+empty field is always null. The roles are never converted like that, because an id must keep its spelling.
+Names match whatever their case.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ from pmivec_spark.arrays import trues
 from pmivec_spark.config import Settings
 from pmivec_spark.read import conditions, text_dates
 from pmivec_spark.read.columns import Roles
-from pmivec_spark.read.formats.delimited import CsvFile, empty_as_null
+from pmivec_spark.read.formats.delimited import CsvFile, empty_as_null, missing_as_null
 from pmivec_spark.read.formats.lines import InputFile
 from pmivec_spark.read.formats.table_records import INTERNAL, Layout
 from pmivec_spark.read.notices import is_notice
@@ -65,14 +66,20 @@ class CsvRecords(NamedTuple):
         fitting_types = {}
         for key, column in self.columns.items():
             if key not in self.roles.values():
-                fitting_types[key] = _fitting_types(column.unique())
+                fitting_types[key] = _fitting_types(missing_as_null(column.unique()))
             elif pa.types.is_floating(column.type):
                 fitting_types[key] = {"double"}
         return CsvSurvey({name.lower(): name for name in self.names}, fitting_types, self.roles)
 
     def to_columns(self, schema: pa.Schema) -> list[pa.Array]:
         nulls = pa.nulls(self.row_count)
-        return [self.columns.get(field.name.lower(), nulls).cast(field.type) for field in schema]
+        return [_convert(self.columns.get(field.name.lower(), nulls), field.type) for field in schema]
+
+
+def _convert(column: pa.Array, column_type: pa.DataType) -> pa.Array:
+    if pa.types.is_large_string(column.type) and not pa.types.is_string(column_type):
+        column = missing_as_null(column)
+    return column.cast(column_type)
 
 
 def _fitting_types(values: pa.Array) -> set[str]:

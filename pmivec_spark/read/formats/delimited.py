@@ -1,4 +1,4 @@
-"""CSV files, with any of the usual separators and perhaps a title above the header.
+"""The rows of a CSV file. `csv_layout.py` finds its header and its separator.
 
 Python's `csv` module cuts the rows. Arrow's reader is faster, but it lets a quote that is never closed
 swallow the rows after it without a word.
@@ -7,31 +7,24 @@ swallow the rows after it without a word.
 import csv
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pmivec_spark.arrays import batch_of, in_groups, trues
-from pmivec_spark.config import Settings
+from pmivec_spark.arrays import batch_of, in_groups, strings, trues
+from pmivec_spark.config import InputSettings, Settings, names_in_list
 from pmivec_spark.errors import InputError
-from pmivec_spark.read import columns
-from pmivec_spark.read.columns import Roles
+from pmivec_spark.read.formats import csv_layout
+from pmivec_spark.read.formats.csv_layout import BLANK, HEADER_WITHIN_LINES, STAND_IN
 from pmivec_spark.read.formats.lines import ENCODING_CURE, LONGEST_ROW, UNREADABLE, InputFile
 from pmivec_spark.read.notices import is_notice, skip_or_refuse
+from pmivec_spark.read.nulls import NULL_SPELLINGS
 
-_SEPARATORS = ",\t;|"
-_BLANK = " \t,;|\n"  # A line of only these characters is no row.
-_HEADER_WITHIN_LINES = 20
-_LONGEST_HEADER = 100_000
 _ROWS_AT_ONCE = 500  # Rows become Arrow arrays this often, so that few Python objects are alive at a time.
 _ROW_TYPE = pa.large_list(pa.large_string())
-
-
-class Header(NamedTuple):
-    line_index: int
-    separator: str
-    names: list[str]
+_QUOTE_CURE = (
+    "If the file does not quote its fields, add --unquoted. If it does, double the quotes inside them."
+)
 
 
 class CsvFile:
@@ -45,10 +38,10 @@ class CsvFile:
         self._unreadable_example: str | None = None
 
         lines = chain.from_iterable(self._decode(file))
-        first_lines = list(islice(lines, _HEADER_WITHIN_LINES))
-        self.header, self.roles = _find_header(first_lines, file.name, settings)
-        body = chain(first_lines[self.header.line_index + 1 :], lines)
-        self._reader = csv.reader(body, delimiter=self.header.separator, strict=True)
+        first_lines = list(islice(lines, HEADER_WITHIN_LINES))
+        self.header, self.roles = csv_layout.find_header(first_lines, file.name, settings)
+        body = chain(first_lines[self.header.line_count :], lines)
+        self._reader = self.header.dialect.reader(body)
 
     def _decode(self, file: InputFile) -> Iterator[list[str]]:
         # Lines take several times their size as Python strings, so the blocks are smaller.
@@ -65,16 +58,40 @@ class CsvFile:
             for parts in in_groups(self._read_parts(), lambda rows: rows.nbytes, 2 * self._block_size):
                 yield from self._without_bad_rows(pa.concat_arrays(parts))
         except csv.Error as error:
-            line_number = self.header.line_index + 1 + self._reader.line_num
             raise InputError(
                 f"{self.source} has a field that starts with a quote and does not end with one, at or before "
-                f"line {line_number:,} ({error}). Put such fields in quotes and double the quotes inside, "
-                "or use JSON Lines."
+                f"line {self._line_number():,} ({error}). {_QUOTE_CURE}"
             ) from error
 
     def _read_parts(self) -> Iterator[pa.Array]:
+        lines_read = 0
         while rows := list(islice(self._reader, _ROWS_AT_ONCE)):
-            yield pa.array(rows, _ROW_TYPE)
+            part = pa.array(rows, _ROW_TYPE)
+            has_line_breaks = self._reader.line_num - lines_read > len(rows)
+            if has_line_breaks and self.header.dialect.separator not in ",; ":
+                self._refuse_swallowed_rows(part.flatten())
+            lines_read = self._reader.line_num
+            yield part
+
+    def _line_number(self) -> int:
+        return self.header.line_count + self._reader.line_num
+
+    def _refuse_swallowed_rows(self, fields: pa.Array) -> None:
+        """A stray quote may be closed by a later row's, as in 12". The field between them is then whole rows.
+
+        Prose could have just as many commas as those rows, but hardly as many tabs.
+        """
+        dialect = self.header.dialect
+        line_breaks = pc.count_substring(fields, "\n").to_numpy()
+        separators = pc.count_substring(fields, STAND_IN if dialect.uses_stand_in else dialect.separator)
+        separators_of_rows = line_breaks * (len(self.header.names) - 1)
+        is_rows = (separators_of_rows > 0) & (separators.to_numpy() == separators_of_rows)
+        if is_rows.any():
+            start = fields[int(is_rows.argmax())].as_py()[:40]
+            raise InputError(
+                f"{self.source} has a field that starts with a quote and swallows the rows after it, at or "
+                f"before line {self._line_number():,}: {start!r}. {_QUOTE_CURE}"
+            )
 
     def _without_bad_rows(self, rows: pa.Array) -> Iterator[pa.RecordBatch]:
         if self._unreadable_example:
@@ -86,7 +103,7 @@ class CsvFile:
         width = len(self.header.names)
         is_complete = pc.equal(pc.list_value_length(rows), width)
         incomplete = _join_fields(rows.filter(pc.invert(is_complete)))
-        ragged = incomplete.filter(pc.not_equal(pc.utf8_trim(incomplete, _BLANK), ""))
+        ragged = incomplete.filter(pc.not_equal(pc.utf8_trim(incomplete, BLANK), ""))
         if len(ragged):
             shown = ragged[0].as_py()[:80]
             example = f"Cannot read {self.source} as CSV: the row {shown!r} does not have {width} fields"
@@ -96,6 +113,8 @@ class CsvFile:
     def text_column(self, batch: pa.RecordBatch, place: int) -> pa.Array:
         """Ids keep their spaces, unless the header shows that the file has them around its separators."""
         values = pc.list_element(batch["fields"], place)
+        if self.header.dialect.uses_stand_in:
+            values = pc.replace_substring(values, STAND_IN, self.header.dialect.separator)
         name = self.header.names[place]
         return values if name == name.strip(" ") else pc.utf8_trim(values, " ")
 
@@ -106,7 +125,7 @@ class CsvFile:
         if role != "weight":
             return values
         try:
-            return empty_as_null(pc.utf8_trim(values, " ")).cast(pa.float64())
+            return missing_as_null(pc.utf8_trim(values, " ")).cast(pa.float64())
         except pa.ArrowInvalid as error:
             raise InputError(
                 f"The column {name!r} of {self.source} must hold numbers such as 1.5 ({str(error)[:120]}). "
@@ -123,63 +142,22 @@ def parse_roles(file: InputFile, settings: Settings) -> Iterator[pa.RecordBatch]
             yield batch_of({role: csv_file.role_column(batch, role) for role in csv_file.roles})
 
 
-def list_columns(file: InputFile, encoding: str | None) -> list[str]:
-    """The fields of every line that could be the header."""
-    first_block = next(file.read_lines(encoding), None)
-    lines = first_block.rows[:_HEADER_WITHIN_LINES].to_pylist() if first_block else []
-    return [name for header in _possible_headers(lines) for name in header.names]
+def list_columns(file: InputFile, reading: InputSettings) -> list[str]:
+    """The fields of every line that could be the header, and any names that the user gave."""
+    first_block = next(file.read_lines(reading.encoding), None)
+    lines = first_block.rows[:HEADER_WITHIN_LINES].to_pylist() if first_block else []
+    names = [name for header in csv_layout.possible_headers(lines, reading) for name in header.names]
+    return names + names_in_list(reading.column_names)
 
 
 def empty_as_null(values: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(values, ""), None, values)
 
 
+def missing_as_null(values: pa.Array) -> pa.Array:
+    """Make a null of an empty field, and of one such as NULL or NA. This is for a column of numbers."""
+    return pc.if_else(pc.is_in(values, strings(["", *NULL_SPELLINGS])), None, values)
+
+
 def _join_fields(rows: pa.Array) -> pa.Array:
     return pc.binary_join(rows, pa.scalar(",", pa.large_string()))
-
-
-def _find_header(lines: list[str], source: str, settings: Settings) -> tuple[Header, Roles]:
-    headers = _possible_headers(lines)
-    if not headers:
-        raise InputError(f"{source} is empty. A CSV file needs a header line; leave it out.")
-    # Other formats take a lone column of any name for the text. Here it might be a title, or a row.
-    if not (settings.kind.is_ready_pairs or settings.input.column or settings.input.is_event_log):
-        settings = Settings.of(column="text", weight_column=settings.input.weight_column)
-
-    complaints = []
-    for title_count, header in enumerate(headers):
-        if not _may_follow(header, lines[: header.line_index], title_count):
-            continue
-        try:
-            return header, columns.choose(header.names, settings, source)
-        except InputError as error:
-            complaints.append(error)
-    raise InputError(f"{complaints[0]} A file with no header needs one, or --input-format text.")
-
-
-def _possible_headers(lines: list[str]) -> list[Header]:
-    """Each line that is not blank, cut at the separator that gives it the most fields."""
-    headers = []
-    for index, line in enumerate(lines):
-        if line.strip(_BLANK):
-            options = (Header(index, separator, _split_fields(line, separator)) for separator in _SEPARATORS)
-            headers.append(max(options, key=lambda header: len(header.names)))
-    return headers
-
-
-def _may_follow(header: Header, lines_above: list[str], title_count: int) -> bool:
-    """Whether the lines above can be titles, which are narrower than their table.
-
-    Nothing is narrower than a single column, so that may have only one title.
-    """
-    if len(header.names) == 1:
-        return title_count <= 1
-    for line in lines_above:
-        filled_fields = [field for field in _split_fields(line, header.separator) if field]
-        if len(filled_fields) >= len(header.names):
-            return False
-    return True
-
-
-def _split_fields(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line[:_LONGEST_HEADER]], delimiter=separator))

@@ -5,7 +5,7 @@ but names the faulty lines and accepts harmless differences, such as ids that ar
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -17,8 +17,9 @@ from pmivec_spark.arrays import batch_of, string_bytes
 from pmivec_spark.config import InputSettings, Settings
 from pmivec_spark.errors import InputError
 from pmivec_spark.read import columns
-from pmivec_spark.read.columns import Leaf, Roles
+from pmivec_spark.read.columns import Roles
 from pmivec_spark.read.formats.lines import InputFile, Lines
+from pmivec_spark.read.leaves import Leaf, schema_of
 from pmivec_spark.read.notices import skip_or_refuse
 
 # A column that is not called `text` is taken for the text only if it is the only one in this many rows.
@@ -75,9 +76,10 @@ def parse_block(lines: Lines, settings: Settings) -> tuple[pa.RecordBatch, list[
         return _null_rows(len(rows), settings, complaint=str(missing)), bad_lines
 
     if not lines.has_unreadable:
-        table = read_with_arrow(objects, columns.schema_of(leaves.values()))
+        table = read_with_arrow(objects, schema_of(leaves.values()))
         if table is not None:
-            by_role = {role: leaf.take_from(table).combine_chunks() for role, leaf in leaves.items()}
+            [batch] = table.combine_chunks().to_batches()
+            by_role = {role: leaf.take_from(batch) for role, leaf in leaves.items()}
             return columns.conform(by_role, lines.source), []
 
     rows, bad_lines = _parse_each_line(objects, lines, leaves)
@@ -131,14 +133,14 @@ def without_surrogates(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def list_columns(file: InputFile, encoding: str | None) -> list[str]:
+def list_columns(file: InputFile, reading: InputSettings) -> list[str]:
     """The dotted names in the first block of lines. A file that is not JSON has none."""
     names: dict[str, None] = {}
-    first_block = next(file.read_lines(encoding), None)
+    first_block = next(file.read_lines(reading.encoding), None)
     for line in trim(first_block.rows).to_pylist() if first_block else []:
         with suppress(ValueError):
-            for path, _ in _sample_values(require_object(parse_line(line))):
-                names[".".join(path)] = None
+            for sample in _sample_values(require_object(parse_line(line))):
+                names[".".join(sample.path)] = None
     return list(names)
 
 
@@ -165,8 +167,19 @@ def _find_leaves(objects: pa.Array, source: str, settings: Settings) -> dict[str
     if not roles:
         raise _MissingColumnError(complaint)
     if any(samples[name].value is None for role, name in roles.items() if role != "label"):
+        _refuse_array_of_objects(samples, roles, source)
         raise _MissingColumnError(f"{source} has only nulls in {', '.join(roles.values())}.")
     return {role: _leaf_of(role, samples[name], source) for role, name in roles.items()}
+
+
+def _refuse_array_of_objects(names: Iterable[str], roles: Roles, source: str) -> None:
+    """An array that is empty in one row looks like a column of nulls, though others have objects in it."""
+    for name in roles.values():
+        fields = [other for other in names if other.startswith(f"{name}.")]
+        if fields:
+            raise InputError(
+                f"The column {name!r} of {source} holds objects. Name a field, such as {fields[0]}."
+            )
 
 
 class _Sample(NamedTuple):
@@ -174,6 +187,8 @@ class _Sample(NamedTuple):
 
     path: tuple[str, ...]
     value: Any
+    # As in a `Leaf`, the names at these places of the path are arrays of objects.
+    array_places: tuple[int, ...]
 
 
 def _add_samples(samples: dict[str, _Sample], line: str) -> None:
@@ -184,22 +199,29 @@ def _add_samples(samples: dict[str, _Sample], line: str) -> None:
                 samples[name] = sample
 
 
-def _sample_values(row: dict[str, Any], parent: tuple[str, ...] = ()) -> Iterator[_Sample]:
+def _sample_values(
+    row: dict[str, Any], parent: tuple[str, ...] = (), array_places: tuple[int, ...] = ()
+) -> Iterator[_Sample]:
     for name, value in row.items():
         path = (*parent, name)
         if isinstance(value, dict):
-            yield from _sample_values(value, path)
+            yield from _sample_values(value, path, array_places)
         elif isinstance(value, list):
             elements = [element for element in value if not is_missing(element)]
-            yield _Sample(path, elements[:1] or None)
+            objects = [element for element in elements if isinstance(element, dict)]
+            for inner_row in objects:
+                yield from _sample_values(inner_row, path, (*array_places, len(parent)))
+            if not objects:
+                yield _Sample(path, elements[:1] or None, array_places)
         else:
-            yield _Sample(path, None if is_missing(value) else value)
+            yield _Sample(path, None if is_missing(value) else value, array_places)
 
 
 def _leaf_of(role: str, sample: _Sample, source: str) -> Leaf:
     column_type = pa.string() if sample.value is None else pa.infer_type([sample.value])
-    columns.check_type(role, ".".join(sample.path), column_type, source)
-    return Leaf(sample.path, pa.float64() if role == "weight" else column_type)
+    leaf = Leaf(sample.path, column_type, sample.array_places)
+    columns.check_type(role, ".".join(sample.path), leaf.type, source)
+    return leaf._replace(field_type=pa.float64()) if role == "weight" else leaf
 
 
 def _parse_each_line(
@@ -222,9 +244,10 @@ def _parse_each_line(
 
 def _role_value(row: dict[str, Any], role: str, leaf: Leaf) -> Any:
     """The row's value for a role, in the role's `_widest_type`. Raises ValueError if it does not fit."""
-    value: Any = row
-    for name in leaf.path:
-        value = value.get(name) if isinstance(value, dict) else None
+    value = _value_at(row, leaf.path)
+    if leaf.array_places and not (is_missing(value) or isinstance(value, list)):
+        # A converter from XML writes an array of one object as that object.
+        value = [value]
     if is_missing(value):
         return None
 
@@ -237,6 +260,21 @@ def _role_value(row: dict[str, Any], role: str, leaf: Leaf) -> Any:
     elif isinstance(value, str) or (role != "value" and not isinstance(value, list)):
         return _as_text(value, is_id=role in _ID_ROLES)
     raise ValueError(f"{'.'.join(leaf.path)} is {str(value)[:30]}")
+
+
+def _value_at(value: Any, path: tuple[str, ...]) -> Any:
+    """The field at this path. Within an array of objects, it is the list of all their values for it."""
+    if not path:
+        return value
+    if isinstance(value, dict):
+        return _value_at(value.get(path[0]), path[1:])
+    if not isinstance(value, list):
+        return None
+    values = []
+    for element in value:
+        inner = _value_at(element, path)
+        values += inner if isinstance(inner, list) else [inner]
+    return values
 
 
 def _as_text(value: Any, is_id: bool) -> str:

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from pmivec_spark.arrays import strides, strings
 from pmivec_spark.config import Settings
 from pmivec_spark.errors import InputError
-from pmivec_spark.read import columns
 from pmivec_spark.read.columns import Roles
 from pmivec_spark.read.formats import json_lines, json_types
 from pmivec_spark.read.formats.json_lines import BadLine
 from pmivec_spark.read.formats.lines import InputFile, Lines
 from pmivec_spark.read.formats.table_records import Layout
+from pmivec_spark.read.leaves import leaves_of
 
 # Arrow gives every key a slot in every row. Where ids are used as keys, that grows with the square of this.
 _LINES_INFERRED_AT_ONCE = 2000
@@ -35,7 +35,7 @@ class JsonSurvey:
 
     def settle(self, choose_roles: Callable[[list[str]], Roles]) -> Layout:
         schema = pa.schema(list(json_types.settle_type(self.row_type) or []))
-        names = list(columns.leaves_of(schema))
+        names = list(leaves_of(schema))
         roles = choose_roles(names)
         main_column = next(iter(roles.values()))
         if main_column in names:  # Otherwise it comes from the partition folders.
@@ -60,7 +60,7 @@ class JsonRecords(NamedTuple):
         return len(self.objects)
 
     def survey(self) -> JsonSurvey:
-        leaves = columns.leaves_of(self.row_type)
+        leaves = leaves_of(self.row_type)
         filled = {name for name, leaf in leaves.items() if not pa.types.is_null(leaf.type)}
         return JsonSurvey(self.row_type, {self.source: filled})
 

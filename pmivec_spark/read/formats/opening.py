@@ -34,6 +34,8 @@ _DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
 _DAMAGE_ERRORS = (EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 # Arrow reports a damaged Zstandard stream as a bare OSError with no errno, so only its text tells it apart.
 _ZSTD_DAMAGE = re.compile("Truncated compressed|ZSTD decompress")
+# Arrow allows a window of 128 MB, and has no setting for a larger one.
+_ZSTD_LARGE_WINDOW = "Frame requires too much memory"
 
 # Files that are not text begin with these bytes. A signature only ever explains a refusal: a file's name or
 # --input-format decides how it is read.
@@ -90,6 +92,11 @@ def explaining_failures(source: str) -> Iterator[None]:
     except _DAMAGE_ERRORS as error:
         raise damage_error(source) from error
     except OSError as error:
+        if _ZSTD_LARGE_WINDOW in str(error):
+            raise InputError(
+                f"{source} was packed with `zstd --long`, and needs a window of over the 128 MB that pmivec "
+                "allows. Unpack it with `zstd -d --long=31`, or pack it again without --long."
+            ) from error
         if _ZSTD_DAMAGE.search(str(error)):
             raise damage_error(source) from error
         lasting = InputError(f"Cannot read {source}: {error.strerror or error}. Repair it, or leave it out.")

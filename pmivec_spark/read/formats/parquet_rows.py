@@ -12,12 +12,13 @@ import pyarrow.parquet as pq
 from packaging.version import Version
 
 from pmivec_spark.arrays import in_groups, joined_batches
-from pmivec_spark.config import Settings
+from pmivec_spark.config import InputSettings, Settings
 from pmivec_spark.errors import retryable_or
 from pmivec_spark.read import columns
 from pmivec_spark.read.columns import Roles
 from pmivec_spark.read.formats.lines import InputFile
 from pmivec_spark.read.formats.opening import damage_error
+from pmivec_spark.read.leaves import leaf_names, leaves_of
 from pmivec_spark.read.pieces import PIECE_BYTES
 
 MAGIC = b"PAR1"  # A Parquet file starts and ends with this.
@@ -49,23 +50,23 @@ def read_row_groups(part: RowGroups) -> Iterator[pa.RecordBatch]:
 
 def parse_roles(file: InputFile, settings: Settings) -> Iterator[pa.RecordBatch]:
     with _open_parquet(file) as parquet:
-        leaves = columns.leaves_of(parquet.schema_arrow)
-        roles = columns.choose(columns.leaf_names(parquet.schema_arrow), settings, file.name)
+        leaves = leaves_of(parquet.schema_arrow)
+        roles = columns.choose(leaf_names(parquet.schema_arrow), settings, file.name)
         for role, name in roles.items():
             columns.check_type(role, name, leaves[name].type, file.name)
         yield from _read_roles(parquet, range(parquet.num_row_groups), roles, file)
 
 
-def list_columns(file: InputFile, encoding: str | None) -> list[str]:
+def list_columns(file: InputFile, reading: InputSettings) -> list[str]:
     with _open_parquet(file) as parquet:
-        return list(columns.leaves_of(parquet.schema_arrow))
+        return list(leaves_of(parquet.schema_arrow))
 
 
 def _read_roles(
     parquet: pq.ParquetFile, row_groups: Iterable[int], roles: Roles, file: InputFile
 ) -> Iterator[pa.RecordBatch]:
-    leaves = columns.leaves_of(parquet.schema_arrow)
-    distinct_names = list(dict.fromkeys(roles.values()))
+    leaves = leaves_of(parquet.schema_arrow)
+    distinct_names = list(dict.fromkeys(leaves[name].outer_name for name in roles.values()))
     for number in row_groups:
         row_group = parquet.metadata.row_group(number)
         row_bytes = max(row_group.total_byte_size // max(row_group.num_rows, 1), _TYPICAL_ROW_BYTES)

@@ -18,7 +18,7 @@ from typing import IO, NamedTuple
 
 import pyarrow as pa
 
-from pmivec_spark.config import Settings
+from pmivec_spark.config import InputSettings, Settings
 from pmivec_spark.errors import InputError
 from pmivec_spark.read.files import format_of
 from pmivec_spark.read.formats import (
@@ -47,8 +47,8 @@ class Format(NamedTuple):
     parse_roles: Callable[[InputFile, Settings], Iterator[pa.RecordBatch]]
     # It gives the columns that --where names too or, if its last argument is true, every column.
     parse_records: Callable[[InputFile, Settings, bool], Iterator[Records | pa.RecordBatch]] | None
-    # It gives the names of a file's columns, from the file's start and its encoding.
-    list_columns: Callable[[InputFile, str | None], list[str]]
+    # It gives the names of a file's columns, from the file's start.
+    list_columns: Callable[[InputFile, InputSettings], list[str]]
     # Whether any line can be parsed without those before it, so that several tasks can share a file.
     is_splittable: bool
 

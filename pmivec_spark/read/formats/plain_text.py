@@ -46,7 +46,7 @@ def _refuse_json(rows: pa.Array, source: str) -> None:
         raise InputError(f"{source} looks like JSON Lines. Add --input-format jsonl, or --input-format text.")
 
 
-def list_columns(file: InputFile, encoding: str | None) -> list[str]:
+def list_columns(file: InputFile, reading: InputSettings) -> list[str]:
     """Plain text has no column that a setting could name."""
     return []
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
-from pyspark.sql.types import DataType, StructType
+from pyspark.sql.types import ArrayType, DataType, StructType
 
 from pmivec_spark.arrays import batch_of, columns_of, in_groups, joined_batches
 from pmivec_spark.errors import InputError
@@ -37,21 +37,33 @@ class FileTable(NamedTuple):
 
 
 class SparkLeaf(NamedTuple):
-    """As `columns.Leaf`, but with Spark's type."""
+    """As `leaves.Leaf`, but with Spark's type."""
 
     path: tuple[str, ...]
-    type: DataType
+    field_type: DataType
+    array_places: tuple[int, ...]
+
+    @property
+    def type(self) -> DataType:
+        if not self.array_places or isinstance(self.field_type, ArrayType):
+            return self.field_type
+        return ArrayType(self.field_type)
 
 
-def leaves_in(schema: StructType, parent: tuple[str, ...] = ()) -> dict[str, SparkLeaf]:
+def leaves_in(
+    schema: StructType, parent: tuple[str, ...] = (), array_places: tuple[int, ...] = ()
+) -> dict[str, SparkLeaf]:
     """Each column, or field of a struct, by its dotted name."""
     leaves: dict[str, SparkLeaf] = {}
     for field in schema.fields:
         path = (*parent, field.name)
-        if isinstance(field.dataType, StructType):
-            leaves |= leaves_in(field.dataType, path)
+        field_type = field.dataType
+        if isinstance(field_type, StructType):
+            leaves |= leaves_in(field_type, path, array_places)
+        elif isinstance(field_type, ArrayType) and isinstance(field_type.elementType, StructType):
+            leaves |= leaves_in(field_type.elementType, path, (*array_places, len(parent)))
         else:
-            leaves[".".join(path)] = SparkLeaf(path, field.dataType)
+            leaves[".".join(path)] = SparkLeaf(path, field_type, array_places)
     return leaves
 
 
@@ -62,8 +74,18 @@ def names_in(frame: DataFrame) -> list[str]:
 
 def column_of(frame: DataFrame, name: str) -> Column:
     """The leaf of this dotted name. A dot may also be part of a column's own name."""
-    path = leaves_in(frame.schema)[name].path
-    return frame[".".join(map(quote, path))]
+    leaf = leaves_in(frame.schema)[name]
+    array_places = list(leaf.array_places)
+    if isinstance(leaf.field_type, ArrayType):
+        array_places.append(len(leaf.path) - 1)
+
+    column = frame[quote(leaf.path[0])]
+    for place, field_name in enumerate(leaf.path[1:], 1):
+        column = column.getField(field_name)
+        if place in array_places[1:]:
+            # This is an array of arrays. One null among them would make `flatten` give null for all.
+            column = sql.flatten(sql.array_compact(column))
+    return column
 
 
 def type_of(frame: DataFrame, name: str) -> pa.DataType:

@@ -13,8 +13,8 @@ from pyspark.sql import functions as sql
 
 from pmivec_spark.config import Settings
 from pmivec_spark.read import columns, parquet_files
-from pmivec_spark.read.columns import Leaf
 from pmivec_spark.read.formats.parquet_footers import Footer, read_footers
+from pmivec_spark.read.leaves import leaves_of, schema_of
 from pmivec_spark.read.parquet_files import CheckedFile
 from pmivec_spark.read.partition_folders import Partitioning
 from pmivec_spark.read.sql import filtering, frames
@@ -25,14 +25,6 @@ from pmivec_spark.spark.flows import Engine
 from pmivec_spark.storage.locations import Entry
 
 _NANOSECONDS_AS_LONG = {"spark.sql.legacy.parquet.nanosAsLong": "true"}
-# Spark has no unsigned or large types, and reads these as the next that holds them.
-_SPARK_TYPES = {
-    pa.uint8(): pa.int16(),
-    pa.uint16(): pa.int32(),
-    pa.uint32(): pa.int64(),
-    pa.uint64(): pa.decimal128(20),
-    pa.large_string(): pa.string(),
-}
 
 
 class _Shape(NamedTuple):
@@ -99,29 +91,21 @@ def _ask_spark_for_footer(engine: Engine, file: Entry) -> Footer:
 
 def _shape_of_roles(checked: CheckedFile) -> _Shape:
     """A file's shape when its other columns, and any partition folders that give no role, are ignored."""
-    leaves = columns.leaves_of(checked.footer.schema)
+    leaves = leaves_of(checked.footer.schema)
     names = list(dict.fromkeys(checked.roles.values()))
     nanosecond_columns = tuple(name for name in names if name in checked.footer.nanosecond_columns)
     stored_leaves = []
     for name in names:
         if name in leaves:
-            read_as = pa.int64() if name in nanosecond_columns else _spark_type(leaves[name].type)
-            stored_leaves.append(Leaf(leaves[name].path, read_as))
+            read_as = (
+                pa.int64() if name in nanosecond_columns else columns.spark_type(leaves[name].field_type)
+            )
+            stored_leaves.append(leaves[name]._replace(field_type=read_as))
 
     needs_folders = len(stored_leaves) < len(names)
     partitioning = Partitioning.of(checked.file) if needs_folders else Partitioning()
-    schema = columns.schema_of(stored_leaves)
+    schema = schema_of(stored_leaves)
     return _Shape(schema, nanosecond_columns, partitioning, tuple(checked.roles.items()))
-
-
-def _spark_type(stored_type: pa.DataType) -> pa.DataType:
-    """The type that Spark gives such a column of a Parquet file."""
-    column_type = columns.plain_type(stored_type)
-    if pa.types.is_large_list(column_type):
-        return pa.list_(_spark_type(column_type.value_type))
-    if pa.types.is_timestamp(column_type):
-        return pa.timestamp("us", "UTC")
-    return _SPARK_TYPES.get(column_type, column_type)
 
 
 def _load(

@@ -22,6 +22,7 @@ from pmivec_spark.read.formats.lines import InputFile
 from pmivec_spark.read.formats.parsing import WideRows
 from pmivec_spark.read.formats.plain_text import TextRecords, TextSurvey
 from pmivec_spark.read.formats.table_records import INTERNAL, Layout, Records, Survey
+from pmivec_spark.read.leaves import leaves_of
 from pmivec_spark.read.notices import tally_of
 from pmivec_spark.read.sql import filtering, frames, partition_columns
 from pmivec_spark.read.sql.frames import SOURCE, FileTable
@@ -126,7 +127,7 @@ def _parse(
 
 def _needed_columns(layout: Layout, where: str | None) -> pa.Schema:
     """The columns that hold a role, or that the condition may name."""
-    leaves = columns.leaves_of(layout.schema)
+    leaves = leaves_of(layout.schema)
     with_roles = {leaves[name].path[0] for name in layout.roles.values() if name in leaves}
     return pa.schema(
         column

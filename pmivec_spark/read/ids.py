@@ -1,0 +1,191 @@
+"""Ids as exports spell them: 501.0 for 501, NULL for none, and 4.00638E+12 for a barcode.
+
+pandas writes a column of integers as floats once it has a null, so one day's file has 501 and the next has
+501.0. Both are the id 501. But among ids such as 1.10 and 1.2, which are versions or codes, the id 1.0 stays
+as it is. Each batch of rows shows which of the two kinds its column is. The tally notes that, so that the
+driver can refuse an input whose batches disagree. --id-spelling decides it in advance, and so do the ids
+that a model or a lake already has.
+
+The work is done on a batch's distinct ids, and not on its rows.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pmivec_spark.arrays import strings, trues
+from pmivec_spark.config import InputSettings, Settings, names_in_list
+from pmivec_spark.errors import InputError
+from pmivec_spark.read import exponents
+from pmivec_spark.read.notices import AS_INTEGERS, AS_WRITTEN, WARNING
+from pmivec_spark.read.nulls import NULL_SPELLINGS
+
+# A number with a leading zero, such as 007.0, was never a float.
+_INTEGER = r"^(0|-?[1-9]\d*)$"
+_POINT_ZERO = r"^(0|-?[1-9]\d*)\.0+$"
+_FRACTION = r"^-?\d+\.\d*[1-9]\d*$|^\d+(\.\d+){2,}$"
+# From here on, a float no longer holds every integer.
+_INEXACT_FROM = 2**53
+_CURE_FOR_DOUBT = "If those are the same id, add --id-spelling integer, and otherwise --id-spelling exact."
+
+
+class IdColumn(NamedTuple):
+    """Row k has the id `ids[codes[k]]`. The ids are distinct, and a missing one is blank."""
+
+    ids: pa.Array
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, values: pa.Array) -> "IdColumn":
+        encoded = values.dictionary_encode(null_encoding="encode")
+        return cls(strings(encoded.dictionary).fill_null(""), encoded.indices.to_numpy())
+
+    def is_present(self) -> np.ndarray:
+        """A mask of the rows whose id is not blank."""
+        is_id = pc.not_equal(pc.utf8_trim_whitespace(self.ids), "")
+        return is_id.to_numpy(zero_copy_only=False)[self.codes]
+
+    def renamed(self, new_ids: pa.Array) -> "IdColumn":
+        """The column with a new name for each id. Ids that get the same name become one."""
+        if new_ids.equals(self.ids):
+            return self
+        merged = IdColumn.of(new_ids)
+        return IdColumn(merged.ids, merged.codes[self.codes])
+
+
+class IdReader(NamedTuple):
+    """It reads the ids of one column in one batch, and notes in the batch's tally what it did."""
+
+    reading: InputSettings
+    # This names the column in messages, as in "the column 'user'".
+    column: str
+    source: str
+    tally: Counter[str]
+    is_item: bool = True
+
+    def read(self, column: IdColumn) -> IdColumn:
+        return self.respell(self.blank_nulls(column))
+
+    def blank_nulls(self, column: IdColumn) -> IdColumn:
+        """Make a blank of each id that stands for none."""
+        trimmed = pc.utf8_trim_whitespace(column.ids)
+        if self.reading.null_ids:
+            null_ids = strings(names_in_list(self.reading.null_ids))
+            is_null = pc.is_in(_without_point_zero(trimmed), _without_point_zero(null_ids))
+        else:
+            is_null = pc.is_in(trimmed, strings(self._default_nulls(trimmed)))
+            for spelling in trimmed.filter(is_null).to_pylist():
+                self._warn(
+                    f"Took {spelling} in {self.column} for no id. --null-ids says which ids mean that."
+                )
+        if not trues(is_null):
+            return column
+        return column.renamed(pc.if_else(is_null, pa.scalar("", column.ids.type), column.ids))
+
+    def _default_nulls(self, ids: pa.Array) -> list[str]:
+        """NA may well be an item, as a country, an element or a size is."""
+        if not self.is_item:
+            return list(NULL_SPELLINGS)
+        if trues(pc.equal(ids, "NA")) and 0 < len(ids) - 1 == _count_matches(ids, _INTEGER):
+            self._warn(f"Took NA in {self.column} for an item. If it means none, add --null-ids NA.")
+        return [spelling for spelling in NULL_SPELLINGS if spelling != "NA"]
+
+    def _warn(self, warning: str) -> None:
+        self.tally[WARNING + warning] = 1
+
+    def respell(self, column: IdColumn) -> IdColumn:
+        """Give each whole number one spelling."""
+        # Most columns have no float at all, which one scan shows.
+        has_floats = _count_matches(column.ids, r"\d[.,]\d|\d[eE]\+") > 0
+        spelling = self.reading.id_spelling or self._choose_spelling(column.ids, has_floats)
+        if spelling == "float" and not self.is_item:
+            spelling = "integer"
+        if not has_floats and spelling != "float":
+            return column
+        if self.reading.id_spelling != "exact":
+            exponents.refuse_flattened(column.ids, f"{self.column} of {self.source}", "ids")
+            self._refuse_rounded(column.ids)
+        return column.renamed(respelled(column.ids, spelling))
+
+    def _choose_spelling(self, ids: pa.Array, has_floats: bool) -> str:
+        if not (has_floats and _count_matches(ids, _FRACTION)):
+            if _count_matches(ids, f"{_INTEGER}|{_POINT_ZERO}"):
+                self.tally[AS_INTEGERS + self.column] = 1
+            return "integer"
+
+        point_zeros = _matches(ids, _POINT_ZERO)
+        twins = point_zeros.filter(pc.is_in(_without_point_zero(point_zeros), ids))
+        if len(twins):
+            twin = twins[0].as_py()
+            fraction = _matches(ids, _FRACTION)[0].as_py()
+            raise InputError(
+                f"Beside ids such as {fraction}, {self.column} of {self.source} has both {twin} and "
+                f"{twin.partition('.')[0]}. {_CURE_FOR_DOUBT}"
+            )
+        if len(point_zeros):
+            self.tally[AS_WRITTEN + self.column] = 1
+        return "exact"
+
+    def _refuse_rounded(self, ids: pa.Array) -> None:
+        long_floats = _matches(ids, r"^[1-9]\d{15,}\.0$")
+        rounded = long_floats.filter(pc.greater_equal(long_floats.cast(pa.float64()), float(_INEXACT_FROM)))
+        if len(rounded):
+            raise InputError(
+                f"The id {rounded[0].as_py()} in {self.column} of {self.source} was a float, which is too "
+                "short for all its digits. Export the ids again, as strings or integers."
+            )
+
+
+def respelled(ids: pa.Array, spelling: str) -> pa.Array:
+    """The ids as this choice of --id-spelling has them."""
+    if spelling == "exact":
+        return ids
+    integers = _without_point_zero(exponents.written_out(ids))
+    if spelling == "float":
+        return pc.replace_substring_regex(integers, _INTEGER, r"\1.0")
+    return integers
+
+
+def spelling_of(known_ids: pa.Array | pa.ChunkedArray) -> str | None:
+    """The --id-spelling with which new rows give the same ids as a model or a lake has, if those show it."""
+    integer_count = _count_matches(known_ids, _INTEGER)
+    point_zero_count = _count_matches(known_ids, _POINT_ZERO)
+    fraction_count = _count_matches(known_ids, _FRACTION)
+    if fraction_count and (point_zero_count or fraction_count >= integer_count):
+        return "exact"
+    if point_zero_count > integer_count:
+        return "float"
+    return "integer" if integer_count else None
+
+
+def spelled_like(settings: Settings, known_ids: pa.Array | pa.ChunkedArray) -> Settings:
+    """The settings with which items are spelled as these are, unless the user chose a spelling."""
+    if settings.input.id_spelling or not settings.kind.has_items:
+        return settings
+    return settings.changed(id_spelling=spelling_of(known_ids))
+
+
+def refuse_mixed_spellings(notes: Mapping[str, Mapping[str, int]]) -> None:
+    """Refuse a column in which some batches kept ids such as 1.0, while others have integers."""
+    for column in notes[AS_WRITTEN]:
+        if column in notes[AS_INTEGERS]:
+            raise InputError(
+                f"In some of the input {column} has only whole numbers, and elsewhere ids like 1.0 and 1.5, "
+                f"so it may have both 1.0 and 1. {_CURE_FOR_DOUBT}"
+            )
+
+
+def _without_point_zero(ids: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(ids, _POINT_ZERO, r"\1")
+
+
+def _matches(ids: pa.Array, pattern: str) -> pa.Array:
+    return ids.filter(pc.match_substring_regex(ids, pattern))
+
+
+def _count_matches(ids: pa.Array | pa.ChunkedArray, pattern: str) -> int:
+    return trues(pc.match_substring_regex(ids, pattern))
