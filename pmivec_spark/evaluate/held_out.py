@@ -14,7 +14,7 @@ from pmivec_spark.errors import InputError
 from pmivec_spark.model.pair_counts import PairCounts
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.model.texts import text_tokenizer
-from pmivec_spark.read import held_out_files, ids
+from pmivec_spark.read import held_out_files, id_spellings
 from pmivec_spark.read.chunking import Chunker
 from pmivec_spark.read.holding_out import first_cases, hide_last_step
 from pmivec_spark.text.token_rows import TokenRows
@@ -37,7 +37,7 @@ def load_held_out(model: StoredModel, paths: list[str], chosen: dict[str, Any]) 
 
 def _count_files(model: StoredModel, paths: list[str], chosen: dict[str, Any]) -> HeldOut:
     settings = held_out_files.choose_settings(paths, model.settings, chosen)
-    settings = ids.spelled_like(settings, model.vocabulary["word"])
+    settings = id_spellings.spelled_like(settings, model.vocabulary["word"])
     chunker = Chunker(settings, text_tokenizer(model.tokenizer))
     chunks = chunker.chunks(held_out_files.read_rows(paths, settings))
     if model.phrases:

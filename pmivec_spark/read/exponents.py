@@ -15,7 +15,7 @@ from pmivec_spark.arrays import strings, trues
 from pmivec_spark.errors import InputError
 
 # A code such as 12E3 has neither a point nor a plus sign, and is no number.
-_WITH_EXPONENT = r"^[1-9]([.,]\d+[eE]\+?|[eE]\+)\d\d?$"
+WITH_EXPONENT = r"^[1-9]([.,]\d+[eE]\+?|[eE]\+)\d\d?$"
 _PARTS = r"^\d[.,]?(?P<decimals>\d*)(?P<mark>[eE]\+?)(?P<exponent>\d+)$"
 # A float holds every integer of up to this many digits.
 _EXACT_DIGITS = 15
@@ -27,7 +27,7 @@ _DECIMALS_WHEN_ROUNDED = 6
 
 def refuse_flattened(values: pa.Array, column: str, content: str) -> None:
     """Refuse numbers that have lost digits. `values` are distinct, and `content` is "ids" or "times"."""
-    numbers = values.filter(pc.match_substring_regex(values, _WITH_EXPONENT))
+    numbers = values.filter(pc.match_substring_regex(values, WITH_EXPONENT))
     if not len(numbers):
         return
     parts = pc.extract_regex(numbers, _PARTS)
@@ -55,7 +55,7 @@ def refuse_flattened(values: pa.Array, column: str, content: str) -> None:
 
 def written_out(ids: pa.Array) -> pa.Array:
     """The ids, with all the digits of each whole number that has an exponent."""
-    has_exponent = pc.match_substring_regex(ids, _WITH_EXPONENT)
+    has_exponent = pc.match_substring_regex(ids, WITH_EXPONENT)
     if not trues(has_exponent):
         return ids
     written = ids.filter(has_exponent)

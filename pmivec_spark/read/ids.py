@@ -18,16 +18,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pmivec_spark.arrays import strings, trues
-from pmivec_spark.config import InputSettings, Settings, names_in_list
+from pmivec_spark.config import InputSettings, names_in_list
 from pmivec_spark.errors import InputError
 from pmivec_spark.read import exponents
+from pmivec_spark.read.id_spellings import (
+    FRACTION,
+    INTEGER,
+    POINT_ZERO,
+    count_matches,
+    matches,
+    respelled,
+    tidied,
+    without_point_zero,
+)
 from pmivec_spark.read.notices import AS_INTEGERS, AS_WRITTEN, WARNING
 from pmivec_spark.read.nulls import NULL_SPELLINGS
 
-# A number with a leading zero, such as 007.0, was never a float.
-_INTEGER = r"^(0|-?[1-9]\d*)$"
-_POINT_ZERO = r"^(0|-?[1-9]\d*)\.0+$"
-_FRACTION = r"^-?\d+\.\d*[1-9]\d*$|^\d+(\.\d+){2,}$"
+_WITH_POINTS_FOR_THOUSANDS = r"^[1-9]\d?\d?(\.\d{3})+$"
+_ANY_FLOAT = r"\d(\.|,|[eE]\+)\d"
 # From here on, a float no longer holds every integer.
 _INEXACT_FROM = 2**53
 _CURE_FOR_DOUBT = "If those are the same id, add --id-spelling integer, and otherwise --id-spelling exact."
@@ -68,14 +76,16 @@ class IdReader(NamedTuple):
     is_item: bool = True
 
     def read(self, column: IdColumn) -> IdColumn:
-        return self.respell(self.blank_nulls(column))
+        if self.reading.id_spelling != "exact":
+            column = column.renamed(tidied(column.ids))
+        return self._respell(self._blank_nulls(column))
 
-    def blank_nulls(self, column: IdColumn) -> IdColumn:
+    def _blank_nulls(self, column: IdColumn) -> IdColumn:
         """Make a blank of each id that stands for none."""
         trimmed = pc.utf8_trim_whitespace(column.ids)
         if self.reading.null_ids:
             null_ids = strings(names_in_list(self.reading.null_ids))
-            is_null = pc.is_in(_without_point_zero(trimmed), _without_point_zero(null_ids))
+            is_null = pc.is_in(without_point_zero(trimmed), without_point_zero(null_ids))
         else:
             is_null = pc.is_in(trimmed, strings(self._default_nulls(trimmed)))
             for spelling in trimmed.filter(is_null).to_pylist():
@@ -90,17 +100,17 @@ class IdReader(NamedTuple):
         """NA may well be an item, as a country, an element or a size is."""
         if not self.is_item:
             return list(NULL_SPELLINGS)
-        if trues(pc.equal(ids, "NA")) and 0 < len(ids) - 1 == _count_matches(ids, _INTEGER):
+        if trues(pc.equal(ids, "NA")) and 0 < len(ids) - 1 == count_matches(ids, INTEGER):
             self._warn(f"Took NA in {self.column} for an item. If it means none, add --null-ids NA.")
         return [spelling for spelling in NULL_SPELLINGS if spelling != "NA"]
 
     def _warn(self, warning: str) -> None:
         self.tally[WARNING + warning] = 1
 
-    def respell(self, column: IdColumn) -> IdColumn:
+    def _respell(self, column: IdColumn) -> IdColumn:
         """Give each whole number one spelling."""
-        # Most columns have no float at all, which one scan shows.
-        has_floats = _count_matches(column.ids, r"\d[.,]\d|\d[eE]\+") > 0
+        # In most columns there is nothing to respell, which one scan shows.
+        has_floats = count_matches(column.ids, _ANY_FLOAT) > 0
         spelling = self.reading.id_spelling or self._choose_spelling(column.ids, has_floats)
         if spelling == "float" and not self.is_item:
             spelling = "integer"
@@ -112,16 +122,21 @@ class IdReader(NamedTuple):
         return column.renamed(respelled(column.ids, spelling))
 
     def _choose_spelling(self, ids: pa.Array, has_floats: bool) -> str:
-        if not (has_floats and _count_matches(ids, _FRACTION)):
-            if _count_matches(ids, f"{_INTEGER}|{_POINT_ZERO}"):
+        if not (has_floats and count_matches(ids, FRACTION)):
+            if count_matches(ids, f"{INTEGER}|{POINT_ZERO}"):
                 self.tally[AS_INTEGERS + self.column] = 1
             return "integer"
 
-        point_zeros = _matches(ids, _POINT_ZERO)
-        twins = point_zeros.filter(pc.is_in(_without_point_zero(point_zeros), ids))
+        fractions = matches(ids, FRACTION)
+        if count_matches(fractions, _WITH_POINTS_FOR_THOUSANDS) == len(fractions):
+            self._warn(
+                f"Kept ids like 1.234 in {self.column} as they are. If that means 1234, remove the points."
+            )
+        point_zeros = matches(ids, POINT_ZERO)
+        twins = point_zeros.filter(pc.is_in(without_point_zero(point_zeros), ids))
         if len(twins):
             twin = twins[0].as_py()
-            fraction = _matches(ids, _FRACTION)[0].as_py()
+            fraction = fractions[0].as_py()
             raise InputError(
                 f"Beside ids such as {fraction}, {self.column} of {self.source} has both {twin} and "
                 f"{twin.partition('.')[0]}. {_CURE_FOR_DOUBT}"
@@ -131,42 +146,13 @@ class IdReader(NamedTuple):
         return "exact"
 
     def _refuse_rounded(self, ids: pa.Array) -> None:
-        long_floats = _matches(ids, r"^[1-9]\d{15,}\.0$")
+        long_floats = matches(ids, r"^[1-9]\d{15,}\.0$")
         rounded = long_floats.filter(pc.greater_equal(long_floats.cast(pa.float64()), float(_INEXACT_FROM)))
         if len(rounded):
             raise InputError(
                 f"The id {rounded[0].as_py()} in {self.column} of {self.source} was a float, which is too "
                 "short for all its digits. Export the ids again, as strings or integers."
             )
-
-
-def respelled(ids: pa.Array, spelling: str) -> pa.Array:
-    """The ids as this choice of --id-spelling has them."""
-    if spelling == "exact":
-        return ids
-    integers = _without_point_zero(exponents.written_out(ids))
-    if spelling == "float":
-        return pc.replace_substring_regex(integers, _INTEGER, r"\1.0")
-    return integers
-
-
-def spelling_of(known_ids: pa.Array | pa.ChunkedArray) -> str | None:
-    """The --id-spelling with which new rows give the same ids as a model or a lake has, if those show it."""
-    integer_count = _count_matches(known_ids, _INTEGER)
-    point_zero_count = _count_matches(known_ids, _POINT_ZERO)
-    fraction_count = _count_matches(known_ids, _FRACTION)
-    if fraction_count and (point_zero_count or fraction_count >= integer_count):
-        return "exact"
-    if point_zero_count > integer_count:
-        return "float"
-    return "integer" if integer_count else None
-
-
-def spelled_like(settings: Settings, known_ids: pa.Array | pa.ChunkedArray) -> Settings:
-    """The settings with which items are spelled as these are, unless the user chose a spelling."""
-    if settings.input.id_spelling or not settings.kind.has_items:
-        return settings
-    return settings.changed(id_spelling=spelling_of(known_ids))
 
 
 def refuse_mixed_spellings(notes: Mapping[str, Mapping[str, int]]) -> None:
@@ -177,15 +163,3 @@ def refuse_mixed_spellings(notes: Mapping[str, Mapping[str, int]]) -> None:
                 f"In some of the input {column} has only whole numbers, and elsewhere ids like 1.0 and 1.5, "
                 f"so it may have both 1.0 and 1. {_CURE_FOR_DOUBT}"
             )
-
-
-def _without_point_zero(ids: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(ids, _POINT_ZERO, r"\1")
-
-
-def _matches(ids: pa.Array, pattern: str) -> pa.Array:
-    return ids.filter(pc.match_substring_regex(ids, pattern))
-
-
-def _count_matches(ids: pa.Array | pa.ChunkedArray, pattern: str) -> int:
-    return trues(pc.match_substring_regex(ids, pattern))

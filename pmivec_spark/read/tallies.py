@@ -26,6 +26,7 @@ _WHY_EMPTY = {
     "faint_rows": "has a weight under 0.0005, which rounds to 0, or is empty",
     "groupless_rows": "lacks an item, a group or a time",
     "untimed_rows": "lacks an item, a group or a time",
+    "itemless_rows": "lacks an item",
     "self_pairs": "pairs a word with itself, or is empty",
     "weightless_rows": "has a weight of 0 or null, or is empty",
 }

@@ -6,7 +6,7 @@ from typing import Any
 from pmivec_spark import config
 from pmivec_spark.config import Settings
 from pmivec_spark.model.stored import StoredModel
-from pmivec_spark.read import ids
+from pmivec_spark.read import id_spellings
 
 
 def inherited_names(model: StoredModel, chosen: Mapping[str, Any]) -> list[str]:
@@ -28,7 +28,7 @@ def resolve_for_histories(
     else:
         is_unordered = model.kind.is_unordered and not values.get("order_by")
         settings = config.resolve({**values, "baskets": is_unordered, "items": True})
-    return ids.spelled_like(settings, model.vocabulary["word"])
+    return id_spellings.spelled_like(settings, model.vocabulary["word"])
 
 
 def by_customer(values: Mapping[str, Any], column: str) -> Settings:

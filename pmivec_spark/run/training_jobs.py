@@ -16,7 +16,7 @@ from pmivec_spark.job import Data, Job, corpus_of
 from pmivec_spark.loading import open_model
 from pmivec_spark.model.stored import StoredModel
 from pmivec_spark.model.texts import text_tokenizer
-from pmivec_spark.read import ids
+from pmivec_spark.read import id_spellings
 from pmivec_spark.read.user_lists import tokenizer_of
 from pmivec_spark.recommend import history_settings
 from pmivec_spark.run.as_trained import reading_as_trained
@@ -139,7 +139,7 @@ def _fold_in_settings(job: Job, model: StoredModel, path: PathLike) -> Settings:
     names = [name for name in config.names_of("counts", "fit") if name not in config.FILES]
     fixed = config.Fixed(names, f"The model {path} was trained", "Leave it out.")
     settings = config.resolve(config.inherit(job.chosen, model.settings, fixed=fixed))
-    settings = ids.spelled_like(settings, model.vocabulary["word"])
+    settings = id_spellings.spelled_like(settings, model.vocabulary["word"])
     # The model's own phrases are applied, and no new ones are looked for.
     return settings.changed(phrases=False, phrase_list=None)
 

@@ -7,7 +7,7 @@ from pmivec_spark.config import Settings
 from pmivec_spark.counting.pairs_stage import Counts
 from pmivec_spark.model import saving
 from pmivec_spark.model.stored import StoredModel
-from pmivec_spark.read import ids
+from pmivec_spark.read import id_spellings
 from pmivec_spark.recommend.rule import RuleStart
 from pmivec_spark.recommend.validation import Validation
 from pmivec_spark.storage.records import ModelRecord
@@ -30,7 +30,7 @@ def finish(run: Run, model: StoredModel, validation: Validation, rule_start: Rul
     figures = dict(model.record.figures)
     if table := run.attributes:
         with run.progress.stage("attributes"):
-            row_ids = ids.respelled(table.ids, ids.spelling_of(model.vocabulary["word"]) or "exact")
+            row_ids = id_spellings.respelled_like(table.ids, model.vocabulary["word"])
             model = with_attributes(model, row_ids, table.columns, table.labels, table.source)
         figures["words"] = len(model)
         figures["new_items"] = int(model.is_new.sum())

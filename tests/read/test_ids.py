@@ -107,10 +107,28 @@ def test_an_exponent_that_lost_no_digit_is_written_out(cli, tmp_path):
     assert groups_in(cli, log, *EVENTS) == ["12345670 100000 4006381333931 100000"]
 
 
+def test_ids_that_differ_in_nothing_visible_are_one_unless_they_must_be_exact(cli, tmp_path):
+    items = ["café mug", " café mug ", "café\u00a0mug", "cafe\u0301 mug"]
+    log = write_log(tmp_path / "a.csv", one_user(items))
+    assert cli("preview", log, *EVENTS, "--json").json["commonest"] == {"café mug": 4}
+    assert cli("preview", log, *EVENTS, "--id-spelling", "exact", "--json").json["rows"] == [items]
+
+
+def test_marks_between_thousands_are_removed_unless_they_may_be_points(cli, tmp_path):
+    log = write_log(tmp_path / "a.csv", one_user(['"1,503"', "1\u00a0503", "1503", '"1,50"']))
+    assert groups_in(cli, log, *EVENTS) == ["1503 1503 1503 1,50"]
+    log = write_log(tmp_path / "b.csv", one_user(["1.503", "999"]))
+    assert "If that means 1234" in cli("preview", log, *EVENTS).err
+
+
 @pytest.mark.parametrize(
     ("first_spelling", "flags", "later_spelling", "expected"),
-    [(str, (), as_float, ITEMS), (as_float, ("--id-spelling", "exact"), str, list(map(as_float, ITEMS)))],
-    ids=["integers", "floats, as earlier releases stored them"],
+    [
+        (str, (), as_float, ITEMS),
+        ("{} ".format, ("--id-spelling", "exact"), "{} ".format, [f"{item} " for item in ITEMS]),
+        (as_float, ("--id-spelling", "exact"), str, list(map(as_float, ITEMS))),
+    ],
+    ids=["integers", "padded, as earlier releases stored them", "floats, likewise"],
 )
 def test_a_lake_and_its_model_keep_the_spelling_that_they_have(
     cli, tmp_path, first_spelling, flags, later_spelling, expected
@@ -119,6 +137,7 @@ def test_a_lake_and_its_model_keep_the_spelling_that_they_have(
     first = write_log(tmp_path / "1.csv", shoppers(spell=first_spelling))
     later = write_log(tmp_path / "2.csv", shoppers(14, later_spelling, START + 86_400))
     cli("ingest", lake, first, "--batch", "first", *EVENTS, *flags)
+    assert "is unchanged" in cli("ingest", lake, first, "--batch", "first", *EVENTS).err
     cli("ingest", lake, later, "--batch", "later", *EVENTS)
     names = write_log(tmp_path / "names.csv", [(later_spelling(item), "mug") for item in ITEMS], "item,name")
     cli("refresh", lake, *QUICK_FLAGS, "--attributes", names)

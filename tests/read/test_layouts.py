@@ -73,6 +73,14 @@ def test_the_names_serve_files_with_and_without_a_header_and_are_inherited(cli, 
     cli("evaluate", tmp_path / "lake", "--held-out", log / "2.dat")
 
 
+def test_a_blank_row_is_no_event_and_keeps_its_line_s_number(cli, tmp_path):
+    write_log(tmp_path / "a.csv", [("u", "a", 1), ("", "", "")])
+    (tmp_path / "b.jsonl").write_text('\n{"user": "u", "item": "b", "time": 2}\n \n')
+    assert cli("preview", tmp_path, *EVENTS, "--json").json["figures"] == {"rows": 2, "tokens": 2}
+    (tmp_path / "c.jsonl").write_text("\n\n{\n")
+    assert "Line 3 of" in refusal_of(cli, tmp_path, *EVENTS)
+
+
 def test_too_few_names_are_refused(cli, tmp_path):
     log = write_log(tmp_path / "a.csv", RATINGS, header=None)
     assert "has 3 names, and the first line" in refusal_of(
@@ -128,7 +136,7 @@ def test_histories_are_cut_as_the_model_s_baskets_were(spark, cli, tmp_path):
     cli("train", baskets, *ITEMS, "--baskets", "--separator", ",", *QUICK_FLAGS, "--out", tmp_path / "model")
     assert "lacks" not in cli("recommend-table", tmp_path / "model", baskets, "--out", tmp_path / "table").err
     table = spark.read.parquet(str(tmp_path / "table"))
-    offered = {row["recommendation"] for row in table.where("text = 'green tea,whole milk'").collect()}
+    offered = {row["recommended"] for row in table.where("text = 'green tea,whole milk'").collect()}
     assert offered == {"rye bread", "eggs"}
 
 

@@ -1,6 +1,7 @@
 """What only a whole log can tell: the units and placeholders of its times, its giants, and its lone items."""
 
 import datetime as dt
+from unittest.mock import Mock
 
 import pytest
 from exports import EVENTS, START, groups_in, one_user, refusal_of, shoppers, write_log
@@ -155,6 +156,14 @@ def test_a_group_that_dwarfs_all_others_is_named_and_shapes_nothing(cli, tmp_pat
 def test_a_user_who_is_merely_large_is_kept(cli, tmp_path, sizes):
     preview = cli("preview", with_large_users(tmp_path, sizes), *EVENTS, "--json").json
     assert preview["dropped"] == {}
+
+
+def test_an_ordinary_log_s_groups_are_not_counted(cli, tmp_path, monkeypatch):
+    """Counting them would cost a job on Spark."""
+    count_groups = Mock()
+    monkeypatch.setattr("pmivec_spark.read.events.events_stage._count_groups", count_groups)
+    cli("count", with_large_users(tmp_path / "log", {"4711": 20}), *EVENTS, "--out", tmp_path / "counts")
+    count_groups.assert_not_called()
 
 
 def test_groups_of_one_item_are_refused_as_such(cli, tmp_path):

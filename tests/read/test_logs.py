@@ -78,7 +78,7 @@ def test_a_date_in_one_batch_decides_the_order_in_another():
 @pytest.mark.parametrize(
     ("values", "ids"),
     [
-        (["007", "Sku-A0 ", "7"], ["007", "Sku-A0 ", "7"]),
+        (["007", "Sku-A0", "7"], ["007", "Sku-A0", "7"]),
         (pa.array([2**64 - 1, 1], pa.uint64()), ["18446744073709551615", "1"]),
         ([17850.0, float("nan"), 1e15], ["17850", "1000000000000000"]),
         ([Decimal("120.00"), Decimal("0.00")], ["120", "0"]),

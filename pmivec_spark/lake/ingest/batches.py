@@ -48,7 +48,7 @@ def ingest(
         return _summarize(lake, name, "unchanged")
 
     origin = origins.Origin.of(paths, inputs, input_key, settings.input.where, date)
-    settings = stored_ids.spelled_as_stored(lake, settings, name, follow)
+    settings = stored_ids.spelled_as_stored(lake, settings, name if replace else None, follow)
     ingestion = Ingestion(lake, name, settings, tokenizer, origin, date, replace)
     if table:
         return _summarize(lake, name, ingestion.follow(table))

@@ -8,10 +8,11 @@ import csv
 from collections.abc import Iterator
 from itertools import chain, islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pmivec_spark.arrays import batch_of, in_groups, strings, trues
+from pmivec_spark.arrays import batch_of, in_groups, string_bytes, strings, trues
 from pmivec_spark.config import InputSettings, Settings, names_in_list
 from pmivec_spark.errors import InputError
 from pmivec_spark.read.formats import csv_layout
@@ -101,6 +102,8 @@ class CsvFile:
                 rows = rows.filter(pc.invert(is_unreadable))
 
         width = len(self.header.names)
+        if width > 1:
+            rows = _without_empty_rows(rows)
         is_complete = pc.equal(pc.list_value_length(rows), width)
         incomplete = _join_fields(rows.filter(pc.invert(is_complete)))
         ragged = incomplete.filter(pc.not_equal(pc.utf8_trim(incomplete, BLANK), ""))
@@ -157,6 +160,13 @@ def empty_as_null(values: pa.Array) -> pa.Array:
 def missing_as_null(values: pa.Array) -> pa.Array:
     """Make a null of an empty field, and of one such as NULL or NA. This is for a column of numbers."""
     return pc.if_else(pc.is_in(values, strings(["", *NULL_SPELLINGS])), None, values)
+
+
+def _without_empty_rows(rows: pa.Array) -> pa.Array:
+    """A spreadsheet saves an empty row as bare separators."""
+    field_offsets, _ = string_bytes(rows.values)
+    is_filled = np.diff(field_offsets[rows.offsets.to_numpy()]) > 0
+    return rows if is_filled.all() else rows.filter(pa.array(is_filled))
 
 
 def _join_fields(rows: pa.Array) -> pa.Array:

@@ -48,9 +48,21 @@ def parse_roles(file: InputFile, settings: Settings) -> Iterator[pa.RecordBatch]
 
 def parse_lines(lines: Lines, settings: Settings) -> Iterator[pa.RecordBatch]:
     """Parse one block. A row that lacks a column has a null. If all do, the batch carries a complaint."""
-    rows, bad_lines = parse_block(lines, settings)
+    if settings.input.is_event_log:
+        rows, bad_lines = _parse_filled_lines(lines, settings)
+    else:
+        rows, bad_lines = parse_block(lines, settings)
     yield from report_bad_lines(bad_lines, lines, settings.input)
     yield rows
+
+
+def _parse_filled_lines(lines: Lines, settings: Settings) -> tuple[pa.RecordBatch, list[BadLine]]:
+    """A blank line may be an empty text, but it is no event."""
+    places = pc.indices_nonzero(pc.not_equal(trim(lines.rows), ""))
+    if len(places) in (0, len(lines.rows)):
+        return parse_block(lines, settings)
+    rows, bad_lines = parse_block(lines._replace(rows=lines.rows.take(places)), settings)
+    return rows, [bad_line._replace(place=places[bad_line.place].as_py()) for bad_line in bad_lines]
 
 
 def report_bad_lines(
