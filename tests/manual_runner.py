@@ -33,6 +33,7 @@ _NEEDS_SPARK = re.compile(r"table:|--where|\w-table\b|from pyspark")
 _DEMO = re.compile(r"pmivec demo\b")
 # The manual names these flags of pip, spark-submit, Docker, cloud tools and the benchmark scripts.
 _FLAGS_OF_OTHER_PROGRAMS = {
+    "--long",
     *("--no-deps", "--properties-file", "--deploy-mode", "--jars", "--rm", "--build", "--scale"),
     *("--additional-python-modules", "--enable-glue-datacatalog", "--cluster", "--region", "--shared"),
     "--on-spark",
