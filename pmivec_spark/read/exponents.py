@@ -23,6 +23,10 @@ _EXACT_DIGITS = 15
 _DECIMALS_OF_A_SECOND = 9
 # C and R round to at most this many. Python writes more, and leaves out only the zeros at the end.
 _DECIMALS_WHEN_ROUNDED = 6
+# A spreadsheet shows this many digits of a long number.
+_DIGITS_SHOWN = 6
+_POWERS_OF_TEN = 10 ** np.arange(19, dtype=np.int64)
+_MILLIS_PER_QUARTER_HOUR = 900_000
 
 
 def refuse_flattened(values: pa.Array, column: str, content: str) -> None:
@@ -46,11 +50,30 @@ def refuse_flattened(values: pa.Array, column: str, content: str) -> None:
     if is_in_lower_case.sum() > len(values) / 2:
         is_flattened |= is_in_lower_case
     if is_flattened.any():
-        example = numbers[int(np.argmax(is_flattened))].as_py()
-        raise InputError(
-            f"The {content} in {column}, such as {example}, were rounded by a spreadsheet or the like, so "
-            f"that different {content} have become one. Export the file again, with that column as text."
-        )
+        raise _flattened_error(numbers[int(np.argmax(is_flattened))].as_py(), column, content)
+
+
+def refuse_padded_with_zeros(numbers: np.ndarray, column: str, content: str) -> None:
+    """Refuse such numbers once a program has written them out again, as 4006380000000.
+
+    Every one of them then has 12 digits or more, of which all but the first six are zeros.
+    """
+    if len(numbers) < 2 or numbers.min() < 10**11:
+        return
+    digit_counts = np.searchsorted(_POWERS_OF_TEN, numbers, "right")
+    first_digits, other_digits = np.divmod(numbers, _POWERS_OF_TEN[digit_counts - _DIGITS_SHOWN])
+    # Someone may have chosen numbers such as 2000000000000, and a log may have only whole hours.
+    are_chosen = not (first_digits % 1000).any()
+    are_whole_hours = content == "times" and not (numbers % _MILLIS_PER_QUARTER_HOUR).any()
+    if not (other_digits.any() or are_chosen or are_whole_hours):
+        raise _flattened_error(str(numbers[0]), column, content)
+
+
+def _flattened_error(example: str, column: str, content: str) -> InputError:
+    return InputError(
+        f"The {content} in {column}, such as {example}, were rounded by a spreadsheet or the like, so "
+        f"that different {content} have become one. Export the file again, with that column as text."
+    )
 
 
 def written_out(ids: pa.Array) -> pa.Array:

@@ -36,6 +36,8 @@ from pmivec_spark.read.nulls import NULL_SPELLINGS
 
 _WITH_POINTS_FOR_THOUSANDS = r"^[1-9]\d?\d?(\.\d{3})+$"
 _ANY_FLOAT = r"\d(\.|,|[eE]\+)\d"
+_LONG_INTEGER = r"^[1-9]\d{11,17}(\.0)?$"
+_ENDS_IN_ZEROS = r"^[1-9]\d{5}0{6,}(\.0)?$"
 # From here on, a float no longer holds every integer.
 _INEXACT_FROM = 2**53
 _CURE_FOR_DOUBT = "If those are the same id, add --id-spelling integer, and otherwise --id-spelling exact."
@@ -78,7 +80,17 @@ class IdReader(NamedTuple):
     def read(self, column: IdColumn) -> IdColumn:
         if self.reading.id_spelling != "exact":
             column = column.renamed(tidied(column.ids))
-        return self._respell(self._blank_nulls(column))
+        column = self._respell(self._blank_nulls(column))
+        if self.reading.id_spelling != "exact":
+            self._refuse_padded_with_zeros(column.ids)
+        return column
+
+    def _refuse_padded_with_zeros(self, ids: pa.Array) -> None:
+        # The first ids are tried alone, since they nearly always show that the rest need no look.
+        if count_matches(ids[:2], _ENDS_IN_ZEROS):
+            long_ids = matches(ids, _LONG_INTEGER)
+            numbers = without_point_zero(long_ids).cast(pa.int64()).to_numpy()
+            exponents.refuse_padded_with_zeros(numbers, f"{self.column} of {self.source}", "ids")
 
     def _blank_nulls(self, column: IdColumn) -> IdColumn:
         """Make a blank of each id that stands for none."""

@@ -97,6 +97,17 @@ def test_ids_that_a_spreadsheet_rounded_are_refused(cli, tmp_path, barcode):
     assert "were rounded by a spreadsheet" in refusal_of(cli, log, *EVENTS)
 
 
+def test_rounded_ids_and_times_are_refused_once_they_are_numbers_again(cli, tmp_path):
+    def log_of(items, times):
+        return write_parquet(tmp_path / "a.parquet", user=["u", "u"], item=items, time=times)
+
+    assert "ids in the column 'item'" in refusal_of(cli, log_of([4.00638e12, 5.01234e12], [1, 2]), *EVENTS)
+    assert "such as 1772360000000, were rounded" in refusal_of(cli, log_of([1, 2], [1.77236e12] * 2), *EVENTS)
+    # These are round too, but the ids were chosen so, and the time is a midnight.
+    midnight = 1_771_200_000_000 + 25 * 86_400_000
+    assert groups_in(cli, log_of([1e12, 2e12], [midnight] * 2), *EVENTS) == ["1000000000000 2000000000000"]
+
+
 def test_an_id_that_was_too_long_for_a_float_is_refused(cli, tmp_path):
     log = write_log(tmp_path / "a.csv", one_user(["9007199254740994.0", "1.0"]))
     assert "too short for all its digits" in refusal_of(cli, log, *EVENTS)

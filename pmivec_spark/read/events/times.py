@@ -102,11 +102,11 @@ def read_times(column: pa.Array, source: str, time_zone: str | None = None) -> t
     """
     try:
         if pa.types.is_decimal(column.type) or column.type in (pa.string(), pa.large_string()):
-            return _from_strings(strings(column), source, time_zone)
-        has_time = pc.invert(column.is_null(nan_is_null=True)).to_numpy(zero_copy_only=False)
-        times = Times.zeros(len(column))
-        times.put(has_time, _from_typed_values(column.filter(pa.array(has_time))))
-        return times, has_time
+            times, has_time = _from_strings(strings(column), source, time_zone)
+        else:
+            has_time = _mask(pc.invert(column.is_null(nan_is_null=True)))
+            times = Times.zeros(len(column))
+            times.put(has_time, _from_typed_values(column.filter(pa.array(has_time))))
     except InputError:
         raise
     except ZoneError as error:
@@ -115,6 +115,8 @@ def read_times(column: pa.Array, source: str, time_zone: str | None = None) -> t
         raise InputError(
             f"A value in {source} is no time or number: {str(error)[:80]}. Write times like 2026-01-31 14:30."
         ) from error
+    exponents.refuse_padded_with_zeros(times.seconds[times.date_codes == NUMBER], source, "times")
+    return times, has_time
 
 
 def _from_typed_values(column: pa.Array) -> Times:
