@@ -3,7 +3,6 @@
 It reads each file once, and shuffles nothing. The result is a flow of whatever the caller makes of the files.
 """
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -20,7 +19,7 @@ from pmivec_spark.read.parquet_files import CheckedFile
 from pmivec_spark.read.routes import FilePart, Route
 from pmivec_spark.read.sql import frames
 from pmivec_spark.spark.flows import Engine, Flow
-from pmivec_spark.storage.locations import Entry
+from pmivec_spark.storage.locations import Entry, locate
 
 T = TypeVar("T")
 FileWork = Callable[[Iterator[InputFile]], Iterable[T]]  # what a task makes of its files
@@ -74,7 +73,7 @@ def _open_part(part: FilePart) -> InputFile:
 
 
 def _check_shared(path: str) -> None:
-    if not os.path.exists(path):
+    if locate(path).entry() is None:
         raise NotSharedError(f"The executors do not see {path}. Put the input on a shared file system.")
 
 
