@@ -6,7 +6,7 @@ from functools import cached_property
 from numbers import Integral
 from os import PathLike, fspath
 from types import MappingProxyType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -134,9 +134,9 @@ class Model:
 
     def __getitem__(self, words: Word | Iterable[Word]) -> np.ndarray:
         """A copy of the word's vector or, for a list of words, an array with a row for each."""
-        if isinstance(words, str) or not isinstance(words, Iterable):
-            return require_vector(self._stored, words)
-        return require_words(self._stored, words).vectors
+        if isinstance(words, str | bytes) or not np.iterable(words):
+            return require_vector(self._stored, cast(Word, words))
+        return require_words(self._stored, cast(Iterable[Word], words)).vectors
 
     def __repr__(self) -> str:
         return f"<pmivec model: {len(self):,} words, {self.dim} dimensions, {self.settings['form']}>"
@@ -449,7 +449,7 @@ class Model:
 
         With `plain`, the score is a word's predicted PMI with the plain sum of the text's vectors.
         """
-        return text_queries.keywords(self._stored, text, self._ranking(top, min_count, plain))
+        return text_queries.keywords(self._stored, text, top, min_count, plain)
 
     # Evaluation and export.
 

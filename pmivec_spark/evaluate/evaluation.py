@@ -119,7 +119,7 @@ def held_out_lines(figures: dict[str, Any]) -> list[Line]:
 def calibration_lines(figures: dict[str, Any]) -> list[Line]:
     """A line for each band of the held-out calibration curve that has enough pairs to judge."""
     return [
-        Line(f"PMI {band_name(band)}", band["ratio"], f"counted over predicted, for {band['pairs']:,} pairs")
+        Line(f"PMI {band_name(band)}", band["ratio"], f"counted over predicted; pairs: {band['pairs']:,}")
         for band in figures["calibration"]
         if band["ratio"] is not None
     ]

@@ -12,7 +12,6 @@ from pmivec_spark.model.answers import Pair
 from pmivec_spark.model.query_words import Word, require_vector, require_words
 from pmivec_spark.model.search import unit_vectors
 from pmivec_spark.model.stored import StoredModel
-from pmivec_spark.model.text_weights import byte_lengths
 
 
 def predict_pmi(model: StoredModel, a: Word, b: Word) -> float:
@@ -57,12 +56,11 @@ def importance(model: StoredModel, word: Word, plain: bool) -> float:
     found = require_words(model, [word])
     if plain:
         return float(dots(found.vectors, found.vectors)[0])
-    byte_length = len(model.spelling_of(str(word)).encode())
-    [weight] = model.rarity_weights(found.evidence, np.array([byte_length]))
+    [weight] = model.rarity_weights([model.spelling_of(str(word))], found.evidence)
     return float(weight * np.linalg.norm(found.vectors))
 
 
 def importances(model: StoredModel) -> np.ndarray:
     """Every word's importance, which is the length of what it adds to a text's weighted sum."""
     lengths = np.sqrt(dots(model.vectors, model.vectors))
-    return model.rarity_weights(model.evidence, byte_lengths(model.vocabulary["word"])) * lengths
+    return model.rarity_weights(model.words, model.evidence) * lengths

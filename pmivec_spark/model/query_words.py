@@ -5,9 +5,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from pmivec_spark.arrays import strings
 from pmivec_spark.errors import InputError, UnknownWordError, did_you_mean
 from pmivec_spark.model.label_search import search_items
-from pmivec_spark.model.stored import PHRASE_SEPARATORS, StoredModel, WordVectors
+from pmivec_spark.model.stored import StoredModel, WordVectors
 
 # An item's id may be given as a number.
 Word = str | int
@@ -70,10 +71,8 @@ def _suggestion(model: StoredModel, word: str) -> str:
             return f" Did you mean {' or '.join(choices)}?"
 
     spelling = model.tokenizer.normalize(word)[:_MOST_LETTERS_COMPARED]
-    parts = [part for part in PHRASE_SEPARATORS.split(spelling) if part]
-    is_several_words = len(spelling.split()) > 1 or (len(parts) > 1 and min(model.find_rows(parts)) >= 0)
-    if is_several_words and not model.kind.has_items:
-        return _advice_on_phrase(model, " ".join(parts))
+    if not model.kind.has_items and (advice := _advice_on_several_words(model, spelling)):
+        return advice
 
     near_spellings = did_you_mean(spelling, model.words[:_WORDS_TO_SUGGEST_FROM], _MOST_SUGGESTIONS)
     if near_spellings:
@@ -83,10 +82,20 @@ def _suggestion(model: StoredModel, word: str) -> str:
     return " Try another word, or a lower --min-count."
 
 
-def _advice_on_phrase(model: StoredModel, phrase: str) -> str:
-    """Several words are never a slip for one, so only other phrases are suggested."""
-    known_phrases = [word for word in model.words[:_WORDS_TO_SUGGEST_FROM] if " " in word]
-    near_phrases = did_you_mean(phrase, known_phrases, _MOST_SUGGESTIONS)
-    flag = "it in --phrase-list" if model.phrases else "--phrases"
-    cure = f"Give them to `combine`, or train with {flag} to make them one key"
-    return f"{near_phrases} It is several words. {cure}."
+def _advice_on_several_words(model: StoredModel, spelling: str) -> str | None:
+    """Advice for what training would have split, such as "new york" or l'eau. It is no slip for one word."""
+    if spelling.isalnum() or not spelling.isprintable():
+        return None
+    split = model.split(strings([spelling]))
+    tokens = split.words.take(split.codes).to_pylist()
+    if len(tokens) < 2:
+        return None
+
+    if "".join(tokens) in model.row_of_word:
+        near_keys = f" Did you mean {''.join(tokens)!r}?"
+    else:
+        phrases = [word for word in model.words[:_WORDS_TO_SUGGEST_FROM] if " " in word]
+        near_keys = did_you_mean(" ".join(tokens), phrases, _MOST_SUGGESTIONS)
+    flag = "--phrase-list" if model.phrases else "--phrases"
+    words = " and ".join(map(repr, tokens))
+    return f"{near_keys} The model reads it as {words}. Give those to `combine`, or train with {flag}."

@@ -24,6 +24,7 @@ from pmivec_spark.model.partner_lists import Partners
 from pmivec_spark.storage import records, schemas
 from pmivec_spark.storage.locations import Location
 from pmivec_spark.storage.records import ModelRecord
+from pmivec_spark.text import languages
 from pmivec_spark.text.phrases import Phrases
 from pmivec_spark.text.resemblance import Resemblance
 from pmivec_spark.text.tokenizers import Split, Tokenizer
@@ -33,7 +34,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # A user may write the phrase "new york" as new_york or new-york too.
-PHRASE_SEPARATORS = re.compile(r"[\s_-]+")
+_PHRASE_SEPARATORS = re.compile(r"[\s_-]+")
+_ELISION = re.compile(rf"\b({languages.ELISION})'")
 # An unknown word's spelling is compared with this many of the most frequent words.
 _WORDS_TO_GUESS_FROM = 200_000
 # An item's attributes say about as much of it as this many events do.
@@ -225,7 +227,9 @@ class StoredModel:
             return word
         spelling = self.tokenizer.normalize(word)
         if spelling not in self.row_of_word and self.phrases:
-            return PHRASE_SEPARATORS.sub(" ", spelling).strip()
+            phrase = _PHRASE_SEPARATORS.sub(" ", spelling).strip()
+            # Training split any elision, so "coup d'état" is the phrase "coup d état".
+            return phrase if phrase in self.row_of_word else _ELISION.sub(r"\1 ", phrase)
         return spelling
 
     def find_rows(self, words: Iterable[str]) -> np.ndarray:
@@ -292,16 +296,17 @@ class StoredModel:
 
     def sum_texts(self, split: Split, weighting: str) -> tuple[np.ndarray, WordVectors]:
         """Each text's vector, and what the model has for each of `split.words`."""
-        found = self.look_up(split.words.to_pylist())
+        words = split.words.to_pylist()
+        found = self.look_up(words)
         if weighting == "plain":
             return texts.sum_vectors(split, found.vectors, np.ones_like(found.evidence)), found
-        weights = self.rarity_weights(found.evidence, text_weights.byte_lengths(split.words))
+        weights = self.rarity_weights(words, found.evidence)
         return texts.sum_vectors(split, found.vectors, weights) @ self._whitening, found
 
-    def rarity_weights(self, evidence: np.ndarray, byte_lengths: np.ndarray) -> np.ndarray:
-        """The weights that some words have in a text."""
-        shares = evidence / self.token_count
-        return text_weights.rarity_weights(shares, None if self.kind.has_items else byte_lengths)
+    def rarity_weights(self, words: Sequence[str], evidence: np.ndarray) -> np.ndarray:
+        """The weights that these words have in a text, given the evidence for each."""
+        lengths = None if self.kind.has_items else text_weights.word_lengths(words)
+        return text_weights.rarity_weights(evidence / self.token_count, lengths)
 
     @cached_property
     def _whitening(self) -> np.ndarray:

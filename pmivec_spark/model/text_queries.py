@@ -11,10 +11,8 @@ from pmivec_spark.errors import InputError
 from pmivec_spark.model import search
 from pmivec_spark.model.answers import Phrase, Scored
 from pmivec_spark.model.query_words import Word, checked_list
-from pmivec_spark.model.ranking_queries import Ranking
 from pmivec_spark.model.search import checked_top
 from pmivec_spark.model.stored import StoredModel
-from pmivec_spark.model.text_weights import byte_lengths
 from pmivec_spark.text.tokenizers import Split
 
 # A text is a string to be tokenized, or a list of ready tokens.
@@ -66,7 +64,7 @@ def text_similarity(model: StoredModel, a: Text, b: Text, weighting: str | None)
     return float(unit_a @ unit_b)
 
 
-def keywords(model: StoredModel, text: Text, ranking: Ranking) -> list[Scored]:
+def keywords(model: StoredModel, text: Text, top: int, min_count: int, plain: bool) -> list[Scored]:
     """The text's words, ranked by their weight, and by how near they are to the text's weighted sum.
 
     With `plain`, they are ranked by their predicted PMI with the plain sum.
@@ -78,16 +76,16 @@ def keywords(model: StoredModel, text: Text, ranking: Ranking) -> list[Scored]:
     is_candidate = found.usable & (occurrences > 0)
     _check_has_usable_word(model, text, is_candidate)
 
-    if ranking.plain:
+    if plain:
         scores = found.vectors @ (occurrences @ found.vectors * model.signs)
     else:
-        weights = model.rarity_weights(found.evidence, byte_lengths(split.words))
+        weights = model.rarity_weights(words, found.evidence)
         text_vector = (occurrences * weights) @ found.vectors
         cosines = search.unit_vectors(found.vectors) @ search.unit_vectors(text_vector)
         # A word that the text repeats is more likely its topic, but each repeat says less than the last.
         scores = np.sqrt(occurrences) * weights * (1 + cosines) / 2
-    if ranking.allowed is not None:
-        is_candidate &= (found.rows >= 0) & ranking.allowed[found.rows]
+    if min_count != 0:
+        is_candidate &= (found.rows >= 0) & model.was_seen(min_count)[found.rows]
 
     # Two spellings of one key give one entry. Going by row puts the more frequent word first in a tie.
     score_of_key = {}
@@ -99,7 +97,7 @@ def keywords(model: StoredModel, text: Text, ranking: Ranking) -> list[Scored]:
 
     ranked = [Scored(word, score) for word, score in score_of_key.items()]
     ranked.sort(key=lambda keyword: keyword.score, reverse=True)
-    return ranked[: checked_top(ranking.top)]
+    return ranked[: checked_top(top)]
 
 
 def list_phrases(model: StoredModel) -> list[Phrase]:

@@ -12,17 +12,17 @@ The *plain* vector of a text is the sum of its words' vectors. The weighting by 
 
    A very short word is common in its language, even if one corpus has little use for it, as an encyclopedia
    has for "my". That is Zipf's law of abbreviation. So P is raised by 0.01 for a word of one byte, by 0.001
-   for one of two, and so on.
+   for one of two or for a contraction, and so on.
 
 2. All the vectors lean along a few strong directions, which would swamp the rest in a sum. So the sum is
    *whitened*: it is shortened along the strong directions, and lengthened along the weak ones. It stays in
    the words' own coordinates, near enough to find the words that are nearest to it.
 """
 
-import numpy as np
-import pyarrow as pa
+import re
+from collections.abc import Sequence
 
-from pmivec_spark.arrays import string_bytes, strings
+import numpy as np
 
 # A word with this share of all tokens weighs log 2. Commoner words soon weigh nothing.
 _COMMON_SHARE = 0.005
@@ -30,11 +30,18 @@ _COMMON_SHARE = 0.005
 WHITENING_WORDS = 10_000
 # Each strength is raised by this share of the mean one, so that an empty direction is not blown up.
 _SHRINKAGE = 0.25
+_CONTRACTION = re.compile(r"(n't|'m|'re|'ve|'ll|'d)$")
 
 
-def byte_lengths(words: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    offsets, _ = string_bytes(strings(words))
-    return np.diff(offsets)
+def word_lengths(words: Sequence[str]) -> np.ndarray:
+    """The lengths in bytes by which words are taken to be common."""
+    shortened = (_shortened(word) if "'" in word else word for word in words)
+    return np.fromiter(map(len, map(str.encode, shortened)), np.int64, len(words))
+
+
+def _shortened(word: str) -> str:
+    """A contraction, such as didn't, goes by its last two letters. Both it's and moon's go by their stems."""
+    return word[-2:] if _CONTRACTION.search(word) else word.removesuffix("'s")
 
 
 def rarity_weights(shares: np.ndarray, lengths: np.ndarray | None) -> np.ndarray:

@@ -166,8 +166,9 @@ def format_of(name: str, settings: Settings) -> str:
     file_format = settings.input.input_format or _by_flags(_FORMAT_OF_SUFFIX.get(suffix, "text"), settings)
     if file_format == "text" and settings.names_columns:
         raise InputError(
-            f"{name} is taken for plain text, which has no columns. Leave it out, or give --input-format. "
-            "For a table, that is csv, and if it has no header add --column-names such as user,item,time."
+            f"{name} is taken for plain text, which has no columns. If it is a table, add --separator, such "
+            "as '::' or tab, and if it has no header, --column-names such as user,item,rating,time. "
+            "Otherwise leave the file out, or give --input-format."
         )
     return file_format
 

@@ -108,6 +108,8 @@ def neighbors_table(
             word_forms.check_has_forms(run.model)
         word_count = int(np.count_nonzero(run.model.inverse_lengths))
         candidate_count = len(Candidates.of(run.model, request).rows)
+        if word_count and not candidate_count:
+            raise InputError(f"No word was seen {request.min_count:,} times. Lower --min-count.")
         index = None if exact else _index_for_neighbors(run, candidate_count, request)
         run.write(
             neighbors_stage.neighbor_table(

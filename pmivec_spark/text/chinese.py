@@ -16,6 +16,7 @@ _CHARACTERS = range(0x3400, 0xA000)
 # A word of another script is made of tokens that have only these characters, and no Chinese one.
 _PART_OF_A_WORD = r"""^[\pL\pM\pN'.,_"+#·\x{200c}\x{200d}]+$"""
 _CHINESE_CHARACTER = r"\p{Han}"
+_PARTING_COMMA = re.compile(r"[,﹐︐](?!\d{3}(?!\d))")
 
 
 class Simplification(NamedTuple):
@@ -69,6 +70,11 @@ def _disputed_characters(trained: Simplification) -> tuple[re.Pattern[str], dict
     differences = trained_forms.items() ^ installed_simplification().as_dict().items()
     trained_form = {old: trained_forms.get(old, old) for old, _ in differences}
     return re.compile(f"({'|'.join(trained_form)})"), trained_form
+
+
+def blank_commas(text: str) -> str:
+    """Blank every comma but that of 1,000. Chinese puts no space after one, so it would join 2019,2020."""
+    return _PARTING_COMMA.sub(" ", text.replace("，", " "))
 
 
 def rejoin_other_scripts(tokens: pa.DictionaryArray, user_words: pa.Array) -> pa.DictionaryArray:

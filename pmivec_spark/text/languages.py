@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 # French, Italian and Catalan write these short words with an apostrophe, and join them to the next word.
 _FRENCH = "c d j l m n s t qu jusqu lorsqu puisqu quoiqu"
 _ITALIAN = "v ch gl un all coll dall dell nell pell sull agl dagl degl negl sugl"
-_MORE_ITALIAN = "anch bell com cos dov nessun quand quell quest senz tutt"
+_MORE_ITALIAN = "anch bell com cos dov nessun quand quell quest sant senz trent tutt vent"
 _ELIDED_WORDS = "|".join(f"{_FRENCH} {_ITALIAN} {_MORE_ITALIAN}".split())
 # Only a vowel or an h causes an elision, so English keeps all's and c'mon.
 ELISION = rf"(?:{_ELIDED_WORDS})(?='[aeiouyhàáâäæèéêëìíîïòóôöœùúûüÿ])"
@@ -26,6 +26,7 @@ class _Patterns(NamedTuple):
 
     optional_mark: Any
     final_sigma: Any
+    letter_apostrophe: Any
 
 
 @cache
@@ -34,8 +35,14 @@ def _patterns() -> _Patterns:
 
     return _Patterns(
         optional_mark=regex.compile(f"{_ARABIC_VOWELS_AND_TATWEEL}|{_HEBREW_POINTS}|{_CYRILLIC_STRESS}"),
-        final_sigma=regex.compile(r"σ(?<=\p{L}\p{M}*σ)(?!\p{L})"),
+        final_sigma=regex.compile(r"Σ(?<=\p{Greek}\p{M}*Σ)(?!\p{L})"),
+        letter_apostrophe=regex.compile(r"\u02bc(?<=\p{L}\u02bc)(?=\p{L})"),
     )
+
+
+def lower(text: str) -> str:
+    """Lower the case. Only its own word decides whether a capital sigma is final, unlike in `str.lower`."""
+    return _patterns().final_sigma.sub("ς", text).replace("Σ", "σ").lower()
 
 
 def usual_spelling(lowered: str) -> str:
@@ -45,7 +52,7 @@ def usual_spelling(lowered: str) -> str:
     if removed_count:
         # A letter and a hamza that a tatweel had parted now compose.
         text = unicodedata.normalize("NFC", text)
-    text = patterns.final_sigma.sub("ς", text.replace("ς", "σ"))
+    text = patterns.letter_apostrophe.sub("'", text)
     for parts, letter in _LETTER_OF_PARTS.items():
         text = text.replace(parts, letter)
     return text

@@ -137,8 +137,7 @@ class Tokenizer:
         """jieba makes the fragments, from all the rows in one call. Line ends then part the rows again."""
         lines = "\n".join(pc.replace_substring_regex(rows, r"[\n\x00]", " ").to_pylist()) + "\n"
         if self.rules >= 3:
-            # Folding would make this the comma that joins 1,000.
-            lines = lines.replace("，", " ")
+            lines = chinese.blank_commas(lines)
         user_words = strings([self.normalize(word) for word, _frequency in self.user_words])
         encoded = strings(_segmenter(self).cut(self.normalize(lines))).dictionary_encode()
         if self.rules >= 3:

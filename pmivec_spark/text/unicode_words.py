@@ -98,7 +98,7 @@ def fold(text: str, rules: int) -> str:
     text = patterns.separator.sub(" ", text)
     text = patterns.invisible.sub("", text)
     text = unicodedata.normalize("NFKC", text)
-    text = text.casefold() if rules == 2 else text.lower()
+    text = text.casefold() if rules == 2 else languages.lower(text)
     text = text.replace("i\u0307", "i")  # İ has folded to an i with a second dot.
     text = text.replace("’", "'")
     text = unicodedata.normalize("NFKC", text)

@@ -62,7 +62,7 @@ def test_evaluate_tests_the_model_s_claim_on_held_out_text(cli, tmp_path):
     *_, strongest = (band for band in result["held_out"]["calibration"] if band["ratio"] is not None)
     assert strongest["ratio"] == strongest["counted"] / strongest["predicted"]
     shown = cli("evaluate", tmp_path / "model", "--held-out", held_out_file).out
-    assert f"{strongest['ratio']:.3f}  counted over predicted, for {strongest['pairs']:,} pairs" in shown
+    assert f"{strongest['ratio']:.3f}  counted over predicted; pairs: {strongest['pairs']:,}" in shown
 
     # A word is never its own partner, and the commonest twentieth of the words are passed over.
     np.fill_diagonal(predicted, -np.inf)

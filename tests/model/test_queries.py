@@ -80,6 +80,8 @@ def test_gensim_s_names_work(model):
     assert model.similarity("the", "nan") == pytest.approx(cosine, abs=1e-6)
     with pytest.raises(KeyError):
         model[["the", "absent"]]
+    with pytest.raises(KeyError, match="b'the'"):
+        model[b"the"]
 
 
 @pytest.mark.parametrize("asked", ["New York", "new_york", "New Yrok"])
@@ -88,6 +90,14 @@ def test_several_words_are_told_of_phrases_and_not_of_a_like_word(asked):
     with pytest.raises(KeyError, match="--phrases") as refusal:
         model.neighbors(asked)
     assert "network" not in str(refusal.value)
+
+
+def test_a_word_that_the_tokenizer_splits_is_refused_with_its_parts():
+    model = made_model(["l", "eau", "email", "leu"], np.eye(4))
+    with pytest.raises(KeyError, match=r"vocabulary\. The model reads it as 'l' and 'eau'"):
+        model.neighbors("L'eau")
+    with pytest.raises(KeyError, match="Did you mean 'email'"):
+        model.neighbors("e-mail")
 
 
 def test_item_ids_are_looked_up_exactly():

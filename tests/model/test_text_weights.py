@@ -35,6 +35,20 @@ def test_a_very_short_word_weighs_little_even_where_it_is_rare():
     assert tax == tea > 0.75 * photosynthesis
 
 
+def test_a_contraction_weighs_as_a_very_short_word_and_a_possessive_as_its_stem():
+    words = ["the", "my", "didn't", "it's", "you're", "moon", "moon's"]
+    model = made_model(words, np.eye(7), counts=np.array([10**6] + [50] * 6))
+    _, my, didnt, its, youre, moon, moons = map(model.importance, words)
+    assert my == didnt == its == youre < moon / 2
+    assert moon == moons
+
+
+def test_a_guessed_word_was_never_seen(model, tmp_path):
+    guessing = pmivec.load(store(model, tmp_path / "model"), guess=True)
+    assert [word for word, _ in guessing.keywords("kettles river", min_count=2)] == ["river"]
+    assert len(guessing.keywords("kettles river")) == 2
+
+
 def test_whitening_shortens_the_strong_direction():
     # The two directions have 1.8 and 0.2 times the mean strength.
     model = made_model(["a", "b"], [[3, 0], [0, 1]], counts=np.array([1, 1]))

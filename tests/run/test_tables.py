@@ -67,6 +67,8 @@ def test_neighbors_table_agrees_with_the_model(spark, cli, wikipedia_model, tmp_
     assert table["rank"].to_pylist() == [1, 2, 3]
     expected = [word for word, _ in pmivec.load(wikipedia_model).neighbors("moon", 3)]
     assert table["neighbor"].to_pylist() == expected
+    too_high = ("--min-count", 10**9, "--out", tmp_path / "none")
+    assert "Lower --min-count" in cli.refuses("neighbors-table", wikipedia_model, *too_high)
 
 
 def test_a_large_model_s_neighbors_come_from_an_index_unless_they_must_be_exact(

@@ -70,6 +70,13 @@ def test_a_user_s_list_gives_phrases_of_any_length(cli, tmp_path):
     assert stored_weights(pmivec.load(out)) == wanted_weights(rows, ["new york", "t0w0 t0w0 t0w1"])
 
 
+def test_a_phrase_with_an_elision_is_found_as_people_write_it(tmp_path):
+    text = write_rows(tmp_path / "a.txt", [["un", "coup", "d'état", "raté"]] * 10)
+    phrase_list = write_rows(tmp_path / "phrases.txt", [["coup", "d'état"]])
+    model = pmivec.train(text, tmp_path / "model", phrase_list=phrase_list, **FIT)
+    assert model["Coup d’état"].tolist() == model["coup d état"].tolist()
+
+
 def test_a_table_of_vectors_joins_the_model_s_phrases(spark, cli, tmp_path):
     text = write_rows(tmp_path / "a.txt", planted_rows(600))
     phrase_list = write_rows(tmp_path / "phrases.txt", [["New", "York"]])

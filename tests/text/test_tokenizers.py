@@ -65,10 +65,10 @@ def test_words_are_what_a_reader_would_call_them(text, wanted):
 @pytest.mark.parametrize(("text", "wanted"), [
     ("L'eau, d’eau et l'eau qu'il n'a plus aujourd'hui", "l eau d eau et l eau qu il n a plus aujourd'hui"),
     ("Jusqu'à l'hôtel; l'Œuvre de quelqu'un", "jusqu à l hôtel l œuvre de quelqu'un"),
-    ("dell'acqua un'altra c'è po' d'oro", "dell acqua un altra c è po d oro"),
+    ("dell'acqua un'altra c'è po' dʼoro", "dell acqua un altra c è po d oro"),
     ("I won't, it's all's O'Brien's c'mon ma'am", "i won't it's all's o'brien's c'mon ma'am"),
     ("Maße Masse Straße STRAẞE", "maße masse straße straße"),
-    ("της ΤΗΣ τησ Σοφός", "της της της σοφός"),
+    ("της ΤΗΣ ΤΗΣ:ΩΣ Σοφός Δσ", "της της της ως σοφός δσ"),
     ("كَتَبَ كتب كـــتب أَحْمَد", "كتب كتب كتب أحمد"),
     ("שָׁלוֹם Москва́ й ѓ", "שלום москва й ѓ"),
     ("น้ำ և", "น้ำ և"),
@@ -126,7 +126,7 @@ def test_chinese_keeps_the_words_of_other_scripts_whole():
         "我在Café喝Nestlé咖啡",
         "Москва和서울",
         "他说don't，用node.js和C++",
-        "1990，200和1,000.5元",
+        "1990，200,2021和1,000.5元",
         "穿T恤",
         "",
     ]
@@ -134,7 +134,7 @@ def test_chinese_keeps_the_words_of_other_scripts_whole():
         ["我", "在", "café", "喝", "nestlé", "咖啡"],
         ["москва", "和", "서울"],
         ["他", "说", "don't", "用", "node.js", "和", "c++"],
-        ["1990", "200", "和", "1,000.5", "元"],
+        ["1990", "200", "2021", "和", "1,000.5", "元"],
         ["穿", "t", "恤"],
         [],
     ]
