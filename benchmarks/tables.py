@@ -51,7 +51,7 @@ def recall(words, counts, units, rows, table):
     for start in range(0, len(rows), WORDS_AT_ONCE):
         batch = rows[start : start + WORDS_AT_ONCE]
         for row, scores in zip(batch, units[batch] @ units.T, strict=True):
-            scores *= counts / (counts + np.sqrt(counts[row]) / 3)
+            scores *= counts / (counts + np.sqrt(counts[row]) / 1.5)
             scores[row] = -np.inf
             last = np.partition(scores, -TOP)[-TOP]
             found += np.count_nonzero(scores[list(listed[row])] >= last - ROUNDING)

@@ -3,14 +3,14 @@
 A rare word's vector is noisy, and most words are rare. So by chance alone, some of them lie nearer to any
 query than its true neighbours do. A candidate that was seen n times therefore keeps this share of its score:
 
-    discount = n / (n + k),  where  k = √m / 3
+    discount = n / (n + k),  where  k = √m / 1.5
 
 That is the weight which n observations have against a prior that is worth k of them, and which says that the
 two words are unrelated. Here m is the count that a good answer is expected to have, which for one word is its
 own count. A frequent word's answers are mostly frequent, so it asks for more evidence than a rare word does:
 
     m          9      900     90,000
-    k          1      10      100
+    k          2      20      200
 
 The discount thus grows with the corpus, and a rare word or item keeps its rare neighbours.
 """
@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 # A good answer's count goes under a root, and then over this number, to give the prior k.
-PRIOR_DIVISOR = 3
+PRIOR_DIVISOR = 1.5
 
 
 class Discount(NamedTuple):

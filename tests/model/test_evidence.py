@@ -41,7 +41,7 @@ def test_each_query_discounts_by_the_count_that_its_answer_should_have(model):
     def assert_discounted(query, *arguments, expected_count):
         plain_scores = dict(query(*arguments, plain=True))
         counts = dict(zip(WORDS, COUNTS, strict=True))
-        prior = expected_count**0.5 / 3
+        prior = expected_count**0.5 / 1.5
         expected = {
             word: score * counts[word] / (counts[word] + prior) for word, score in plain_scores.items()
         }

@@ -56,7 +56,7 @@ def checked_recalls(table, vectors, top, plain=False, min_count=0):
     cosines = units[words] @ units.T
     counts = counts_of(vectors)
     if not plain:
-        cosines *= counts / (counts + np.sqrt(counts[words, None]) / 3)
+        cosines *= counts / (counts + np.sqrt(counts[words, None]) / 1.5)
     cosines[np.arange(len(words)), words] = -np.inf
     cosines[:, (counts < min_count) | (lengths[:, 0] == 0)] = -np.inf
 
