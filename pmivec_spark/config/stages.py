@@ -48,7 +48,7 @@ class InputSettings:
         None,
         str,
         "whether 501.0 is the id 501, 501 is 501.0, or they differ (default: 501, unless ids are like 1.10)",
-        ("integer", "float", "exact"),
+        ("integer", "float", "decimal", "exact"),
     )
     skip_bad_rows: bool = _setting(False, bool, "drop and count the rows that cannot be read")
     dedupe: bool = _setting(False, bool, "equal rows count once")

@@ -66,13 +66,15 @@ def refuse_padded_with_zeros(numbers: np.ndarray, column: str, content: str) -> 
     are_chosen = not (first_digits % 1000).any()
     are_whole_hours = content == "times" and not (numbers % _MILLIS_PER_QUARTER_HOUR).any()
     if not (other_digits.any() or are_chosen or are_whole_hours):
-        raise _flattened_error(str(numbers[0]), column, content)
+        override = " If they are whole, add --id-spelling exact." if content == "ids" else ""
+        raise _flattened_error(str(numbers[0]), column, content, override)
 
 
-def _flattened_error(example: str, column: str, content: str) -> InputError:
+def _flattened_error(example: str, column: str, content: str, override: str = "") -> InputError:
     return InputError(
         f"The {content} in {column}, such as {example}, were rounded by a spreadsheet or the like, so "
         f"that different {content} have become one. Export the file again, with that column as text."
+        f"{override}"
     )
 
 

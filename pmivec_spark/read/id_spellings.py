@@ -40,6 +40,8 @@ def respelled(ids: pa.Array, spelling: str) -> pa.Array:
     """The ids as this choice of --id-spelling has them."""
     if spelling == "exact":
         return ids
+    if spelling == "decimal":
+        return tidied(ids)
     integers = without_point_zero(exponents.written_out(tidied(ids)))
     if spelling == "float":
         return pc.replace_substring_regex(integers, INTEGER, r"\1.0")
@@ -52,13 +54,13 @@ def spelling_of(known_ids: pa.Array | pa.ChunkedArray) -> str | None:
     integer_count = count_matches(known_ids, INTEGER)
     point_zero_count = count_matches(known_ids, POINT_ZERO)
     fraction_count = count_matches(known_ids, FRACTION)
-    if fraction_count and (point_zero_count or fraction_count >= integer_count):
-        return "exact"
     # Only an earlier release, or --id-spelling exact, can have stored these.
     if not tidied(known_ids).equals(known_ids) or count_matches(known_ids, exponents.WITH_EXPONENT):
         return "exact"
-    if point_zero_count > integer_count:
+    if point_zero_count > integer_count + fraction_count:
         return "float"
+    if fraction_count and (point_zero_count or fraction_count >= integer_count):
+        return "decimal"
     return "integer" if integer_count else None
 
 

@@ -37,7 +37,7 @@ from pmivec_spark.read.nulls import NULL_SPELLINGS
 _WITH_POINTS_FOR_THOUSANDS = r"^[1-9]\d?\d?(\.\d{3})+$"
 _ANY_FLOAT = r"\d(\.|,|[eE]\+)\d"
 _LONG_INTEGER = r"^[1-9]\d{11,17}(\.0)?$"
-_ENDS_IN_ZEROS = r"^[1-9]\d{5}0{6,}(\.0)?$"
+_SIX_ZEROS = "000000"
 # From here on, a float no longer holds every integer.
 _INEXACT_FROM = 2**53
 _CURE_FOR_DOUBT = "If those are the same id, add --id-spelling integer, and otherwise --id-spelling exact."
@@ -86,8 +86,7 @@ class IdReader(NamedTuple):
         return column
 
     def _refuse_padded_with_zeros(self, ids: pa.Array) -> None:
-        # The first ids are tried alone, since they nearly always show that the rest need no look.
-        if count_matches(ids[:2], _ENDS_IN_ZEROS):
+        if trues(pc.match_substring(ids, _SIX_ZEROS)):
             long_ids = matches(ids, _LONG_INTEGER)
             numbers = without_point_zero(long_ids).cast(pa.int64()).to_numpy()
             exponents.refuse_padded_with_zeros(numbers, f"{self.column} of {self.source}", "ids")
@@ -123,8 +122,11 @@ class IdReader(NamedTuple):
         """Give each whole number one spelling."""
         # In most columns there is nothing to respell, which one scan shows.
         has_floats = count_matches(column.ids, _ANY_FLOAT) > 0
-        spelling = self.reading.id_spelling or self._choose_spelling(column.ids, has_floats)
-        if spelling == "float" and not self.is_item:
+        spelling = self.reading.id_spelling
+        # A lake's items may have set these two, which says nothing of how its groups are spelled.
+        if spelling is None or (spelling == "decimal" and not self.is_item):
+            spelling = self._choose_spelling(column.ids, has_floats)
+        elif spelling == "float" and not self.is_item:
             spelling = "integer"
         if not has_floats and spelling != "float":
             return column
@@ -155,7 +157,9 @@ class IdReader(NamedTuple):
             )
         if len(point_zeros):
             self.tally[AS_WRITTEN + self.column] = 1
-        return "exact"
+        elif count_matches(ids, INTEGER):
+            self.tally[AS_INTEGERS + self.column] = 1
+        return "decimal"
 
     def _refuse_rounded(self, ids: pa.Array) -> None:
         long_floats = matches(ids, r"^[1-9]\d{15,}\.0$")
@@ -172,6 +176,6 @@ def refuse_mixed_spellings(notes: Mapping[str, Mapping[str, int]]) -> None:
     for column in notes[AS_WRITTEN]:
         if column in notes[AS_INTEGERS]:
             raise InputError(
-                f"In some of the input {column} has only whole numbers, and elsewhere ids like 1.0 and 1.5, "
-                f"so it may have both 1.0 and 1. {_CURE_FOR_DOUBT}"
+                f"In some of the input {column} has whole numbers such as 1, and elsewhere ids like 1.0 "
+                f"and 1.5, so it may have both 1.0 and 1. {_CURE_FOR_DOUBT}"
             )

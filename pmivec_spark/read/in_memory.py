@@ -6,17 +6,20 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from pmivec_spark.arrays import strides
+from pmivec_spark.arrays import strides, strings
 from pmivec_spark.config import Settings
 from pmivec_spark.errors import InputError, NoInputError
 from pmivec_spark.read import columns, conditions
 from pmivec_spark.read.leaves import leaf_names, leaves_of
 from pmivec_spark.read.pieces import PIECE_BYTES
+from pmivec_spark.read.row_shapes import find_events
 
 SOURCE = "the data"
 # pandas' own types are not named here, since pandas may be absent.
 InMemory: TypeAlias = pa.Table | pa.RecordBatch | Iterable[Iterable[Any]]
 _ROW_TYPES = (list, tuple, np.ndarray)
+_ROWS_CHECKED = 200
+_FIELDS_CHECKED = 20
 WRONG_KIND = (
     "The input must be a path, a list of paths, a list of token lists, or a table of Spark, pandas or Arrow."
 )
@@ -30,7 +33,12 @@ def is_in_memory(data: object) -> bool:
 
 def as_table(data: Any, settings: Settings) -> pa.Table:
     """Rows with no column names, as in a list or a pandas Series, get the column that --column asks for."""
-    table = _convert(data, settings.input.column or "text")
+    try:
+        table = _convert(data, settings.input.column or "text")
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"The data has a string that is no valid text: {error.object[:40]!r}. Decode it rightly."
+        ) from error
     if not len(table):
         raise NoInputError("The input is empty: the data has no rows. Give some.")
     return table
@@ -58,7 +66,20 @@ def _convert(data: Any, column_name: str) -> pa.Table:
         raise InputError(f"{WRONG_KIND} Split each text into tokens, or give the texts as a pandas Series.")
     if not any(row is not None and len(row) for row in rows):
         raise NoInputError("The input is empty: it has no tokens. Give some rows that have any.")
+    _refuse_events(rows)
     return pa.table({column_name: _as_array(rows)})
+
+
+def _refuse_events(rows: list[Any]) -> None:
+    """Tuples such as (user, item, time) would be taken for rows of three tokens."""
+    lines = ["\t".join(map(str, row[:_FIELDS_CHECKED])) for row in rows[:_ROWS_CHECKED] if row is not None]
+    events = find_events(strings(lines))
+    if events and "time" in events.column_names:
+        raise InputError(
+            f"The rows look like events, such as {lines[0][:60]!r}, and every field would become a token. "
+            "Give a pandas DataFrame, and name its columns with column, group_by and order_by. "
+            "If they are not events, give them as a pandas Series."
+        )
 
 
 def _as_array(values: Any) -> pa.Array:
@@ -76,7 +97,7 @@ def _as_array(values: Any) -> pa.Array:
 def _as_strings(value: Any) -> Any:
     import pandas as pd
 
-    if isinstance(value, _ROW_TYPES):
+    if isinstance(value, (*_ROW_TYPES, set, frozenset)):
         return [None if pd.isna(token) is True else str(token) for token in value]
     return None if pd.isna(value) is True else str(value)
 

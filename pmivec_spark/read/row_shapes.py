@@ -23,13 +23,18 @@ _NEARLY_ALL = 0.9
 _MOST_EVENT_FIELDS = 12
 _EVENT_SEPARATORS = ("\t", "::", ",", ";", "|", "\x01", " ")
 _ITEM_SEPARATORS = (",", ";", "|", "\t", "::")
+# A separator must be in this share of the rows. Most of a file's baskets may have only one item.
+_LEAST_SHARE_OF_ROWS = 1 / 3
+_LEAST_SHARE_OF_LINES = 0.03
 # An item's name is taken to have up to this many spaces, on average.
 _MOST_SPACES_IN_A_NAME = 5
 
 _UNIX_TIME = r"([6-9]\d{8}|[12]\d{9})(\d{3}){0,3}(\.\d+)?"  # from 1989 to 2065, in any unit
 _DATE = r"((19|20)\d\d[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d)([T ].*)?"
 _TIME = re.compile(f"{_UNIX_TIME}|{_DATE}")
-_RATING = re.compile(r"(\d|10)(\.[05]0*)?")
+_RATING = re.compile(r"(\d|10)(\.\d+)?")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?")
+_MEASURE = re.compile(r"-?\d+\.\d*[1-9]\d*")
 
 
 class EventShape(NamedTuple):
@@ -55,7 +60,11 @@ class EventShape(NamedTuple):
         flags += " --column-names " + ",".join(own_names.get(name) or name for name in self.column_names)
         if not settings.input.is_event_log:
             order = "--order-by time" if "time" in self.column_names else "--baskets"
+            if "clock" in self.column_names:
+                order += ",clock"
             flags += f" --column item --group-by user {order}"
+        elif "clock" in self.column_names and len(settings.input.order_columns) == 1:
+            flags += f" --order-by {own_names['time']},clock"
         if settings.input.input_format == "text":
             flags += " --input-format csv"
         return f"Name the columns in their order, as in `{flags}`."
@@ -78,7 +87,7 @@ def refuse_misread_items(sample: pa.Array, source: str, settings: Settings) -> N
             f"item. {events.advice(settings)}{override}"
         )
 
-    separator = None if settings.item_separator else _separator_between_items(sample)
+    separator = None if settings.item_separator else _separator_between_items(sample, is_from_lines)
     if separator:
         example = sample.filter(pc.match_substring(sample, separator))[0].as_py()[:60]
         raise InputError(
@@ -114,12 +123,16 @@ def _guess_names(columns: list[tuple[str, ...]]) -> list[str] | None:
     for place, values in enumerate(columns):
         if _nearly_all_match(values, _TIME):
             place_of["time"] = place
+        elif "time" in place_of and _nearly_all_match(values, _TIME_OF_DAY):
+            place_of["clock"] = place
         elif len(id_places) >= 2 and _are_ratings(values, item_ids=columns[id_places[1]]):
             place_of.setdefault("rating", place)
         else:
             id_places.append(place)
     if not place_of or len(id_places) < 2:
         return None
+    # A column of fractions, such as latitudes or prices, is the last to be taken for ids.
+    id_places.sort(key=lambda place: _nearly_all_match(columns[place], _MEASURE))
     place_of |= {"user": id_places[0], "item": id_places[1]}
     name_at = {place: name for name, place in place_of.items()}
     return [name_at.get(place, f"field{place + 1}") for place in range(len(columns))]
@@ -139,7 +152,7 @@ def _are_ratings(values: tuple[str, ...], item_ids: tuple[str, ...]) -> bool:
     return small_item_count < len(item_ids) / 2
 
 
-def _separator_between_items(sample: pa.Array) -> str | None:
+def _separator_between_items(sample: pa.Array, is_from_lines: bool) -> str | None:
     """A character that stands between the rows' items more plainly than spaces do."""
     space_count = _count(sample, " ")
     for separator in _ITEM_SEPARATORS:
@@ -147,7 +160,8 @@ def _separator_between_items(sample: pa.Array) -> str | None:
         if separator == "\t" and not space_count:
             continue
         rows_with_separator = trues(pc.match_substring(sample, separator))
-        if rows_with_separator < len(sample) / 3:
+        least_share = _LEAST_SHARE_OF_LINES if is_from_lines and separator != "\t" else _LEAST_SHARE_OF_ROWS
+        if rows_with_separator < least_share * len(sample):
             continue
         if space_count > _MOST_SPACES_IN_A_NAME * (_count(sample, separator) + len(sample)):
             continue

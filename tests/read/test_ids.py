@@ -162,3 +162,33 @@ def test_a_lake_of_versions_keeps_a_night_s_round_ones(cli, tmp_path):
         cli("ingest", lake, write_log(tmp_path / f"{night}.csv", one_user(items)), "--batch", night, *EVENTS)
     cli("refresh", lake, *QUICK_FLAGS)
     assert sorted(pmivec.load(lake).words) == ["1.0", "1.1", "2.0"]
+
+
+def test_one_fraction_in_each_file_does_not_hide_two_spellings(cli, tmp_path):
+    write_log(tmp_path / "1.csv", one_user(["501", "502", "12.5"]))
+    write_log(tmp_path / "2.csv", one_user(["501.0", "502.0", "12.5"]))
+    assert "--id-spelling integer" in refusal_of(cli, tmp_path, *EVENTS)
+
+
+def test_a_lake_with_a_fraction_among_its_ids_still_joins_spellings_and_refuses_rounded_ones(cli, tmp_path):
+    def ingest(name, items):
+        return cli.run(
+            "ingest",
+            tmp_path / "lake",
+            write_log(tmp_path / f"{name}.csv", one_user(items)),
+            "--batch",
+            name,
+            *EVENTS,
+        )
+
+    assert ingest("floats", ["501.0", "502.0", "12.5"]).code == 0
+    assert ingest("integers", ["501", "502"]).code == 0
+    assert "rounded by a spreadsheet" in ingest("rounded", ["501", "4.00500E+12"]).err
+    cli("refresh", tmp_path / "lake", *QUICK_FLAGS)
+    assert sorted(pmivec.load(tmp_path / "lake").words) == ["12.5", "501.0", "502.0"]
+
+
+def test_padded_barcodes_are_found_after_short_ids_and_the_cure_works(cli, tmp_path):
+    log = write_log(tmp_path / "a.csv", one_user(["501", "502", "4006410000000", "4006310000000"]))
+    assert "--id-spelling exact" in refusal_of(cli, log, *EVENTS)
+    assert groups_in(cli, log, *EVENTS, "--id-spelling", "exact") == ["501 502 4006410000000 4006310000000"]

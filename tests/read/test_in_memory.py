@@ -77,3 +77,16 @@ def test_a_table_in_memory_reaches_executors_and_can_be_filtered(route, tmp_path
 def test_other_things_are_refused(tmp_path, data, message):
     with pytest.raises(pmivec.InputError, match=message):
         pmivec.train(data, tmp_path / "model", **QUICK)
+
+
+def test_tuples_of_events_and_broken_strings_are_refused(tmp_path):
+    with pytest.raises(pmivec.InputError, match="look like events"):
+        pmivec.train(shoppers(), tmp_path / "model", preset="items")
+    with pytest.raises(pmivec.InputError, match="no valid text"):
+        pmivec.train([["a\udc80", "b"]] * 9, tmp_path / "model")
+
+
+def test_a_series_of_frozen_sets_is_of_baskets(tmp_path):
+    baskets = pd.Series([frozenset([1, 2]), frozenset([2, 3])])
+    model = pmivec.train(baskets, tmp_path / "model", preset="items", baskets=True, dim=2)
+    assert sorted(model.words) == ["1", "2", "3"]

@@ -188,3 +188,27 @@ def test_zstandard_with_a_long_window_is_refused_for_that(cli, tmp_path):
     # This is a whole frame: the magic number, no flags, a window of 2 GB, and a last block of 3 plain bytes.
     (tmp_path / "a.zst").write_bytes(b"\x28\xb5\x2f\xfd" + b"\x00" + b"\xa8" + b"\x19\x00\x00a b")
     assert "zstd -d --long=31" in refusal_of(cli, tmp_path)
+
+
+def test_commas_are_noticed_where_most_baskets_have_one_item(cli, tmp_path):
+    baskets = tmp_path / "baskets.txt"
+    baskets.write_text("822\n783\n65\n" * 6 + "18,682,967\n")
+    assert "--item-separator ','" in refusal_of(cli, baskets, "--preset", "items", "--baskets")
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["7 {item} 2026-03-01 1{hour}:00:00", "7\t2026-03-01T1{hour}:00:00Z\t30.23\t-97.79\t{item}"],
+)
+def test_the_advised_columns_keep_the_time_of_day_and_pass_over_coordinates(cli, tmp_path, line):
+    log = tmp_path / "log.txt"
+    log.write_text(
+        "".join(line.format(item=item, hour=hour) + "\n" for item, hour in zip("abcd", "3120", strict=True))
+    )
+    flags = quoted_flags(refusal_of(cli, log, "--preset", "items"))
+    assert groups_in(cli, log, "--preset", "items", *flags) == ["d b c a"]
+
+
+def test_a_rating_may_have_any_fraction(cli, tmp_path):
+    log = write_log(tmp_path / "log.txt", [(user, item, "1.86") for user, item, _ in shoppers()], None, "\t")
+    assert "--column-names user,item,rating" in refusal_of(cli, log, "--preset", "items")

@@ -203,3 +203,28 @@ def test_on_spark_a_filtered_log_and_its_histories_are_read_by_the_same_rules(sp
     assert users == {str(user) for user in range(13)}
     assert dropped in cli("evaluate", tmp_path / "model", "--log", log).err
     cli("evaluate", tmp_path / "model", "--held-out", log, "--where", "n > 1")
+
+
+def test_a_stray_small_number_does_not_make_day_numbers_seconds(cli, tmp_path):
+    log = write_log(tmp_path / "a.csv", one_user("abcdefghijkl", [1, *range(46_082, 46_093)]))
+    assert "--time-unit days" in refusal_of(cli, log, *EVENTS, "--gap", "30m")
+
+
+def test_a_time_unit_leaves_the_other_units_of_a_mixed_column_their_own(cli, tmp_path):
+    unix = write_log(tmp_path / "a.csv", one_user("abc", [START, (START + 1) * 1000, START + 2]))
+    for unit in ("s", "ms"):
+        assert groups_in(cli, unix, *EVENTS, "--time-unit", unit) == ["a b c"]
+    with_days = write_log(tmp_path / "b.csv", one_user("abc", [46_081.5, START, 46_090.1]))
+    assert "--time-unit days" in refusal_of(cli, with_days, *EVENTS)
+    assert groups_in(cli, with_days, *EVENTS, "--time-unit", "days") == ["a b c"]
+
+
+@pytest.mark.parametrize(
+    ("group", "is_left_out"), [("guest@shop.example,1", True), ("0,1", True), ("77,0", False)]
+)
+def test_which_ids_make_a_large_group_suspect(cli, tmp_path, group, is_left_out):
+    rows = [(f"{user},1", item, time) for user, item, time in shoppers(count=6)]
+    rows += [(group, 500 + step % 7, START + step) for step in range(40)]
+    log = write_log(tmp_path / "a.csv", rows, header="user,session,item,time")
+    said = cli("preview", log, "--column", "item", "--group-by", "user,session", "--order-by", "time")
+    assert ("40 rows of a group that dwarfs" in said.out) == is_left_out

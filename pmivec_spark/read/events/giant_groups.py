@@ -21,11 +21,12 @@ from pmivec_spark.read.ids import IdColumn
 _MOST_GIANTS = 5
 # A log with fewer events or groups than this does not show what an ordinary group is.
 _LEAST_EVENTS = 30
-_LEAST_OTHER_GROUPS = 10
+_LEAST_OTHER_GROUPS = 5
 # A batch names the groups that have this share of its events. So a sum over batches lacks at most this share.
 _NAMED_SHARE = 0.01
 _MOST_NAMED = 1000
-_PLACEHOLDER = re.compile(r"(?i)[0-]+|-1|-?9{3,}|guest|anon(ymous)?|unknown|default|none|null|n/?a|\?")
+_PLACEHOLDER_NUMBER = re.compile(r"[0-]+|-1|-?9{3,}")
+_PLACEHOLDER_WORD = re.compile(r"(?i).*(guest|anonym|unknown).*|anon|default|none|null|n/?a|\?")
 
 
 class _Bar(NamedTuple):
@@ -37,7 +38,7 @@ class _Bar(NamedTuple):
 
 _BAR = _Bar(times=20, share=0.2)
 # An id such as 0 or guest is suspect already, so it takes less.
-_BAR_FOR_PLACEHOLDER = _Bar(times=3, share=0.02)
+_BAR_FOR_PLACEHOLDER = _Bar(times=5, share=0.02)
 
 
 @dataclass
@@ -125,5 +126,7 @@ def find_giants(largest: GroupSizes, names: dict[int, str], event_count: int, co
 
 
 def _bar_for(name: str) -> _Bar:
-    has_placeholder = any(_PLACEHOLDER.fullmatch(part.strip()) for part in name.split(","))
+    parts = [part.strip() for part in name.split(",")]
+    # In a later column of --group-by, 0 is more likely the number of a user's first session.
+    has_placeholder = _PLACEHOLDER_NUMBER.fullmatch(parts[0]) or any(map(_PLACEHOLDER_WORD.fullmatch, parts))
     return _BAR_FOR_PLACEHOLDER if has_placeholder else _BAR

@@ -32,6 +32,7 @@ _TIME_KINDS = (*UNIX_KINDS, *DIGIT_KINDS, Kind.RECENT_DATE)
 _PLAIN_NUMBERS = (Kind.SMALL_NUMBER, Kind.LARGE_NUMBER, Kind.DAY_NUMBER)
 # A column holds recent times if it has at most this many other values for each of them.
 _MOST_STRAYS = 0.01
+_MOST_SMALL_NUMBERS = 0.1
 # Databases and spreadsheets count from these dates, and write them for no time. A zone may take a day off.
 _EPOCHS = ("1601-01-01", "1753-01-01", "1899-12-31", "1900-01-01", "1901-01-01", "1904-01-01", "1970-01-01")
 _EPOCH_DAYS = np.array(_EPOCHS, "datetime64[D]").astype(np.int64)
@@ -72,6 +73,7 @@ class Timeline(NamedTuple):
     # Whether the values are times of the last decades, so that 0 or 1900-01-01 among them is no time.
     is_recent: bool
     placeholder_count: int = 0
+    has_mixed_units: bool = False
 
     def complete(self, times: Times) -> tuple[Times, np.ndarray]:
         """The times as they are sorted, with 0 for a placeholder, and a mask of the rows that have a time."""
@@ -97,7 +99,14 @@ class Timeline(NamedTuple):
 
     def _convert(self, numbers: Times) -> Times:
         if self.unit:
-            return time_numbers.in_unit(numbers, self.unit)
+            times = time_numbers.in_unit(numbers, self.unit)
+            if self.has_mixed_units:
+                # No one unit fits them all, so it is kept for the numbers whose size shows none.
+                shows_unit = np.isin(time_numbers.kinds_of_numbers(numbers), _TIME_KINDS)
+                times.put(
+                    shows_unit, time_numbers.as_unix_times_or_dates(numbers.take(shows_unit), self.source)
+                )
+            return times
         if self.is_recent:
             return time_numbers.as_unix_times_or_dates(numbers, self.source)
         return time_numbers.as_unix_times(numbers)
@@ -120,7 +129,7 @@ def decide_timeline(survey: TimeSurvey, settings: Settings, place: int = 0, gues
     unit = reading.time_unit if is_first else None
     needs_clock = is_first and settings.needs_clock
     is_recent = _is_recent(kinds, unit)
-    has_mixed_units = _has_mixed_units(kinds, is_recent)
+    has_mixed_units = _has_mixed_units(kinds, is_recent, unit)
     if not unit:
         _refuse_doubtful_numbers(kinds, name, needs_clock)
     if is_first and has_mixed_units and not needs_clock and (reading.gap or settings.split.hold_out_after):
@@ -131,21 +140,24 @@ def decide_timeline(survey: TimeSurvey, settings: Settings, place: int = 0, gues
 
     placeholder_count = kinds[Kind.PLACEHOLDER] if is_recent else 0
     numbers_are_times = needs_clock or has_mixed_units
-    return Timeline(f"the column {name!r}", calendar, numbers_are_times, unit, is_recent, placeholder_count)
+    source = f"the column {name!r}"
+    return Timeline(source, calendar, numbers_are_times, unit, is_recent, placeholder_count, has_mixed_units)
+
+
+def _time_kinds(unit: str | None) -> tuple[Kind, ...]:
+    return (*_TIME_KINDS, Kind.DAY_NUMBER) if unit == "days" else _TIME_KINDS
 
 
 def _is_recent(kinds: Counter[int], unit: str | None) -> bool:
-    time_count = _total(kinds, _TIME_KINDS)
-    if unit == "days":
-        time_count += kinds[Kind.DAY_NUMBER]
+    time_count = _total(kinds, _time_kinds(unit))
     stray_count = kinds.total() - time_count - kinds[Kind.PLACEHOLDER]
     return time_count > 0 and stray_count <= _MOST_STRAYS * time_count
 
 
-def _has_mixed_units(kinds: Counter[int], is_recent: bool) -> bool:
+def _has_mixed_units(kinds: Counter[int], is_recent: bool, unit: str | None) -> bool:
     """Sequence numbers may span the sizes of two units too, but they then fill the range between those."""
     if is_recent:
-        return sum(kinds[kind] > 0 for kind in _TIME_KINDS) > 1
+        return sum(kinds[kind] > 0 for kind in _time_kinds(unit)) > 1
     comparable_kinds = (*UNIX_KINDS, Kind.RECENT_DATE)
     is_empty_between = kinds[Kind.LARGE_NUMBER] <= _MOST_STRAYS * _total(kinds, comparable_kinds)
     return is_empty_between and sum(kinds[kind] > 0 for kind in comparable_kinds) > 1
@@ -156,7 +168,10 @@ def _refuse_doubtful_numbers(kinds: Counter[int], name: str, needs_clock: bool) 
     if _total(kinds, (Kind.RECENT_DATE, Kind.EARLY_DATE)) and _total(kinds, _PLAIN_NUMBERS):
         raise InputError(f"The column {name!r} has both dates and numbers that are no Unix times. {cure}")
     day_count = kinds[Kind.DAY_NUMBER]
-    if needs_clock and day_count and kinds[Kind.SMALL_NUMBER] <= _MOST_STRAYS * day_count:
+    is_beside_unix_times = _total(kinds, UNIX_KINDS) > 0
+    # Positions or seconds that reach five digits have many smaller numbers beside them.
+    stands_apart = day_count and kinds[Kind.SMALL_NUMBER] <= _MOST_SMALL_NUMBERS * day_count
+    if stands_apart and (needs_clock or is_beside_unix_times):
         raise InputError(f"The column {name!r} has numbers of five digits, which are no Unix times. {cure}")
 
 
