@@ -20,7 +20,7 @@ from pmivec_spark.spark import session
 # The words that the examples ask about. Each takes the place of one made-up word.
 WORDS = """
     moon lunar orbit landing landed crew flight earth sun physics ice cold water acid strong government
-    man king woman father abraham lincoln the on to a is in
+    man king woman father abraham lincoln the on to a is in river my photosynthesis
 """.split()  # noqa: SIM905
 STOCK_CODES = {"t0w0": "22423", "t0w1": "22699", "t0w2": "POST"}
 CUSTOMERS = 150

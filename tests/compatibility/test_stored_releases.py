@@ -46,7 +46,11 @@ def assert_same(actual, expected):
             assert_same(actual[key], value)
     elif isinstance(actual, list) and actual and isinstance(actual[0], Scored):
         # Rounding may swap two words that tie, so the order of the words is not compared.
-        assert dict(actual) == pytest.approx(dict(expected), abs=1e-5)
+        # A word that ties with the last one may have taken its place.
+        last_score = expected[-1][1]
+        expected_scores = {word: dict(expected).get(word, last_score) for word, _ in actual}
+        assert dict(actual) == pytest.approx(expected_scores, abs=1e-5)
+        assert sum(word not in dict(expected) for word, _ in actual) <= 1
         assert [score for _, score in actual] == pytest.approx([score for _, score in expected], abs=1e-5)
     elif isinstance(expected, list):
         for actual_item, expected_item in zip(actual, expected, strict=True):

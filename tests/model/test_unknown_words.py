@@ -87,7 +87,7 @@ def test_embed_table_guesses_as_python_does(spark, cli, path, tmp_path):
     assert "2 tokens were left out" in cli(*embed_table).err
     assert "1 tokens were left out" in cli(*embed_table, "--guess").err
 
-    expected = pmivec.load(path, guess=True).embed("kubernets is zzz", weighting="plain")
+    expected = pmivec.load(path, guess=True).embed("kubernets is zzz")
     assert pq.read_table(tmp_path / "out")["vector"][0].as_py() == pytest.approx(expected)
 
 

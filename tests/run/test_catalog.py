@@ -88,7 +88,8 @@ def test_tables_are_written_and_only_our_own_are_replaced(spark, cli, tmp_path, 
     assert exported == [("cat", 30, [1, 0]), ("dog", 20, [1, 1]), ("emu", 10, [0, 2])]
 
     to_out = ("--out", f"table:{out}")
-    said = cli("embed-table", model, f"table:{posts}", "--column", "body", "--where", THIS_YEAR, *to_out)
+    reading = ("--column", "body", "--where", THIS_YEAR, "--weighting", "plain")
+    said = cli("embed-table", model, f"table:{posts}", *reading, *to_out)
     assert "1 rows are in" in said.err
     assert spark.table(out).columns == ["body", "day", "vector"]
     assert "holds the input" in cli.refuses("embed-table", model, f"table:{out}", *to_out)

@@ -38,7 +38,7 @@ from pmivec_spark.cli import main
 spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
 serverless.restrict()
 pmivec.train("rows", "model", where="input_file_name() LIKE '%wanted.parquet'", dim=4, passes=2)
-assert main(["embed-table", "model", "rows/wanted.parquet", "--weighting", "plain", "--out", "embedded"]) == 0
+assert main(["embed-table", "model", "rows/wanted.parquet", "--out", "embedded"]) == 0
 print(*serverless.REFUSED)
 """
 APPLY_LARGE_MODEL = """
@@ -54,7 +54,7 @@ model = Word2VecModel(pmivec.load("large")).setInputCol("text").setOutputCol("v"
 frame = model.transform(spark.createDataFrame([("w3 w5",)], ["text"]))
 print(frame.first().v[0], frame.schema["v"].metadata["ml_attr"]["num_attrs"])
 Path("a.txt").write_text("w3 w5")
-main(["embed-table", "large", "a.txt", "--out", "embedded"])
+main(["embed-table", "large", "a.txt", "--weighting", "plain", "--out", "embedded"])
 """
 USE_A_LAKE_ON_S3 = """
 import re
