@@ -7,6 +7,7 @@ import statistics
 import sys
 import tempfile
 
+import numpy as np
 from gensim.models import KeyedVectors
 from measure import EXECUTORS, PMIVEC, Results, arguments, measure, smallest_cosine
 from runs import Runs, print_table
@@ -14,6 +15,7 @@ from runs import Runs, print_table
 import pmivec_spark as pmivec
 from pmivec_spark.api.model import stored_in
 from pmivec_spark.evaluate.pmi_checks import training_checks
+from pmivec_spark.model.search import top_rows
 
 OURS, CLUSTER = ("pmivec",), ("pmivec", "--master", EXECUTORS)
 NUMPY, WIDE = ("pmivec", "--kernel", "numpy"), ("pmivec", "--dim", "300")
@@ -75,12 +77,29 @@ def answers(runs, results):
     """What the queries give with their defaults, by the independent scorer."""
     scores = json.loads(measure(sys.executable, runs.shared / "score_answers.py", runs.vectors(OURS)).output)
     results.add("Google analogies through `analogy`", scores["analogy"], 0.65)
+    frequent = set(pmivec.load(runs.vectors(OURS)).words[:30_000])
+    lines = (runs.shared / "eval" / "en" / "google-analogies.txt").read_text().lower().splitlines()
+    questions = [words for words in map(str.split, lines) if len(words) == 4 and frequent.issuperset(words)]
+    for entrant in (SKIP_GRAM, SPARK):
+        results.add(
+            f"The same, by {entrant[0]}'s nearest word", peer_accuracy(runs.vectors(entrant), questions)
+        )
     results.add("Rank of queen", scores["queen"], at_most=1)
     results.add("Frequent words' neighbours seen under 20 times", scores["rare"], at_most=0.05)
     results.add(f"Sentence similarity (TF-IDF {scores['texts_tfidf']})", scores["texts"], 0.74)
     results.add(
         "Stop words among keywords, against TF-IDF", scores["stop_words"], at_most=scores["stop_words_tfidf"]
     )
+
+
+def peer_accuracy(path, questions):
+    """A peer's answer is the nearest of all its words by cosine, as gensim's `most_similar` gives it."""
+    vectors = KeyedVectors.load_word2vec_format(path, binary=True)
+    units = vectors.get_normed_vectors()
+    rows = np.array([[vectors.key_to_index[word] for word in question] for question in questions])
+    a, b, c, d = rows.T
+    best, _ = top_rows(units[b] - units[a] + units[c], units, top=1, excluded=rows[:, :3])
+    return float(np.mean(best[:, 0] == d))
 
 
 def sameness(runs, results):

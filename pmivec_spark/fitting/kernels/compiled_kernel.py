@@ -5,7 +5,7 @@ copy it. It prefetches the partners that come next. And it takes inner products 
 needs a third of the instructions.
 
 It is written as LLVM's instructions, and not in numba, for a measured margin. On one core of an AMD EPYC,
-with 4.3 million entries of English in 100 dimensions, the CPU time was:
+with 4.3 million entries of English in 100 dimensions, the CPU time for the squared error alone was:
 
                                                 for each entry    to start, in each new worker
     this kernel                                 18 ns             0.15 s to import and compile
