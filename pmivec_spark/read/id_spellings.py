@@ -20,11 +20,14 @@ _WITH_THOUSANDS = rf"^[1-9]\d?\d?({_THOUSANDS_MARK}\d{{3}})+$"
 _UNUSUAL_SPACE = r"[\x{a0}\x{2000}-\x{200a}\x{202f}]"
 _PADDING = r"^[\s\p{Zs}\x00]+|[\s\p{Zs}\x00]+$"
 _COMBINING = r"[\x{300}-\x{36f}\x{1160}-\x{11ff}\x{3099}\x{309a}]"
-_UNTIDY = f"{_UNUSUAL_SPACE}|{_PADDING}|{_COMBINING}"
+# East Asian keyboards type digits at full width.
+_WIDE_DIGIT = "[０-９]"
+_PLAIN_DIGITS = str.maketrans("０１２３４５６７８９", "0123456789")
+_UNTIDY = f"{_UNUSUAL_SPACE}|{_PADDING}|{_COMBINING}|{_WIDE_DIGIT}"
 
 
 def tidied(ids: pa.Array) -> pa.Array:
-    """The ids without padding or marks between thousands, with plain spaces and composed accents."""
+    """The ids without padding or marks between thousands, with plain spaces and digits, and composed."""
     is_untidy = pc.match_substring_regex(ids, f"{_UNTIDY}|{_WITH_THOUSANDS}")
     if not trues(is_untidy):
         return ids
@@ -32,7 +35,8 @@ def tidied(ids: pa.Array) -> pa.Array:
     digits = pc.replace_substring_regex(tidy, _THOUSANDS_MARK, "")
     tidy = pc.if_else(pc.match_substring_regex(tidy, _WITH_THOUSANDS), digits, tidy)
     tidy = pc.replace_substring_regex(tidy, _UNUSUAL_SPACE, " ")
-    composed = strings([unicodedata.normalize("NFC", text) for text in tidy.to_pylist()])
+    narrow = [text.translate(_PLAIN_DIGITS) for text in tidy.to_pylist()]
+    composed = strings([unicodedata.normalize("NFC", text) for text in narrow])
     return pc.replace_with_mask(ids, is_untidy, composed)
 
 

@@ -192,3 +192,8 @@ def test_padded_barcodes_are_found_after_short_ids_and_the_cure_works(cli, tmp_p
     log = write_log(tmp_path / "a.csv", one_user(["501", "502", "4006410000000", "4006310000000"]))
     assert "--id-spelling exact" in refusal_of(cli, log, *EVENTS)
     assert groups_in(cli, log, *EVENTS, "--id-spelling", "exact") == ["501 502 4006410000000 4006310000000"]
+
+
+def test_full_width_digits_are_plain_ones(cli, tmp_path):
+    log = write_log(tmp_path / "a.csv", [("１０１", "A５", 1), ("101", "A5", 2)])
+    assert groups_in(cli, log, *EVENTS) == ["A5 A5"]
