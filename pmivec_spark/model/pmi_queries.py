@@ -30,7 +30,7 @@ def look_up_pair(model: StoredModel, a: Word, b: Word) -> Pair:
     predicted = predict_pmi(model, a, b)
 
     # The table has no entries for a guessed word, or for one that was folded in after the counting.
-    both_were_counted = low_row >= 0 and high_row < model.record.counts.figures["words"]
+    both_were_counted = low_row >= 0 and high_row < model.trained_word_count
     table = model.pmi_table()
     if table is None or not both_were_counted:
         return Pair(predicted, counted=None, count=None)

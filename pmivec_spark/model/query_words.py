@@ -86,8 +86,7 @@ def _advice_on_several_words(model: StoredModel, spelling: str) -> str | None:
     """Advice for what training would have split, such as "new york" or l'eau. It is no slip for one word."""
     if spelling.isalnum() or not spelling.isprintable():
         return None
-    split = model.split(strings([spelling]))
-    tokens = split.words.take(split.codes).to_pylist()
+    tokens = model.split(strings([spelling])).tokens().to_pylist()
     if len(tokens) < 2:
         return None
 

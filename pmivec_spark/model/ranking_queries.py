@@ -86,9 +86,8 @@ def combine(
     total -= search.unit_vectors(subtracted.vectors).sum(axis=0)
     expected_counts = expected_count_of_sum(added.evidence[None], subtracted.evidence[None])
     rows = np.append(added.rows, subtracted.rows)
-    return _rank_by_cosine(
-        model, _Queries(total[None], expected_counts, [plus + minus], rows[None]), ranking
-    )[0]
+    query = _Queries(total[None], expected_counts, [plus + minus], rows[None])
+    return _rank_by_cosine(model, query, ranking)[0]
 
 
 def nearest(model: StoredModel, vector: ArrayLike, ranking: Ranking) -> list[Scored]:

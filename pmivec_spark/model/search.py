@@ -12,6 +12,7 @@ from pmivec_spark.model.evidence import Discount
 
 # Queries are scored in batches of this many float32 scores, which is 64 MB.
 _SCORES_AT_ONCE = 16_000_000
+# This many stay in the processor's cache.
 _SCORES_IN_CACHE = 100_000
 # numpy takes the maximum of shorter runs of scores than this slowly.
 _LEAST_GROUPS = 128
@@ -47,10 +48,12 @@ def top_rows(
     others. Within a line, equal scores go in the order of the rows.
     """
     # Rare words come last, so a minimum count spares most of the work.
-    used = slice(len(vectors) if allowed is None else len(allowed) - int(allowed[::-1].argmax()))
+    barred_at_end = 0 if allowed is None else int(allowed[::-1].argmax())
+    used = slice(len(vectors) - barred_at_end)
     vectors = vectors[used]
     factors = None if scale is None else scale[used]
     if discount is not None:
+        # The factors carry the discount's n, which leaves each score to be divided by n + k.
         evidence = discount.evidence[used]
         factors = evidence if factors is None else factors * evidence
 
@@ -59,9 +62,9 @@ def top_rows(
     best_scores = np.empty((len(queries), top), np.float32)
     queries_at_once = max(1, _SCORES_AT_ONCE // len(vectors))
     # Fresh memory for each batch would be slow to fault in.
-    room = np.empty((min(queries_at_once, len(queries)), len(vectors)), np.float32)
+    buffer = np.empty((min(queries_at_once, len(queries)), len(vectors)), np.float32)
     for batch in strides(len(queries), queries_at_once):
-        scores = room[: batch.stop - batch.start]
+        scores = buffer[: batch.stop - batch.start]
         np.matmul(queries[batch].astype(np.float32), vectors.T, out=scores)
         # A few lines at a time stay in the processor's cache through all the steps below.
         for lines in strides(len(scores), max(1, _SCORES_IN_CACHE // len(vectors))):

@@ -327,17 +327,17 @@ class StoredModel:
 
     def training_counts(self) -> PairCounts | None:
         """The pairs that the model was fitted to."""
-        table = self.pmi_table()
-        if table is None:
-            return None
-        return PairCounts.from_table(table, self.marginals, self.record.counts.weight_unit)
+        return self._counts_in("weight")
 
     def shown_counts(self) -> PairCounts | None:
         """The pairs' counts as users see them. For baskets of items, each is a plain number of baskets."""
+        return self._counts_in(self.count_column)
+
+    def _counts_in(self, column: str) -> PairCounts | None:
         table = self.pmi_table()
         if table is None:
             return None
-        return PairCounts.from_table(table, self.marginals, self.record.counts.weight_unit, self.count_column)
+        return PairCounts.from_table(table, self.marginals, self.record.counts.weight_unit, column)
 
     @property
     def count_column(self) -> str:

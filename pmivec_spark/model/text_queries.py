@@ -21,7 +21,7 @@ Text = str | Sequence[Word]
 
 def tokenize(model: StoredModel, text: Text) -> list[str]:
     split = _split_texts(model, [text])
-    return split.words.take(split.codes).to_pylist()
+    return split.tokens().to_pylist()
 
 
 def unknown_words(model: StoredModel, text: Text) -> list[str]:
@@ -114,7 +114,7 @@ def list_phrases(model: StoredModel) -> list[Phrase]:
 def _distinct_words(model: StoredModel, text: Text) -> list[str]:
     """The text's tokens, each once, in the order of their first occurrence."""
     split = _split_texts(model, [text])
-    return split.words.take(split.codes).unique().to_pylist()
+    return split.tokens().unique().to_pylist()
 
 
 def _split_texts(model: StoredModel, texts: Iterable[Text]) -> Split:

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 # French, Italian and Catalan write these short words with an apostrophe, and join them to the next word.
 _FRENCH = "c d j l m n s t qu jusqu lorsqu puisqu quoiqu"
-_ITALIAN = "v ch gl un all coll dall dell nell pell sull agl dagl degl negl sugl"
-_MORE_ITALIAN = "anch bell com cos dov nessun quand quell quest sant senz trent tutt vent"
-_ELIDED_WORDS = "|".join(f"{_FRENCH} {_ITALIAN} {_MORE_ITALIAN}".split())
+_ITALIAN = (
+    "v ch gl un all coll dall dell nell pell sull agl dagl degl negl sugl "
+    "anch bell com cos dov nessun quand quell quest sant senz trent tutt vent"
+)
+_ELIDED_WORDS = "|".join(f"{_FRENCH} {_ITALIAN}".split())
 # Only a vowel or an h causes an elision, so English keeps all's and c'mon.
 ELISION = rf"(?:{_ELIDED_WORDS})(?='[aeiouyhàáâäæèéêëìíîïòóôöœùúûüÿ])"
 

@@ -41,6 +41,10 @@ class Split(NamedTuple):
     codes: np.ndarray
     offsets: np.ndarray
 
+    def tokens(self) -> pa.Array:
+        """The tokens of all the rows, end to end."""
+        return self.words.take(self.codes)
+
 
 @dataclass(frozen=True)
 class Tokenizer:

@@ -93,8 +93,10 @@ class Nearest:
                 tile_lines = lines[line_span]
                 scores = self.queries[tile_lines] @ vectors.T
                 priors = self._priors[tile_lines]
-                # Most words are rare, and share their count with thousands of others.
-                scores /= evidence + (priors[0] if (priors == priors[0]).all() else priors)
+                # Rare words share their count with thousands of others, so one prior often serves a tile.
+                if (priors == priors[0]).all():
+                    priors = priors[0]
+                scores /= evidence + priors
                 self._offer_tile(tile_lines, tile_rows, scores)
 
     def offer_shortlists(self, shortlists: np.ndarray) -> None:

@@ -56,10 +56,12 @@ def executors_have_faiss(engine: Engine) -> bool:
 
 def build_index(engine: Engine, model: SharedModel, word_count: int, request: TableRequest) -> SharedIndex:
     """Index the request's `word_count` candidates, and choose how hard to search them."""
+
+    def train(_: int) -> np.ndarray:
+        return list_index.train_empty_index(Candidates.of(model(), request))
+
     one_task = engine.parallelize([[0]])
-    [empty_index] = one_task.map(
-        lambda _: list_index.train_empty_index(Candidates.of(model(), request))
-    ).collect()
+    [empty_index] = one_task.map(train).collect()
     shared_empty_index = engine.share(empty_index, engine)
 
     def fill(spans: Iterator[slice]) -> Iterator[tuple[int, tuple[int, np.ndarray]]]:
